@@ -1,0 +1,54 @@
+//! An image as the loader mapped it into this process.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use super::{BuildId, ElfAddress, FileOffset, LoadBias, RuntimeAddress};
+
+/// Names one load of one image. Never used twice in a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ImageId(pub u64);
+
+/// Where an image's bytes can be read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum ImageKind {
+    /// The program itself, which `/proc/self/exe` reaches even after a deploy has replaced it.
+    Executable,
+    Library,
+    /// The kernel's library has no file, so this is a copy of it.
+    Vdso(Box<[u8]>),
+}
+
+/// A `PT_LOAD` program header.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Segment {
+    pub address: ElfAddress,
+    pub offset: FileOffset,
+    /// The bytes that come from the file.
+    pub size: u64,
+    pub executable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct LoadedImage {
+    pub id: ImageId,
+    pub kind: ImageKind,
+    /// Absolute, or `[vdso]`. Another file may be there by now.
+    pub path: PathBuf,
+    pub build_id: Option<BuildId>,
+    /// The inode that is mapped, where known: the identity of an image with no build id.
+    pub inode: Option<u64>,
+    pub bias: LoadBias,
+    pub segments: Vec<Segment>,
+    pub eh_frame_hdr: Option<ElfAddress>,
+}
+
+impl LoadedImage {
+    /// The executable segments, each with its place in the process.
+    pub(crate) fn code(&self) -> impl Iterator<Item = (Range<RuntimeAddress>, &Segment)> {
+        self.segments.iter().filter(|segment| segment.executable).map(|segment| {
+            let start = self.bias.to_runtime(segment.address);
+            (start..RuntimeAddress(start.0.saturating_add(segment.size)), segment)
+        })
+    }
+}

@@ -1,0 +1,12 @@
+//! An always-on profiler that lives inside a Rust service.
+
+#![warn(missing_docs)]
+
+pub mod agent;
+pub mod export;
+pub mod profile;
+
+mod diagnostics;
+mod image;
+mod os;
+mod symbolize;

@@ -1,0 +1,3 @@
+//! Safe wrappers over what the operating system offers and the standard library does not.
+
+pub(crate) mod thread;

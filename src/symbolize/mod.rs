@@ -1,0 +1,1 @@
+//! Addresses to functions, lines and inlined frames.
