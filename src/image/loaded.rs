@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use super::{BuildId, ElfAddress, FileOffset, LoadBias, RuntimeAddress};
+use super::{BuildId, ElfAddress, LoadBias, RuntimeAddress, Segment};
 
 /// Names one load of one image. Never used twice in a process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,16 +17,6 @@ pub(crate) enum ImageKind {
     Library,
     /// The kernel's library has no file, so this is a copy of it.
     Vdso(Box<[u8]>),
-}
-
-/// A `PT_LOAD` program header.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Segment {
-    pub address: ElfAddress,
-    pub offset: FileOffset,
-    /// The bytes that come from the file.
-    pub size: u64,
-    pub executable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

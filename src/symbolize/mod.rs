@@ -1,1 +1,5 @@
 //! Addresses to functions, lines and inlined frames.
+
+mod level;
+
+pub use level::Symbols;

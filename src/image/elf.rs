@@ -1,0 +1,174 @@
+//! A 64-bit little-endian ELF file: its headers in memory, the rest read on demand.
+
+use std::path::Path;
+
+use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
+use object::{LittleEndian as LE, Pod};
+
+use super::source::Source;
+use super::{BuildId, ElfAddress, FileOffset, ImageError};
+
+/// Linked images have a few dozen sections, with short names and a few small notes. These bounds
+/// keep a damaged header from costing much memory.
+const MAX_SECTIONS: u64 = 1 << 16;
+const MAX_NAME_BYTES: usize = 64;
+const MAX_TABLE_BYTES: u64 = 1 << 20;
+
+/// A `PT_LOAD` program header.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Segment {
+    pub address: ElfAddress,
+    pub offset: FileOffset,
+    /// The bytes that come from the file.
+    pub size: u64,
+    pub executable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Section {
+    pub name: Box<str>,
+    pub address: ElfAddress,
+    pub offset: FileOffset,
+    /// The size in the file, so before decompression.
+    pub size: u64,
+    /// False for `.bss`, and for the code of a separate debug file.
+    pub has_bytes: bool,
+    pub executable: bool,
+    pub compressed: bool,
+    /// The index of the section that this one refers to, such as a symbol table's strings.
+    pub link: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct ElfFile {
+    pub(super) source: Source,
+    segments: Vec<Segment>,
+    sections: Vec<Section>,
+    build_id: Option<BuildId>,
+}
+
+impl ElfFile {
+    pub(crate) fn open(path: &Path) -> Result<Self, ImageError> {
+        Self::parse(Source::open(path)?)
+    }
+
+    pub(crate) fn from_bytes(bytes: impl Into<Box<[u8]>>) -> Result<Self, ImageError> {
+        Self::parse(Source::Bytes(bytes.into()))
+    }
+
+    fn parse(source: Source) -> Result<Self, ImageError> {
+        let start = source.read(FileOffset(0), source.size().min(6))?;
+        match start.strip_prefix(b"\x7fELF") {
+            Some([2, 1]) => {}
+            Some([_, _]) => return Err(ImageError::Unsupported),
+            _ => return Err(ImageError::NotElf),
+        }
+        let header = read_table::<FileHeader64<LE>>(&source, 0, 1)?[0];
+        let programs: Vec<ProgramHeader64<LE>> =
+            read_table(&source, header.e_phoff.get(LE), header.e_phnum.get(LE).into())?;
+        let segments = programs
+            .iter()
+            .filter(|program| program.p_type.get(LE) == elf::PT_LOAD)
+            .map(|program| Segment {
+                address: ElfAddress(program.p_vaddr.get(LE)),
+                offset: FileOffset(program.p_offset.get(LE)),
+                size: program.p_filesz.get(LE),
+                executable: program.p_flags.get(LE).contains(elf::PF_X),
+            })
+            .collect();
+        let sections = read_sections(&source, &header)?;
+
+        // The program headers of a separate debug file can point at bytes that it does not have.
+        let note_sections = sections
+            .iter()
+            .filter(|section| &*section.name == ".note.gnu.build-id" && section.has_bytes)
+            .map(|section| (section.offset, section.size, 4));
+        let note_segments =
+            programs.iter().filter(|program| program.p_type.get(LE) == elf::PT_NOTE).map(|note| {
+                (FileOffset(note.p_offset.get(LE)), note.p_filesz.get(LE), note.p_align.get(LE))
+            });
+        let build_id = note_sections.chain(note_segments).take(16).find_map(|(at, size, align)| {
+            BuildId::from_notes(&source.read(at, size.min(MAX_TABLE_BYTES)).ok()?, align)
+        });
+        Ok(Self { source, segments, sections, build_id })
+    }
+
+    pub(crate) fn segments(&self) -> &[Segment] {
+        &self.segments
+    }
+
+    /// Every section, by index. There are none in a file whose section headers were stripped.
+    pub(crate) fn sections(&self) -> &[Section] {
+        &self.sections
+    }
+
+    /// The section of that name, if the file holds bytes for it.
+    pub(crate) fn section(&self, name: &str) -> Option<&Section> {
+        self.sections.iter().find(|found| &*found.name == name && found.has_bytes && found.size > 0)
+    }
+
+    pub(crate) fn build_id(&self) -> Option<&BuildId> {
+        self.build_id.as_ref()
+    }
+
+    /// The size of the file when it was opened.
+    pub(crate) fn size(&self) -> u64 {
+        self.source.size()
+    }
+
+    /// Fails, before it allocates, if the bytes do not lie within the file.
+    pub(crate) fn read(&self, offset: FileOffset, len: u64) -> Result<Vec<u8>, ImageError> {
+        self.source.read(offset, len)
+    }
+
+    pub(crate) fn read_into(&self, offset: FileOffset, out: &mut [u8]) -> Result<(), ImageError> {
+        self.source.read_into(offset, out)
+    }
+}
+
+fn read_table<T: Pod>(source: &Source, offset: u64, count: u64) -> Result<Vec<T>, ImageError> {
+    let bytes = source.read(FileOffset(offset), count * size_of::<T>() as u64)?;
+    let table =
+        object::slice_from_all_bytes(&bytes).map_err(|()| ImageError::Damaged("headers"))?;
+    Ok(table.to_vec())
+}
+
+fn read_sections(source: &Source, header: &FileHeader64<LE>) -> Result<Vec<Section>, ImageError> {
+    let table = header.e_shoff.get(LE);
+    if table == 0 {
+        return Ok(Vec::new());
+    }
+    // A count or an index too large for the file header is kept in the first section header.
+    let first = read_table::<SectionHeader64<LE>>(source, table, 1)?[0];
+    let count = match header.e_shnum.get(LE) {
+        0 => first.sh_size.get(LE),
+        count => count.into(),
+    };
+    let names = match header.e_shstrndx.get(LE) {
+        elf::SHN_XINDEX => first.sh_link.get(LE) as usize,
+        index => index.0.into(),
+    };
+    if count > MAX_SECTIONS {
+        return Err(ImageError::Damaged("section count"));
+    }
+    let headers: Vec<SectionHeader64<LE>> = read_table(source, table, count)?;
+    let names = headers.get(names).ok_or(ImageError::Damaged("section names"))?;
+    let names = source
+        .read(FileOffset(names.sh_offset.get(LE)), names.sh_size.get(LE).min(MAX_TABLE_BYTES))?;
+    let section = |header: &SectionHeader64<LE>| {
+        let name = names.get(header.sh_name.get(LE) as usize..).unwrap_or_default();
+        let len = name.iter().take(MAX_NAME_BYTES).take_while(|&&byte| byte != 0).count();
+        let flags = header.sh_flags.get(LE);
+        Section {
+            name: String::from_utf8_lossy(&name[..len]).into(),
+            address: ElfAddress(header.sh_addr.get(LE)),
+            offset: FileOffset(header.sh_offset.get(LE)),
+            size: header.sh_size.get(LE),
+            has_bytes: header.sh_type.get(LE) != elf::SHT_NOBITS,
+            executable: flags.contains(elf::SHF_EXECINSTR),
+            compressed: flags.contains(elf::SHF_COMPRESSED),
+            link: header.sh_link.get(LE) as usize,
+        }
+    };
+    Ok(headers.iter().map(section).collect())
+}
