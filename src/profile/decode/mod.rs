@@ -1,0 +1,65 @@
+//! Reading a pprof file, whoever wrote it.
+
+mod sections;
+mod tables;
+
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::io::{self, Read};
+
+use flate2::bufread::MultiGzDecoder;
+
+use super::{Error, ErrorKind, Profile};
+use sections::Sections;
+
+/// The most bytes that one profile may have once uncompressed: 256 MiB.
+pub const MAX_PROFILE_BYTES: usize = 256 << 20;
+
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+
+impl Profile {
+    /// Reads and validates a pprof file, gzipped or plain.
+    ///
+    /// # Errors
+    ///
+    /// If the file is empty, truncated, foreign or inconsistent, or is past a limit:
+    /// [`MAX_PROFILE_BYTES`], 10 million entries in a table, 1 MiB in one entry or in the header,
+    /// 256 sample types, or 500 million frames over all samples, inlined ones counted.
+    pub fn decode(file: &[u8]) -> Result<Self, Error> {
+        Self::decode_plain(&uncompress(file)?)
+    }
+
+    fn decode_plain(bytes: &[u8]) -> Result<Self, Error> {
+        let profile = tables::read(&Sections::split(bytes)?)?;
+        profile.check_shape()?;
+        Ok(profile)
+    }
+}
+
+fn uncompress(file: &[u8]) -> Result<Cow<'_, [u8]>, Error> {
+    let bytes = if file.starts_with(GZIP_MAGIC) { Cow::Owned(gunzip(file)?) } else { file.into() };
+    if bytes.is_empty() {
+        return Err(Error::new(ErrorKind::Malformed, "the file is empty"));
+    }
+    if bytes.len() > MAX_PROFILE_BYTES {
+        return Err(Error::past_limit("MiB uncompressed", MAX_PROFILE_BYTES >> 20));
+    }
+    Ok(bytes)
+}
+
+/// Stops one byte past the limit.
+fn gunzip(file: &[u8]) -> Result<Vec<u8>, Error> {
+    // The trailer's size saves regrowing, but anything may be written there.
+    let claimed = file.last_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
+    let plausible = file.len().saturating_mul(32).min(MAX_PROFILE_BYTES);
+    let mut bytes = Vec::with_capacity(claimed.min(plausible));
+    match MultiGzDecoder::new(file).take(MAX_PROFILE_BYTES as u64 + 1).read_to_end(&mut bytes) {
+        Ok(_) => Ok(bytes),
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+            Err(Error::new(ErrorKind::Malformed, "truncated: the gzip stream ends early"))
+        }
+        Err(error) => Err(Error::new(ErrorKind::Malformed, format!("damaged gzip data: {error}"))),
+    }
+}

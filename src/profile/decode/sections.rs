@@ -1,0 +1,105 @@
+//! The first pass: sorting the outer message's fields by table. They may come in any order, and
+//! the size limits are checked here, before any table is built.
+
+use prost::Message;
+
+use crate::profile::wire::{self, framing, table};
+use crate::profile::{Error, ErrorKind};
+
+const MAX_TABLE_ENTRIES: usize = 10_000_000;
+/// For one entry of a table, and for the header as a whole.
+pub const MAX_ENTRY_BYTES: usize = 1 << 20;
+const LAST_KNOWN_FIELD: usize = 15;
+const LONGEST_VARINT: usize = 10;
+
+/// The header, and the entries of each table, still encoded.
+#[derive(Default)]
+pub struct Sections<'a> {
+    pub header: wire::Header,
+    pub samples: Vec<&'a [u8]>,
+    pub mappings: Vec<&'a [u8]>,
+    pub locations: Vec<&'a [u8]>,
+    pub functions: Vec<&'a [u8]>,
+    pub strings: Vec<&'a [u8]>,
+}
+
+pub fn foreign() -> Error {
+    Error::new(ErrorKind::Malformed, "not a pprof profile")
+}
+
+fn truncated() -> Error {
+    Error::new(ErrorKind::Malformed, "truncated, or not a pprof profile: it ends inside a field")
+}
+
+pub fn header_too_large() -> Error {
+    Error::past_limit("MiB in the header", MAX_ENTRY_BYTES >> 20)
+}
+
+impl<'a> Sections<'a> {
+    pub fn split(mut rest: &'a [u8]) -> Result<Self, Error> {
+        let mut sections = Self::default();
+        let mut header_bytes = 0;
+        while !rest.is_empty() {
+            let start = rest;
+            let key = length(&mut rest)?;
+            let (field, framed_as) = (key >> framing::BITS, key & ((1 << framing::BITS) - 1));
+            let value = value(&mut rest, framed_as)?;
+            let (entries, name) = match field {
+                table::SAMPLE => (&mut sections.samples, "samples"),
+                table::MAPPING => (&mut sections.mappings, "mappings"),
+                table::LOCATION => (&mut sections.locations, "locations"),
+                table::FUNCTION => (&mut sections.functions, "functions"),
+                table::STRING => (&mut sections.strings, "strings"),
+                0..=LAST_KNOWN_FIELD => {
+                    let whole = &start[..start.len() - rest.len()];
+                    header_bytes += whole.len();
+                    if header_bytes > MAX_ENTRY_BYTES {
+                        return Err(header_too_large());
+                    }
+                    sections.add_header_field(whole)?;
+                    continue;
+                }
+                _ => continue,
+            };
+            if framed_as != framing::LENGTH_DELIMITED {
+                return Err(foreign());
+            }
+            if entries.len() == MAX_TABLE_ENTRIES {
+                return Err(Error::past_limit(name, MAX_TABLE_ENTRIES));
+            }
+            if value.len() > MAX_ENTRY_BYTES {
+                let what = format!("MiB in one of its {name}");
+                return Err(Error::past_limit(&what, MAX_ENTRY_BYTES >> 20));
+            }
+            entries.push(value);
+        }
+        Ok(sections)
+    }
+
+    fn add_header_field(&mut self, field: &[u8]) -> Result<(), Error> {
+        let earlier_time = std::mem::take(&mut self.header.time_nanos);
+        self.header.merge(field).map_err(|_| foreign())?;
+        if earlier_time != 0 && self.header.time_nanos != 0 {
+            return Err(Error::invalid_profile("several profiles were concatenated; merge them"));
+        }
+        self.header.time_nanos |= earlier_time;
+        Ok(())
+    }
+}
+
+fn length(rest: &mut &[u8]) -> Result<usize, Error> {
+    let available = rest.len();
+    prost::decode_length_delimiter(rest)
+        .map_err(|_| if available < LONGEST_VARINT { truncated() } else { foreign() })
+}
+
+fn value<'a>(rest: &mut &'a [u8], framed_as: usize) -> Result<&'a [u8], Error> {
+    let size = match framed_as {
+        framing::VARINT => rest.iter().take_while(|byte| **byte >= 0x80).count() + 1,
+        framing::FIXED_64 => 8,
+        framing::LENGTH_DELIMITED => length(rest)?,
+        framing::FIXED_32 => 4,
+        _ => return Err(foreign()),
+    };
+    rest.split_off(..size).ok_or_else(truncated)
+}

@@ -1,0 +1,178 @@
+//! Writing a profile as a pprof file.
+
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use prost::Message;
+
+use super::wire::{self, framing, table};
+use super::{Label, LabelValue, Profile, StringId, ValueType};
+
+impl Profile {
+    /// The profile as plain pprof protobuf. Ids run from 1 in table order, as Parca demands.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut encoder = Encoder {
+            profile: self,
+            out: Vec::new(),
+            strings: vec![""],
+            positions: vec![0; self.strings.len()],
+        };
+        encoder.header();
+        encoder.samples();
+        encoder.mappings();
+        encoder.locations();
+        encoder.functions();
+        encoder.finish()
+    }
+
+    /// The profile as a gzipped pprof file: the usual `.pb.gz`.
+    pub fn encode_gzip(&self) -> Vec<u8> {
+        // The fastest level, since the agent does this in the host for every window.
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+        let written = gzip.write_all(&self.encode());
+        written.and_then(|()| gzip.finish()).expect("a Vec takes every write")
+    }
+}
+
+struct Encoder<'a> {
+    profile: &'a Profile,
+    out: Vec<u8>,
+    /// The file's string table, which gets only the strings that something uses.
+    strings: Vec<&'a str>,
+    /// Where each of the profile's strings is in `strings`, or 0 before its first use.
+    positions: Vec<u32>,
+}
+
+/// The id in the file of the row at `index`.
+fn file_id(index: usize) -> u64 {
+    index as u64 + 1
+}
+
+impl<'a> Encoder<'a> {
+    fn text(&mut self, text: &'a str) -> u64 {
+        if text.is_empty() {
+            return 0;
+        }
+        self.strings.push(text);
+        self.strings.len() as u64 - 1
+    }
+
+    fn string(&mut self, id: StringId) -> u64 {
+        if self.positions[id.index()] == 0 {
+            self.positions[id.index()] = self.text(self.profile.string(id)) as u32;
+        }
+        self.positions[id.index()].into()
+    }
+
+    fn key(&mut self, table: usize) {
+        self.out.push((table << framing::BITS | framing::LENGTH_DELIMITED) as u8);
+    }
+
+    fn entry(&mut self, table: usize, entry: &impl Message) {
+        self.key(table);
+        entry.encode_length_delimited(&mut self.out).expect("a Vec grows");
+    }
+
+    fn value_type(&mut self, value_type: &'a ValueType) -> wire::ValueType {
+        wire::ValueType { name: self.text(&value_type.name), unit: self.text(&value_type.unit) }
+    }
+
+    fn header(&mut self) {
+        let Profile { header, sample_types, .. } = self.profile;
+        let has_period_type = header.period_type != ValueType::default();
+        let message = wire::Header {
+            sample_types: sample_types.iter().map(|each| self.value_type(each)).collect(),
+            drop_frames: self.text(&header.drop_frames),
+            keep_frames: self.text(&header.keep_frames),
+            time_nanos: header.time_nanos,
+            duration_nanos: header.duration_nanos,
+            period_type: has_period_type.then(|| self.value_type(&header.period_type)),
+            period: header.period,
+            comments: header.comments.iter().map(|comment| self.text(comment)).collect(),
+            default_sample_type: self.text(&header.default_sample_type),
+            doc_url: self.text(&header.doc_url),
+        };
+        self.out.extend(message.encode_to_vec());
+    }
+
+    fn label(&mut self, label: &Label) -> wire::Label {
+        let key = self.string(label.key);
+        match label.value {
+            LabelValue::Text(text) => {
+                wire::Label { key, text: self.string(text), number: 0, unit: 0 }
+            }
+            LabelValue::Number { value, unit } => {
+                wire::Label { key, text: 0, number: value, unit: self.string(unit) }
+            }
+        }
+    }
+
+    fn samples(&mut self) {
+        let mut entry = wire::Sample::default();
+        for sample in self.profile.samples() {
+            entry.clear();
+            entry.location_ids.extend(sample.stack.iter().map(|id| file_id(id.index())));
+            entry.values.extend_from_slice(sample.values);
+            entry.labels.extend(sample.labels.iter().map(|label| self.label(label)));
+            self.entry(table::SAMPLE, &entry);
+        }
+    }
+
+    fn mappings(&mut self) {
+        for (id, mapping) in self.profile.mappings() {
+            let entry = wire::Mapping {
+                id: file_id(id.index()),
+                memory_start: mapping.memory_start,
+                memory_limit: mapping.memory_limit,
+                file_offset: mapping.file_offset,
+                filename: self.string(mapping.filename),
+                build_id: self.string(mapping.build_id),
+                has_functions: mapping.has_functions,
+                has_filenames: mapping.has_filenames,
+                has_line_numbers: mapping.has_line_numbers,
+                has_inline_frames: mapping.has_inline_frames,
+            };
+            self.entry(table::MAPPING, &entry);
+        }
+    }
+
+    fn locations(&mut self) {
+        let mut entry = wire::Location::default();
+        for (id, location) in self.profile.locations() {
+            entry.id = file_id(id.index());
+            entry.mapping_id = location.mapping.map_or(0, |id| file_id(id.index()));
+            entry.address = location.address;
+            entry.is_folded = location.is_folded;
+            entry.lines.clear();
+            entry.lines.extend(location.lines.iter().map(|line| wire::Line {
+                function_id: file_id(line.function.index()),
+                line: line.line,
+                column: line.column,
+            }));
+            self.entry(table::LOCATION, &entry);
+        }
+    }
+
+    fn functions(&mut self) {
+        for (id, function) in self.profile.functions() {
+            let entry = wire::Function {
+                id: file_id(id.index()),
+                name: self.string(function.name),
+                system_name: self.string(function.system_name),
+                filename: self.string(function.filename),
+                start_line: function.start_line,
+            };
+            self.entry(table::FUNCTION, &entry);
+        }
+    }
+
+    fn finish(mut self) -> Vec<u8> {
+        for text in std::mem::take(&mut self.strings) {
+            self.key(table::STRING);
+            prost::encode_length_delimiter(text.len(), &mut self.out).expect("a Vec grows");
+            self.out.extend_from_slice(text.as_bytes());
+        }
+        self.out
+    }
+}

@@ -1,0 +1,184 @@
+//! Summing profiles.
+
+use foldhash::HashSet;
+
+use super::{Builder, Error, ErrorKind, Header, Importer, Profile, Sample, ValueType};
+
+/// Sums profiles one at a time, in memory that follows the distinct stacks and not the inputs.
+///
+/// Samples with the same stack and labels become one, even if their images were loaded at
+/// different addresses, and samples whose values are all zero vanish. The result has the earliest
+/// time, the summed duration, the largest period, every distinct comment, and the first profile's
+/// `drop_frames` and `keep_frames`.
+#[derive(Clone, Debug, Default)]
+pub struct Merger {
+    builder: Option<Builder>,
+    comments: HashSet<String>,
+    /// The sum of the absolute values of each type. While it fits, no sum of samples can wrap.
+    magnitudes: Vec<i64>,
+}
+
+impl Merger {
+    /// A merger with nothing in it. The first profile added sets the types.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a profile.
+    ///
+    /// # Errors
+    ///
+    /// If its sample types or period type differ from the first profile's, or a total would pass
+    /// `i64::MAX`. The merger is then as it was.
+    pub fn add(&mut self, profile: &Profile) -> Result<(), Error> {
+        if let Some(builder) = &self.builder {
+            check_compatible(builder.profile(), profile)?;
+        }
+        self.magnitudes = self.magnitudes_with(profile)?;
+        let builder = self.builder.get_or_insert_with(|| {
+            let mut builder = Builder::like(profile);
+            let header = builder.header_mut();
+            header.duration_nanos = 0;
+            header.comments.clear();
+            builder
+        });
+        merge_header(builder.header_mut(), profile.header(), &mut self.comments);
+        let mut importer = Importer::new(profile, builder);
+        profile.samples().filter(has_value).for_each(|sample| importer.sample(sample));
+        Ok(())
+    }
+
+    fn magnitudes_with(&self, profile: &Profile) -> Result<Vec<i64>, Error> {
+        let mut sums = self.magnitudes.clone();
+        sums.resize(profile.sample_types().len(), 0);
+        for sample in profile.samples() {
+            for (index, (sum, value)) in sums.iter_mut().zip(sample.values).enumerate() {
+                *sum = sum.checked_add_unsigned(value.unsigned_abs()).ok_or_else(|| {
+                    let what = format!("in the sum of {}", profile.sample_types()[index]);
+                    Error::past_limit(&what, i64::MAX)
+                })?;
+            }
+        }
+        Ok(sums)
+    }
+
+    /// The sum. If nothing was added, it has no samples and no types.
+    pub fn finish(self) -> Profile {
+        let sum = self.builder.unwrap_or_else(|| Builder::new([])).finish();
+        if sum.samples().all(|sample| has_value(&sample)) {
+            return sum;
+        }
+        sum.rebuild(|importer| {
+            sum.samples().filter(has_value).for_each(|each| importer.sample(each))
+        })
+    }
+}
+
+impl Profile {
+    /// Sums profiles that are all at hand.
+    ///
+    /// # Errors
+    ///
+    /// As [`Merger::add`].
+    pub fn merge<'a>(profiles: impl IntoIterator<Item = &'a Self>) -> Result<Self, Error> {
+        let mut merger = Merger::new();
+        profiles.into_iter().try_for_each(|profile| merger.add(profile))?;
+        Ok(merger.finish())
+    }
+}
+
+fn has_value(sample: &Sample<'_>) -> bool {
+    sample.values.iter().any(|&value| value != 0)
+}
+
+fn check_compatible(first: &Profile, other: &Profile) -> Result<(), Error> {
+    let list =
+        |types: &[ValueType]| types.iter().map(ValueType::to_string).collect::<Vec<_>>().join(", ");
+    let (first_period, other_period) = (&first.header.period_type, &other.header.period_type);
+    let message = if first.sample_types != other.sample_types {
+        let (first, other) = (list(&first.sample_types), list(&other.sample_types));
+        format!("the sample types [{other}] do not match [{first}]")
+    } else if first_period != other_period {
+        format!("the period type {other_period} does not match {first_period}")
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(ErrorKind::Incompatible, message))
+}
+
+fn merge_header(sum: &mut Header, other: &Header, comments: &mut HashSet<String>) {
+    if sum.time_nanos == 0 || (other.time_nanos != 0 && other.time_nanos < sum.time_nanos) {
+        sum.time_nanos = other.time_nanos;
+    }
+    sum.duration_nanos = sum.duration_nanos.saturating_add(other.duration_nanos);
+    sum.period = sum.period.max(other.period);
+    for comment in &other.comments {
+        if comments.insert(comment.clone()) {
+            sum.comments.push(comment.clone());
+        }
+    }
+    if sum.default_sample_type.is_empty() {
+        sum.default_sample_type.clone_from(&other.default_sample_type);
+    }
+    if sum.doc_url.is_empty() {
+        sum.doc_url.clone_from(&other.doc_url);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::testing::{contents, profile_of, random_profile, stacks};
+
+    #[test]
+    fn equal_stacks_are_summed_and_zeroes_vanish() {
+        let sources = [profile_of(&["a b 1", "a c 2", "z 0"]), profile_of(&["a b 4", "a c -2"])];
+        let sum = Profile::merge(&sources).unwrap();
+        assert_eq!(stacks(&sum), ["a b 5"]);
+        assert_eq!(sum.functions().len(), 2);
+    }
+
+    #[test]
+    fn headers_combine() {
+        let sources = [(0, 5, "x"), (30, 9, "y"), (20, 7, "x")].map(|(time, period, comment)| {
+            let mut profile = profile_of(&[]);
+            let header = profile.header_mut();
+            (header.time_nanos, header.duration_nanos, header.period) = (time, 10, period);
+            header.comments = vec![comment.into()];
+            profile
+        });
+        let header = Profile::merge(&sources).unwrap().header;
+        assert_eq!((header.time_nanos, header.duration_nanos, header.period), (20, 30, 9));
+        assert_eq!(header.comments, ["x", "y"]);
+    }
+
+    #[test]
+    fn a_refused_profile_changes_nothing() {
+        let mut merger = Merger::new();
+        merger.add(&profile_of(&["a 1"])).unwrap();
+        let huge = profile_of(&["b 1", &format!("a {}", i64::MAX - 1)]);
+        assert_eq!(merger.add(&huge).unwrap_err().kind(), ErrorKind::TooLarge);
+        let other = Builder::new([ValueType::new("wall", "nanoseconds")]).finish();
+        assert_eq!(
+            merger.add(&other).unwrap_err().to_string(),
+            "the sample types [wall/nanoseconds] do not match [samples/count]"
+        );
+        assert_eq!(stacks(&merger.finish()), ["a 1"]);
+    }
+
+    #[test]
+    fn every_stack_keeps_its_total_wherever_its_image_was_loaded() {
+        for seed in 0..100 {
+            let sources = [seed, seed + 1000, seed].map(random_profile);
+            let mut expected = contents(&sources[0]);
+            for (stack, values) in sources[1..].iter().flat_map(contents) {
+                let sums = expected.entry(stack).or_insert_with(|| vec![0; values.len()]);
+                sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+            }
+            let sum = Profile::merge(&sources).unwrap();
+            assert_eq!(sum.validate(), Ok(()));
+            assert_eq!(contents(&sum), expected, "seed {seed}");
+            assert_eq!(sum.samples().len(), expected.len(), "seed {seed}");
+        }
+    }
+}

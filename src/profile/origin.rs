@@ -1,0 +1,146 @@
+//! Where a profile came from, as recorded in its comments.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::Profile;
+
+/// What a profile measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// Time on a CPU.
+    Cpu,
+    /// Elapsed time, running or not.
+    Wall,
+    /// Memory allocated and in use.
+    Heap,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: &[Self] = &[Self::Cpu, Self::Wall, Self::Heap];
+
+    /// The word that settings and file names use: `cpu`, `wall` or `heap`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Wall => "wall",
+            Self::Heap => "heap",
+        }
+    }
+
+    /// The kind with this name, in any letter case.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|kind| kind.name().eq_ignore_ascii_case(name))
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// Who recorded a profile. Each part is one of the profile's comments, so it survives other tools.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The service's name: `service=NAME`.
+    pub service: Option<String>,
+    /// What was measured: `kind=cpu`.
+    pub kind: Option<Kind>,
+    /// The process id: `pid=N`.
+    pub pid: Option<u32>,
+    /// The labels that hold for every sample, such as the host: `label:KEY=VALUE`.
+    pub labels: BTreeMap<String, String>,
+    /// Why a dump was written: `dump=REASON`. A snapshot has none.
+    pub dump: Option<String>,
+}
+
+const SERVICE: &str = "service";
+const KIND: &str = "kind";
+const PID: &str = "pid";
+const DUMP: &str = "dump";
+const LABEL_PREFIX: &str = "label:";
+
+fn origin_part(comment: &str) -> Option<(&str, &str)> {
+    comment.split_once('=').filter(|(key, _)| {
+        [SERVICE, KIND, PID, DUMP].contains(key) || key.starts_with(LABEL_PREFIX)
+    })
+}
+
+impl Profile {
+    /// Who recorded this profile. After a merge, a part on which the sources differ is absent.
+    pub fn origin(&self) -> Origin {
+        let mut parts = BTreeMap::new();
+        for (key, value) in self.header.comments.iter().filter_map(|text| origin_part(text)) {
+            let agreed = parts.entry(key).or_insert(Some(value));
+            *agreed = agreed.filter(|earlier| *earlier == value);
+        }
+        let part = |key| parts.get(key).copied().flatten();
+        let label = |(key, value): (&&str, &Option<&str>)| {
+            Some((key.strip_prefix(LABEL_PREFIX)?.to_owned(), (*value)?.to_owned()))
+        };
+        Origin {
+            service: part(SERVICE).map(str::to_owned),
+            kind: part(KIND).and_then(Kind::from_name),
+            pid: part(PID).and_then(|pid| pid.parse().ok()),
+            labels: parts.iter().filter_map(label).collect(),
+            dump: part(DUMP).map(str::to_owned),
+        }
+    }
+
+    /// Replaces the origin, and leaves the other comments. A `=` in a label's key becomes `_`.
+    pub fn set_origin(&mut self, origin: &Origin) {
+        let comments = &mut self.header.comments;
+        comments.retain(|comment| origin_part(comment).is_none());
+        comments.extend(origin.service.iter().map(|service| format!("{SERVICE}={service}")));
+        comments.extend(origin.kind.map(|kind| format!("{KIND}={kind}")));
+        comments.extend(origin.pid.map(|pid| format!("{PID}={pid}")));
+        for (key, value) in &origin.labels {
+            comments.push(format!("{LABEL_PREFIX}{}={value}", key.replace('=', "_")));
+        }
+        comments.extend(origin.dump.iter().map(|reason| format!("{DUMP}={reason}")));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::testing::profile_of;
+
+    fn origin(pid: u32, host: &str) -> Origin {
+        Origin {
+            service: Some("shop".into()),
+            kind: Some(Kind::Cpu),
+            pid: Some(pid),
+            labels: [("host".into(), host.into()), ("query".into(), "a=b".into())].into(),
+            dump: Some("signal".into()),
+        }
+    }
+
+    #[test]
+    fn is_written_as_comments_beside_the_others() {
+        let mut profile = profile_of(&[]);
+        profile.header_mut().comments = vec!["note=kept".into(), "pid=1".into()];
+        profile.set_origin(&origin(7, "web"));
+        assert_eq!(
+            profile.header().comments.join(" "),
+            "note=kept service=shop kind=cpu pid=7 label:host=web label:query=a=b dump=signal"
+        );
+        assert_eq!(profile.origin(), origin(7, "web"));
+    }
+
+    #[test]
+    fn a_merge_keeps_only_what_its_sources_agree_on() {
+        let sources = [(1, "a"), (2, "b"), (1, "a")].map(|(pid, host)| {
+            let mut profile = profile_of(&[]);
+            profile.set_origin(&origin(pid, host));
+            profile
+        });
+        let mut expected = Origin { pid: None, ..origin(1, "a") };
+        expected.labels.remove("host");
+        assert_eq!(Profile::merge(&sources).unwrap().origin(), expected);
+    }
+}

@@ -1,0 +1,190 @@
+//! Removing uninteresting frames, and all that they called, by the rules of Go's pprof.
+
+use regex_lite::Regex;
+
+use super::{Error, ErrorKind, LocationId, Profile, Sample};
+
+/// Compiled drop and keep patterns, for [`Profile::prune`].
+///
+/// A function *matches* when its whole name, less one leading `.`, matches the drop pattern and
+/// not the keep pattern.
+#[derive(Clone, Debug, Default)]
+pub struct Pruner {
+    drop: Option<Regex>,
+    keep: Option<Regex>,
+}
+
+/// Compiles `expression`, which is the user's `pattern` or a wrapping of it.
+pub(super) fn compile(pattern: &str, expression: &str) -> Result<Regex, Error> {
+    Regex::new(expression).map_err(|error| {
+        Error::new(ErrorKind::InvalidArgument, format!("bad pattern `{pattern}`: {error}"))
+    })
+}
+
+impl Pruner {
+    /// Compiles two regular expressions. An empty one is no pattern.
+    ///
+    /// # Errors
+    ///
+    /// Quotes the pattern that does not compile.
+    pub fn new(drop: &str, keep: &str) -> Result<Self, Error> {
+        let whole = |pattern: &str| {
+            (!pattern.is_empty()).then(|| compile(pattern, &format!("^({pattern})$"))).transpose()
+        };
+        Ok(Self { drop: whole(drop)?, keep: whole(keep)? })
+    }
+
+    /// Whether there is no drop pattern, so that nothing is pruned whatever the keep pattern.
+    pub fn is_empty(&self) -> bool {
+        self.drop.is_none()
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        let bare = name.strip_prefix('.').unwrap_or(name);
+        let is_in = |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|p| p.is_match(bare));
+        !name.is_empty() && is_in(&self.drop) && !is_in(&self.keep)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Verdict {
+    Marker,
+    Unmatched,
+    /// The physical function matches.
+    DroppedWhole,
+    /// An inlined function matches, and only the lines from this one outwards remain.
+    CutPoint {
+        first_kept_line: usize,
+    },
+}
+
+impl Profile {
+    /// Removes each matching function with everything that it called. Values never change, and
+    /// samples that became equal are summed.
+    ///
+    /// Matches that come before a stack's first other frame are spared, and a marker root is not
+    /// such a frame. With `b` matching, `a b c` becomes `a`, `b a c` stays, and `b a b c` becomes
+    /// `b a`. A match that was inlined is removed from its location, for every sample.
+    #[must_use]
+    pub fn prune(&self, pruner: &Pruner) -> Self {
+        let verdicts = self.verdicts(pruner);
+        self.rebuild(|importer| {
+            for sample in self.samples() {
+                let stack = &sample.stack[pruned_frames(sample.stack, &verdicts)..];
+                for &id in stack {
+                    if let Verdict::CutPoint { first_kept_line } = verdicts[id.index()] {
+                        importer
+                            .location_with_lines(id, &self.location(id).lines[first_kept_line..]);
+                    }
+                }
+                importer.sample(Sample { stack, ..sample });
+            }
+        })
+    }
+
+    /// Prunes by the profile's own `drop_frames` and `keep_frames`, and then clears them, since
+    /// pruning twice can remove more than pruning once.
+    ///
+    /// # Errors
+    ///
+    /// Quotes the pattern that does not compile. The profile is then as it was.
+    pub fn apply_drop_frames(&mut self) -> Result<(), Error> {
+        let pruner = Pruner::new(&self.header.drop_frames, &self.header.keep_frames)?;
+        if !pruner.is_empty() {
+            *self = self.prune(&pruner);
+        }
+        self.header.drop_frames.clear();
+        self.header.keep_frames.clear();
+        Ok(())
+    }
+
+    fn verdicts(&self, pruner: &Pruner) -> Vec<Verdict> {
+        let matches: Vec<bool> =
+            self.functions().map(|(id, _)| pruner.matches(self.function_name(id))).collect();
+        self.locations()
+            .map(|(id, location)| {
+                match location.lines.iter().rposition(|line| matches[line.function.index()]) {
+                    _ if self.marker(id).is_some() => Verdict::Marker,
+                    None => Verdict::Unmatched,
+                    Some(line) if line + 1 == location.lines.len() => Verdict::DroppedWhole,
+                    Some(line) => Verdict::CutPoint { first_kept_line: line + 1 },
+                }
+            })
+            .collect()
+    }
+}
+
+/// How many frames go, from the leaf.
+fn pruned_frames(stack: &[LocationId], verdicts: &[Verdict]) -> usize {
+    let mut past_the_spared = false;
+    for (position, id) in stack.iter().enumerate().rev() {
+        match verdicts[id.index()] {
+            Verdict::Unmatched => past_the_spared = true,
+            Verdict::DroppedWhole if past_the_spared => return position + 1,
+            Verdict::CutPoint { .. } if past_the_spared => return position,
+            _ => {}
+        }
+    }
+    0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::testing::{profile_of, random_profile, stacks};
+
+    #[test]
+    fn follows_the_rules() {
+        for (drop, keep, before, after) in [
+            ("b", "", "a b c 1", "a 1"),
+            ("b", "", "b a c 1", "b a c 1"),
+            ("b", "", "b a b c 1", "b a 1"),
+            ("b", "", "b b 1", "b b 1"),
+            ("b", "", "a abc c 1", "a abc c 1"),
+            ("b|x", "", "a bb xx 1", "a bb xx 1"),
+            ("b", "", "a .b c 1", "a 1"),
+            ("b", "", "a ..b c 1", "a ..b c 1"),
+            ("b.*", "b1", "a b1 b2 c 1", "a b1 1"),
+            ("", "b", "a b c 1", "a b c 1"),
+            ("b", "", "a b+x c 1", "a 1"),
+            ("b", "", "a x+y+b+z c 1", "a x+y 1"),
+            ("b", "", "x+b+z a c 1", "x a c 1"),
+            ("b", "", "[truncated] b a b 1", "[truncated] b a 1"),
+            (r"f<\(A,B\)>", "", "a f<(A,B)> c 1", "a 1"),
+        ] {
+            let pruned = profile_of(&[before]).prune(&Pruner::new(drop, keep).unwrap());
+            assert_eq!(stacks(&pruned), [after], "`{before}` without `{drop}`");
+        }
+    }
+
+    #[test]
+    fn an_empty_name_never_matches() {
+        assert!(!Pruner::new(".*", "").unwrap().matches(""));
+    }
+
+    #[test]
+    fn own_patterns_apply_once_and_equal_samples_merge() {
+        let mut profile = profile_of(&["a b c 1", "a b d 2", "a 4"]);
+        profile.header_mut().drop_frames = "b".into();
+        profile.apply_drop_frames().unwrap();
+        assert_eq!(stacks(&profile), ["a 7"]);
+        assert_eq!(profile.header().drop_frames, "");
+    }
+
+    #[test]
+    fn a_bad_pattern_is_quoted() {
+        let message = Pruner::new("a", "b[").unwrap_err().to_string();
+        assert!(message.starts_with("bad pattern `b[`: "), "{message}");
+    }
+
+    #[test]
+    fn conserves_the_total() {
+        let pruner = Pruner::new("f[1-4]", "f3").unwrap();
+        for seed in 0..200 {
+            let profile = random_profile(seed);
+            let pruned = profile.prune(&pruner);
+            assert_eq!(pruned.validate(), Ok(()));
+            assert_eq!([0, 1].map(|i| pruned.total(i)), [0, 1].map(|i| profile.total(i)));
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Giving names to the locations of a finished profile.
+
+use std::fmt;
+
+use super::tables::Index;
+use super::{Function, FunctionId, Line, LocationId, Mapping, MappingId, Profile, StringId};
+
+/// Adds functions and lines to a profile in place. Every id stays good.
+pub struct SymbolEditor<'a> {
+    profile: &'a mut Profile,
+    strings: Index,
+    functions: Index,
+}
+
+impl Profile {
+    /// Opens the profile to a symbolizer. This reads every string and function, so do it once.
+    pub fn edit_symbols(&mut self) -> SymbolEditor<'_> {
+        let (mut strings, mut functions) = (Index::default(), Index::default());
+        for (id, text) in self.strings() {
+            strings.find_or_reserve(text, id.index(), |row| self.strings.get(row) == text);
+        }
+        for (id, function) in self.functions() {
+            functions.find_or_reserve(function, id.index(), |row| self.functions[row] == *function);
+        }
+        SymbolEditor { profile: self, strings, functions }
+    }
+}
+
+impl SymbolEditor<'_> {
+    /// The profile as it is now.
+    pub fn profile(&self) -> &Profile {
+        self.profile
+    }
+
+    /// Adds a string, unless the profile has it.
+    pub fn string(&mut self, text: &str) -> StringId {
+        StringId(self.strings.intern_str(&mut self.profile.strings, text))
+    }
+
+    /// Adds a function, unless the profile has it.
+    pub fn function(&mut self, function: Function) -> FunctionId {
+        FunctionId(self.functions.intern(&mut self.profile.functions, function))
+    }
+
+    /// Replaces a location's lines, which run from the innermost inlined function outwards.
+    pub fn set_lines(&mut self, location: LocationId, lines: &[Line]) {
+        self.profile.locations[location.index()].lines = self.profile.push_lines(lines);
+    }
+
+    /// A mapping, to record in its `has_*` flags what its locations were given.
+    pub fn mapping_mut(&mut self, id: MappingId) -> &mut Mapping {
+        &mut self.profile.mappings[id.index()]
+    }
+}
+
+impl fmt::Debug for SymbolEditor<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SymbolEditor").field(&self.profile).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::testing::stacks;
+    use crate::profile::{Builder, ValueType};
+
+    #[test]
+    fn names_reach_existing_samples_and_functions_are_shared() {
+        let mut builder = Builder::new([ValueType::new("samples", "count")]);
+        let mapping = builder.mapping(Mapping::default());
+        let bare = builder.location(Some(mapping), 0x10, &[]);
+        let root = builder.frame("main");
+        builder.sample(&[bare, root], &[], &[1]);
+        let mut profile = builder.finish();
+
+        let mut editor = profile.edit_symbols();
+        let lines = ["inlined", "main"].map(|name| {
+            let name = editor.string(name);
+            Line::new(editor.function(Function { name, ..Function::default() }), 7)
+        });
+        editor.set_lines(bare, &lines);
+        editor.mapping_mut(mapping).has_functions = true;
+
+        assert_eq!(stacks(&profile), ["main main+inlined 1"]);
+        assert_eq!(profile.functions().len(), 2);
+        assert!(profile.mapping(mapping).has_functions);
+    }
+}
