@@ -1,11 +1,11 @@
 //! A 64-bit little-endian ELF file: its headers in memory, the rest read on demand.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::{LittleEndian as LE, Pod};
 
-use super::source::Source;
+use super::source::{Source, Stamp};
 use super::{BuildId, ElfAddress, FileOffset, ImageError};
 
 /// Linked images have a few dozen sections, with short names and a few small notes. These bounds
@@ -37,11 +37,24 @@ pub(crate) struct Section {
     pub compressed: bool,
     /// The index of the section that this one refers to, such as a symbol table's strings.
     pub link: usize,
+    /// The size of an entry if the section is a table, and else 0.
+    pub entry_size: u64,
+}
+
+/// The instruction set of an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cpu {
+    X86_64,
+    Aarch64,
+    Other,
 }
 
 #[derive(Debug)]
 pub(crate) struct ElfFile {
-    pub(super) source: Source,
+    /// Where its debug files are looked for. Empty if it came from bytes.
+    pub(super) path: PathBuf,
+    source: Source,
+    cpu: Cpu,
     segments: Vec<Segment>,
     sections: Vec<Section>,
     build_id: Option<BuildId>,
@@ -49,14 +62,14 @@ pub(crate) struct ElfFile {
 
 impl ElfFile {
     pub(crate) fn open(path: &Path) -> Result<Self, ImageError> {
-        Self::parse(Source::open(path)?)
+        Self::parse(Source::open(path)?, path.to_owned())
     }
 
     pub(crate) fn from_bytes(bytes: impl Into<Box<[u8]>>) -> Result<Self, ImageError> {
-        Self::parse(Source::Bytes(bytes.into()))
+        Self::parse(Source::Bytes(bytes.into()), PathBuf::new())
     }
 
-    fn parse(source: Source) -> Result<Self, ImageError> {
+    fn parse(source: Source, path: PathBuf) -> Result<Self, ImageError> {
         let start = source.read(FileOffset(0), source.size().min(6))?;
         match start.strip_prefix(b"\x7fELF") {
             Some([2, 1]) => {}
@@ -90,7 +103,12 @@ impl ElfFile {
         let build_id = note_sections.chain(note_segments).take(16).find_map(|(at, size, align)| {
             BuildId::from_notes(&source.read(at, size.min(MAX_TABLE_BYTES)).ok()?, align)
         });
-        Ok(Self { source, segments, sections, build_id })
+        let cpu = match header.e_machine.get(LE) {
+            elf::EM_X86_64 => Cpu::X86_64,
+            elf::EM_AARCH64 => Cpu::Aarch64,
+            _ => Cpu::Other,
+        };
+        Ok(Self { path, source, cpu, segments, sections, build_id })
     }
 
     pub(crate) fn segments(&self) -> &[Segment] {
@@ -109,6 +127,23 @@ impl ElfFile {
 
     pub(crate) fn build_id(&self) -> Option<&BuildId> {
         self.build_id.as_ref()
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn cpu(&self) -> Cpu {
+        self.cpu
+    }
+
+    pub(crate) fn stamp(&self) -> Stamp {
+        self.source.stamp()
+    }
+
+    /// Whether the file was written to since it was opened, so that what was read is in doubt.
+    pub(crate) fn has_changed(&self) -> bool {
+        self.source.has_changed()
     }
 
     /// The size of the file when it was opened.
@@ -168,6 +203,7 @@ fn read_sections(source: &Source, header: &FileHeader64<LE>) -> Result<Vec<Secti
             executable: flags.contains(elf::SHF_EXECINSTR),
             compressed: flags.contains(elf::SHF_COMPRESSED),
             link: header.sh_link.get(LE) as usize,
+            entry_size: header.sh_entsize.get(LE),
         }
     };
     Ok(headers.iter().map(section).collect())

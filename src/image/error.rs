@@ -13,8 +13,14 @@ pub(crate) enum ImageError {
     Damaged(&'static str),
     /// The file is not the build that ran.
     OtherBuild,
-    /// Decompressing would take more memory than is allowed.
+    /// It was written to while it was being read.
+    Changed,
+    /// Reading it would take more memory than is allowed.
     TooLarge,
+    /// Its compression needs the `symbol-formats` feature, or is unknown.
+    Compression,
+    /// The time for reading it ran out.
+    Late,
 }
 
 impl ImageError {
@@ -32,7 +38,12 @@ impl fmt::Display for ImageError {
             Self::Unsupported => f.write_str("not a 64-bit little-endian ELF file"),
             Self::Damaged(part) => write!(f, "truncated or damaged ({part})"),
             Self::OtherBuild => f.write_str("the file is not the build that ran"),
+            Self::Changed => f.write_str("a file changed while it was being read"),
             Self::TooLarge => f.write_str("too large for the memory budget"),
+            Self::Compression => f.write_str(
+                "unsupported compression (zstd and xz need the feature `symbol-formats`)",
+            ),
+            Self::Late => f.write_str("out of time"),
         }
     }
 }

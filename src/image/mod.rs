@@ -1,18 +1,29 @@
 //! ELF images: which are loaded, their build ids and their debug files.
 
 mod address;
+mod compressed;
 mod elf;
 mod error;
 mod identity;
 #[cfg(sampling)]
 mod loaded;
+mod paged;
+mod reading;
 #[cfg(sampling)]
 mod running;
+mod search;
 mod source;
+#[cfg(feature = "symbol-formats")]
+mod xz;
 
 pub(crate) use address::{ElfAddress, FileOffset, LoadBias, RuntimeAddress};
-pub(crate) use elf::{ElfFile, Section, Segment};
+pub(crate) use compressed::{UnpackedSections, mini_debug_info};
+pub(crate) use elf::{Cpu, ElfFile, Section, Segment};
 pub(crate) use error::ImageError;
 pub(crate) use identity::BuildId;
 #[cfg(sampling)]
 pub(crate) use loaded::{ImageId, ImageKind, LoadedImage};
+pub(crate) use paged::PagedSection;
+pub(crate) use reading::Reading;
+pub(crate) use search::Search;
+pub(crate) use source::Stamp;

@@ -1,14 +1,18 @@
 //! Opening the file that a loaded image came from, and never one that took its place.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::source::Source;
 use super::{ElfFile, ImageError, ImageKind, LoadedImage};
 
 impl LoadedImage {
     /// The file that is really running, even after a deploy, or the reason why it is out of reach.
     pub(crate) fn open(&self) -> Result<ElfFile, ImageError> {
+        let mut file = self.open_anywhere()?;
+        file.path.clone_from(&self.path);
+        Ok(file)
+    }
+
+    fn open_anywhere(&self) -> Result<ElfFile, ImageError> {
         match &self.kind {
             ImageKind::Vdso(bytes) => ElfFile::from_bytes(bytes.clone()),
             // The link leads to the loader in a program run as `ld.so PROGRAM`, and `/proc` can be
@@ -29,11 +33,8 @@ impl LoadedImage {
 
     fn open_checked(&self, path: &Path) -> Result<ElfFile, ImageError> {
         let file = ElfFile::open(path)?;
-        let same_inode = || match &file.source {
-            Source::File { file, .. } => file.metadata().is_ok_and(|m| Some(m.ino()) == self.inode),
-            Source::Bytes(_) => false,
-        };
-        let same = self.has_headers_of(&file) && (self.build_id.is_some() || same_inode());
+        let same_inode = self.inode.is_some() && file.stamp().inode == self.inode;
+        let same = self.has_headers_of(&file) && (self.build_id.is_some() || same_inode);
         if same { Ok(file) } else { Err(ImageError::OtherBuild) }
     }
 

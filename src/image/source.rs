@@ -3,15 +3,34 @@
 //! Nothing is mapped: a mapped file that someone truncates raises SIGBUS, and the pages that were
 //! touched count as the host's resident memory.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{File, Metadata, OpenOptions};
 use std::io;
 use std::path::Path;
+use std::time::SystemTime;
 
 use super::{FileOffset, ImageError};
 
+/// What changes when a file is rewritten or replaced.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    size: u64,
+    modified: Option<SystemTime>,
+    pub(super) inode: Option<u64>,
+}
+
+impl Stamp {
+    fn of(metadata: &Metadata) -> Self {
+        #[cfg(unix)]
+        let inode = Some(std::os::unix::fs::MetadataExt::ino(metadata));
+        #[cfg(not(unix))]
+        let inode = None;
+        Self { size: metadata.len(), modified: metadata.modified().ok(), inode }
+    }
+}
+
 #[derive(Debug)]
 pub(super) enum Source {
-    File { file: File, size: u64 },
+    File { file: File, stamp: Stamp },
     Bytes(Box<[u8]>),
 }
 
@@ -32,15 +51,32 @@ impl Source {
         let metadata = file.metadata()?;
         metadata
             .is_file()
-            .then(|| Self::File { file, size: metadata.len() })
+            .then(|| Self::File { file, stamp: Stamp::of(&metadata) })
             .ok_or_else(not_regular)
     }
 
     /// The size when the file was opened.
     pub(super) fn size(&self) -> u64 {
         match self {
-            Self::File { size, .. } => *size,
+            Self::File { stamp, .. } => stamp.size,
             Self::Bytes(bytes) => bytes.len() as u64,
+        }
+    }
+
+    /// The stamp when the file was opened.
+    pub(super) fn stamp(&self) -> Stamp {
+        match self {
+            Self::File { stamp, .. } => *stamp,
+            Self::Bytes(_) => Stamp::default(),
+        }
+    }
+
+    pub(super) fn has_changed(&self) -> bool {
+        match self {
+            Self::File { file, stamp } => {
+                !file.metadata().is_ok_and(|now| Stamp::of(&now) == *stamp)
+            }
+            Self::Bytes(_) => false,
         }
     }
 

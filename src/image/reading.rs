@@ -1,0 +1,86 @@
+//! One stretch of reading files, which may be long.
+
+use std::cell::{Cell, RefCell};
+use std::io::{self, Read};
+use std::time::Instant;
+
+use super::{ElfFile, FileOffset, ImageError};
+
+/// Every page that is read passes through here. So this is where long work lets its thread attend
+/// to other duties, where it is cut short, and where a failed read is noted for parsers that have
+/// no way to pass it on.
+pub(crate) struct Reading<'a> {
+    pause: &'a dyn Fn(),
+    deadline: Option<Instant>,
+    failed: Cell<bool>,
+    failure: RefCell<Option<ImageError>>,
+}
+
+impl<'a> Reading<'a> {
+    /// `pause` is called every few kilobytes.
+    pub(crate) fn new(pause: &'a dyn Fn(), deadline: Option<Instant>) -> Self {
+        Self { pause, deadline, failed: Cell::new(false), failure: RefCell::new(None) }
+    }
+
+    /// Runs one short step, unless an earlier one failed or the time is up.
+    pub(crate) fn step<T>(&self, step: impl FnOnce() -> Result<T, ImageError>) -> Option<T> {
+        if self.failed.get() {
+            return None;
+        }
+        (self.pause)();
+        let late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let result = if late { Err(ImageError::Late) } else { step() };
+        result.map_err(|error| self.fail(error)).ok()
+    }
+
+    /// Ends the reading. The first cause is the one that is kept.
+    pub(crate) fn fail(&self, error: ImageError) {
+        if !self.failed.replace(true) {
+            self.failure.replace(Some(error));
+        }
+    }
+
+    /// A file that was written to puts all that was read in doubt, and explains any other failure.
+    pub(crate) fn check_unchanged(&self, file: &ElfFile) {
+        if file.has_changed() {
+            self.failed.set(true);
+            self.failure.replace(Some(ImageError::Changed));
+        }
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.failed.get()
+    }
+
+    pub(crate) fn finish(self) -> Result<(), ImageError> {
+        self.failure.into_inner().map_or(Ok(()), Err)
+    }
+
+    /// `len` bytes of a file as a stream.
+    pub(super) fn stream(
+        &'a self,
+        file: &'a ElfFile,
+        offset: FileOffset,
+        len: u64,
+    ) -> io::BufReader<impl Read + 'a> {
+        io::BufReader::with_capacity(32 << 10, Stream { reading: self, file, offset, left: len })
+    }
+}
+
+struct Stream<'a> {
+    reading: &'a Reading<'a>,
+    file: &'a ElfFile,
+    offset: FileOffset,
+    left: u64,
+}
+
+impl Read for Stream<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = self.left.min(out.len() as u64);
+        let out = &mut out[..len as usize];
+        self.reading.step(|| self.file.read_into(self.offset, out)).ok_or(io::ErrorKind::Other)?;
+        self.offset.0 += len;
+        self.left -= len;
+        Ok(out.len())
+    }
+}

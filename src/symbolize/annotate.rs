@@ -1,0 +1,94 @@
+//! Writing frames into a profile.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::frame::{self, Frame};
+use crate::profile::{Function, FunctionId, Line, LocationId, MappingId, Profile, SymbolEditor};
+
+/// The locations of each mapping, with their addresses.
+pub(super) fn locations_by_mapping(profile: &Profile) -> Vec<Vec<(LocationId, u64)>> {
+    let mut all = vec![Vec::new(); profile.mappings().len()];
+    for (id, location) in profile.locations() {
+        if let Some(mapping) = location.mapping {
+            all[mapping.index()].push((id, location.address));
+        }
+    }
+    all
+}
+
+pub(super) struct Annotator<'a> {
+    editor: SymbolEditor<'a>,
+    /// By address, which is unique while the function that is held beside it lives.
+    functions: HashMap<usize, (FunctionId, Arc<frame::Function>)>,
+    lines: Vec<Line>,
+}
+
+impl<'a> Annotator<'a> {
+    pub(super) fn new(profile: &'a mut Profile) -> Self {
+        Self { editor: profile.edit_symbols(), functions: HashMap::new(), lines: Vec::new() }
+    }
+
+    /// Gives the locations of one mapping their frames, and sets its flags to match.
+    ///
+    /// Readers take `has_functions` to mean that nothing is left to resolve: pprof skips the
+    /// mapping, and Pyroscope drops its addresses. So it is set only if the image `is_complete`,
+    /// and then a location that has no symbol is named by its image and offset.
+    pub(super) fn annotate<'f>(
+        &mut self,
+        mapping: MappingId,
+        is_complete: bool,
+        locations: impl Iterator<Item = (LocationId, &'f [Frame])>,
+    ) {
+        let mut has_lines = false;
+        for (location, frames) in locations {
+            self.lines.clear();
+            for frame in frames {
+                has_lines |= !frame.function.file.is_empty();
+                let function = self.function(&frame.function);
+                self.lines.push(Line::new(function, frame.line.into()));
+            }
+            let profile = self.editor.profile();
+            if frames.is_empty() && is_complete && profile.location(location).lines.is_empty() {
+                let name = image_and_offset(profile, mapping, location);
+                let name = self.editor.string(&name);
+                self.lines.push(Line::new(
+                    self.editor.function(Function { name, ..Function::default() }),
+                    0,
+                ));
+            }
+            if !self.lines.is_empty() {
+                self.editor.set_lines(location, &self.lines);
+            }
+        }
+        let mapping = self.editor.mapping_mut(mapping);
+        mapping.has_functions |= is_complete;
+        mapping.has_filenames |= has_lines;
+        mapping.has_line_numbers |= has_lines;
+        mapping.has_inline_frames |= has_lines;
+    }
+
+    /// The system name stays empty: a mangled name has a hash that changes with every build.
+    fn function(&mut self, function: &Arc<frame::Function>) -> FunctionId {
+        let known = self.functions.entry(Arc::as_ptr(function).addr()).or_insert_with(|| {
+            let added = Function {
+                name: self.editor.string(&function.name),
+                filename: self.editor.string(&function.file),
+                start_line: function.start_line.into(),
+                ..Function::default()
+            };
+            (self.editor.function(added), Arc::clone(function))
+        });
+        known.0
+    }
+}
+
+fn image_and_offset(profile: &Profile, mapping: MappingId, location: LocationId) -> String {
+    let mapping = profile.mapping(mapping);
+    let image = profile.string(mapping.filename).rsplit('/').next().unwrap_or_default();
+    let address = profile.location(location).address;
+    format!(
+        "{image}+{:#x}",
+        address.wrapping_sub(mapping.memory_start).wrapping_add(mapping.file_offset)
+    )
+}

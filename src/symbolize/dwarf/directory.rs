@@ -1,0 +1,67 @@
+//! Which unit describes each address of an image.
+
+use std::collections::HashSet;
+
+use gimli::{DebugInfoOffset, Reader as _, Section as _};
+
+use super::unit::{Units, unit_starts};
+use crate::image::ImageError;
+use crate::symbolize::span::{Code, CodeOffset, SpanList, SpanMap};
+
+pub(super) struct Directory {
+    /// Where every unit starts, in order.
+    pub starts: Box<[u64]>,
+    /// Indexes into `starts`.
+    units: SpanMap<u32>,
+    /// Some units are out of reach.
+    pub is_damaged: bool,
+}
+
+impl Directory {
+    /// Takes `.debug_aranges` at its word, and reads the first entry of the units that it omits.
+    pub(super) fn read(units: &Units<'_>, code: Code, max_bytes: u64) -> Result<Self, ImageError> {
+        let starts = read_starts(units, max_bytes)?;
+        let mut spans = SpanList::new(max_bytes - size_of_val(&*starts) as u64);
+        let last = units.dwarf.unit_header(DebugInfoOffset(starts.last().copied().unwrap_or(0)));
+        let end = last.map(|last| last.offset().0 + last.length_including_self());
+        let mut is_damaged = end != Ok(units.dwarf.debug_info.reader().len());
+        let mut listed = HashSet::new();
+        for set in units.dwarf.debug_aranges.headers().map_while(Result::ok) {
+            let Ok(index) = starts.binary_search(&set.debug_info_offset().0) else { continue };
+            for range in set.entries().map_while(Result::ok).map(|entry| entry.range()) {
+                listed.insert(index);
+                if let Some(span) = code.span(range.begin, range.end) {
+                    spans.extend(span, index as u32)?;
+                }
+            }
+        }
+        for (index, &start) in starts.iter().enumerate().filter(|(it, _)| !listed.contains(it)) {
+            let Ok(unit) = units.parse(start) else {
+                is_damaged = true;
+                continue;
+            };
+            let mut room = Ok(());
+            let walked = units.for_each_span(&unit, &unit.root, code, |span| {
+                room = spans.extend(span, index as u32);
+            });
+            room?;
+            is_damaged |= walked.is_err();
+        }
+        Ok(Self { starts, units: spans.finish(), is_damaged })
+    }
+
+    /// Where the unit that covers `address` starts.
+    pub(super) fn unit_at(&self, address: CodeOffset) -> Option<u64> {
+        self.units.get(address).map(|&index| self.starts[index as usize])
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        size_of_val(&*self.starts) as u64 + self.units.bytes()
+    }
+}
+
+pub(super) fn read_starts(units: &Units<'_>, max_bytes: u64) -> Result<Box<[u64]>, ImageError> {
+    let most = (max_bytes / 8).min(1 << 24) as usize;
+    let starts: Box<[u64]> = unit_starts(&units.dwarf).take(most + 1).collect();
+    if starts.len() > most { Err(ImageError::TooLarge) } else { Ok(starts) }
+}

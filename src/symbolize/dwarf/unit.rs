@@ -1,0 +1,216 @@
+//! A compilation unit, and the few attributes of its entries that matter here.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use gimli::{AttributeValue, DebugInfoOffset, Result, UnitOffset, UnitType, constants as dw};
+
+use super::reader::Reader;
+use crate::symbolize::span::{Code, Span};
+
+pub(super) type Value<'a> = AttributeValue<Reader<'a>>;
+pub(super) type Entries<'u, 'a> = gimli::EntriesRaw<'u, Reader<'a>>;
+
+/// Entries refer to other units, mostly to the same few.
+const MAX_OPEN_UNITS: usize = 64;
+
+/// The units of one file, of which the latest stay open.
+pub(super) struct Units<'a> {
+    pub dwarf: gimli::Dwarf<Reader<'a>>,
+    /// Where every unit starts, in order.
+    pub starts: &'a [u64],
+    /// The units that `dwz` moved to a shared file.
+    pub supplement: Option<&'a Units<'a>>,
+    open: RefCell<HashMap<u64, Rc<Unit<'a>>>>,
+    abbreviations: RefCell<HashMap<u64, Arc<gimli::Abbreviations>>>,
+}
+
+pub(super) struct Unit<'a> {
+    pub raw: gimli::Unit<Reader<'a>>,
+    pub root: Attributes<'a>,
+}
+
+/// Where the units of `dwarf` start, up to the first whose header is damaged.
+pub(super) fn unit_starts<'a>(
+    dwarf: &gimli::Dwarf<Reader<'a>>,
+) -> impl Iterator<Item = u64> + use<'a> {
+    dwarf.units().map_while(|header| Some(header.ok()?.offset().0))
+}
+
+impl<'a> Units<'a> {
+    pub(super) fn new(dwarf: gimli::Dwarf<Reader<'a>>, starts: &'a [u64]) -> Self {
+        Self {
+            dwarf,
+            starts,
+            supplement: None,
+            open: RefCell::default(),
+            abbreviations: RefCell::default(),
+        }
+    }
+
+    /// The unit that holds an entry, and the entry's place in it.
+    pub(super) fn holding(
+        &self,
+        entry: DebugInfoOffset<u64>,
+    ) -> Option<(Rc<Unit<'a>>, UnitOffset<u64>)> {
+        let start =
+            *self.starts[..self.starts.partition_point(|&start| start <= entry.0)].last()?;
+        let unit = cached(&self.open, start, || self.parse(start).map(Rc::new)).ok()?;
+        Some((unit, UnitOffset(entry.0 - start)))
+    }
+
+    /// Unlike `gimli::Unit::new` this leaves the line table alone, which takes most of the time.
+    pub(super) fn parse(&self, start: u64) -> Result<Unit<'a>> {
+        let header = self.dwarf.unit_header(DebugInfoOffset(start))?;
+        let abbreviations = cached(&self.abbreviations, header.debug_abbrev_offset().0, || {
+            self.dwarf.abbreviations(&header)
+        })?;
+        let root = Attributes::of_next(&mut header.entries_raw(&abbreviations, None)?)?;
+        let (encoding, file_type) = (header.encoding(), self.dwarf.file_type);
+        let mut raw = gimli::Unit {
+            name: None,
+            comp_dir: None,
+            low_pc: 0,
+            str_offsets_base: root.unit.strings.unwrap_or_else(|| {
+                gimli::DebugStrOffsetsBase::default_for_encoding_and_file(encoding, file_type)
+            }),
+            addr_base: root.unit.addresses.unwrap_or(gimli::DebugAddrBase(0)),
+            loclists_base: gimli::DebugLocListsBase(0),
+            rnglists_base: root.unit.ranges.unwrap_or_else(|| {
+                gimli::DebugRngListsBase::default_for_encoding_and_file(encoding, file_type)
+            }),
+            line_program: None,
+            dwo_id: match header.type_() {
+                UnitType::Skeleton(id) | UnitType::SplitCompilation(id) => Some(id),
+                _ => root.unit.split_id,
+            },
+            header,
+            abbreviations,
+        };
+        if let Some(low) = root.low {
+            raw.low_pc = self.dwarf.attr_address(&raw, low)?.unwrap_or(0);
+        }
+        Ok(Unit { raw, root })
+    }
+
+    pub(super) fn text(&self, unit: &Unit<'a>, value: Value<'a>) -> Option<String> {
+        match value {
+            Value::DebugStrRefSup(offset) => self.supplement?.dwarf.string(offset),
+            _ => self.dwarf.attr_string(&unit.raw, value),
+        }
+        .ok()?
+        .text()
+    }
+
+    /// Calls `visit` with each piece of code that an entry covers.
+    pub(super) fn for_each_span(
+        &self,
+        unit: &Unit<'a>,
+        entry: &Attributes<'a>,
+        code: Code,
+        mut visit: impl FnMut(Span),
+    ) -> Result<()> {
+        let address = |value| self.dwarf.attr_address(&unit.raw, value);
+        let mut visit = |start, end| code.span(start, end).map(&mut visit);
+        if let Some(ranges) = entry.ranges {
+            if let Some(mut ranges) = self.dwarf.attr_ranges(&unit.raw, ranges)? {
+                while let Some(range) = ranges.next()? {
+                    visit(range.begin, range.end);
+                }
+            }
+        } else if let (Some(low), Some(high)) = (entry.low, entry.high)
+            && let Some(start) = address(low)?
+        {
+            let length = high.udata_value().unwrap_or(0);
+            visit(start, address(high)?.unwrap_or(start.saturating_add(length)));
+        }
+        Ok(())
+    }
+}
+
+fn cached<T: Clone>(
+    cache: &RefCell<HashMap<u64, T>>,
+    key: u64,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    if let Some(known) = cache.borrow().get(&key) {
+        return Ok(known.clone());
+    }
+    let made = make()?;
+    let mut cache = cache.borrow_mut();
+    if cache.len() == MAX_OPEN_UNITS {
+        cache.clear();
+    }
+    cache.insert(key, made.clone());
+    Ok(made)
+}
+
+#[derive(Default)]
+pub(super) struct Attributes<'a> {
+    low: Option<Value<'a>>,
+    high: Option<Value<'a>>,
+    ranges: Option<Value<'a>>,
+    pub name: Option<Value<'a>>,
+    pub linkage_name: Option<Value<'a>>,
+    /// The entry that says what this one leaves out.
+    pub origin: Option<Value<'a>>,
+    pub decl_line: u32,
+    pub call_file: Option<u32>,
+    pub call_line: u32,
+    pub unit: UnitAttributes<'a>,
+}
+
+/// What only the root entry of a unit has.
+#[derive(Default)]
+pub(super) struct UnitAttributes<'a> {
+    pub folder: Option<Value<'a>>,
+    pub lines: Option<gimli::DebugLineOffset<u64>>,
+    pub split_name: Option<Value<'a>>,
+    split_id: Option<gimli::DwoId>,
+    strings: Option<gimli::DebugStrOffsetsBase<u64>>,
+    addresses: Option<gimli::DebugAddrBase<u64>>,
+    ranges: Option<gimli::DebugRngListsBase<u64>>,
+}
+
+impl<'a> Attributes<'a> {
+    pub(super) fn of_next(entries: &mut Entries<'_, 'a>) -> Result<Self> {
+        let abbreviation = entries.read_abbreviation()?.ok_or(gimli::Error::MissingUnitDie)?;
+        Self::read(entries, abbreviation)
+    }
+
+    pub(super) fn read(
+        entries: &mut Entries<'_, 'a>,
+        abbreviation: &gimli::Abbreviation,
+    ) -> Result<Self> {
+        let mut all = Self::default();
+        for &specification in abbreviation.attributes() {
+            let attribute = entries.read_attribute(specification)?;
+            let number = || attribute.udata_value().and_then(|number| number.try_into().ok());
+            let value = || Some(attribute.value());
+            match attribute.name() {
+                dw::DW_AT_low_pc => all.low = value(),
+                dw::DW_AT_high_pc => all.high = value(),
+                dw::DW_AT_ranges => all.ranges = value(),
+                dw::DW_AT_name => all.name = value(),
+                dw::DW_AT_linkage_name | dw::DW_AT_MIPS_linkage_name => all.linkage_name = value(),
+                dw::DW_AT_abstract_origin | dw::DW_AT_specification => all.origin = value(),
+                dw::DW_AT_decl_line => all.decl_line = number().unwrap_or(0),
+                dw::DW_AT_call_file => all.call_file = number(),
+                dw::DW_AT_call_line => all.call_line = number().unwrap_or(0),
+                dw::DW_AT_comp_dir => all.unit.folder = value(),
+                dw::DW_AT_dwo_name | dw::DW_AT_GNU_dwo_name => all.unit.split_name = value(),
+                _ => match attribute.value() {
+                    Value::DebugLineRef(offset) => all.unit.lines = Some(offset),
+                    Value::DwoId(id) => all.unit.split_id = Some(id),
+                    Value::DebugStrOffsetsBase(base) => all.unit.strings = Some(base),
+                    Value::DebugAddrBase(base) => all.unit.addresses = Some(base),
+                    Value::DebugRngListsBase(base) => all.unit.ranges = Some(base),
+                    _ => {}
+                },
+            }
+        }
+        Ok(all)
+    }
+}

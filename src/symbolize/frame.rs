@@ -1,0 +1,88 @@
+//! What an address resolves to.
+
+use std::borrow::Borrow;
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::sync::Arc;
+
+/// What the allocator and a hash table add to each item, roughly.
+pub(super) const ITEM_OVERHEAD: usize = 48;
+
+/// The frames at one address, innermost first. None if it has no symbol.
+pub(super) type Frames = Box<[Frame]>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Frame {
+    pub function: Arc<Function>,
+    /// 0 if unknown.
+    pub line: u32,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct Function {
+    pub name: Arc<str>,
+    /// Empty if unknown.
+    pub file: Arc<str>,
+    pub start_line: u32,
+}
+
+/// Keeps one copy of each function and string, which frames share.
+#[derive(Default)]
+pub(super) struct Interner {
+    functions: HashSet<Arc<Function>>,
+    strings: HashSet<Arc<str>>,
+    bytes: usize,
+}
+
+impl Interner {
+    pub(super) fn string(&mut self, text: &str) -> Arc<str> {
+        if let Some(known) = self.strings.get(text) {
+            return Arc::clone(known);
+        }
+        insert(&mut self.strings, text.into(), &mut self.bytes)
+    }
+
+    pub(super) fn frame(&mut self, function: Function, line: u32) -> Frame {
+        let function = match self.functions.get(&function) {
+            Some(known) => Arc::clone(known),
+            None => insert(&mut self.functions, function.into(), &mut self.bytes),
+        };
+        Frame { function, line }
+    }
+
+    /// A frame of which only the name is known.
+    pub(super) fn named(&mut self, name: &str) -> Frame {
+        let function = Function { name: self.string(name), file: self.string(""), start_line: 0 };
+        self.frame(function, 0)
+    }
+
+    /// Forgets whatever no frame uses.
+    pub(super) fn collect_garbage(&mut self) {
+        self.bytes = keep_used(&mut self.functions) + keep_used(&mut self.strings);
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+fn size<T: ?Sized>(item: &Arc<T>) -> usize {
+    size_of_val::<T>(item.borrow()) + ITEM_OVERHEAD
+}
+
+fn insert<T: ?Sized + Eq + Hash>(
+    set: &mut HashSet<Arc<T>>,
+    item: Arc<T>,
+    bytes: &mut usize,
+) -> Arc<T> {
+    *bytes += size(&item);
+    set.insert(Arc::clone(&item));
+    item
+}
+
+/// Returns the size of what stays.
+fn keep_used<T: ?Sized + Eq + Hash>(set: &mut HashSet<Arc<T>>) -> usize {
+    set.retain(|item| Arc::strong_count(item) > 1);
+    set.shrink_to_fit();
+    set.iter().map(size).sum()
+}
