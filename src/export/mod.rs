@@ -1,1 +1,31 @@
-//! Delivering snapshots.
+//! Delivering snapshots: to the local folder, to a collector, or to a [`Sink`] of your own.
+
+#![forbid(unsafe_code)]
+
+mod exporter;
+mod fold;
+mod folder;
+#[cfg(feature = "push")]
+mod push;
+mod queue;
+pub(crate) mod settings;
+mod sink;
+mod snapshot;
+mod url;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use exporter::{Exporter, Sinks};
+pub(crate) use folder::Folder;
+pub use folder::default_directory;
+#[cfg(feature = "push")]
+pub use push::Collector;
+pub use settings::Protocol;
+pub use sink::{Sink, SinkError, SinkStatus};
+pub use snapshot::Snapshot;
+pub(crate) use url::Url;
+
+/// Locks even after a panic: these locks guard counters and queues, which stay usable.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,93 @@
+//! Signals by name or number. The numbers are Linux's, the same on x86_64 and aarch64.
+
+use std::ops::RangeInclusive;
+
+use super::values::Parsed;
+
+/// From number 1.
+const NAMES: [&str; 31] = [
+    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
+    "PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG",
+    "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
+];
+const UNCATCHABLE: [&str; 2] = ["KILL", "STOP"];
+const FAULTS: [&str; 7] = ["ILL", "TRAP", "ABRT", "BUS", "FPE", "SEGV", "SYS"];
+
+pub(super) const SIGUSR2: i32 = 12;
+pub(super) const SIGPROF: i32 = 27;
+
+/// The C library keeps the first few for itself.
+fn real_time() -> RangeInclusive<i32> {
+    #[cfg(sampling)]
+    return libc::SIGRTMIN()..=libc::SIGRTMAX();
+    #[cfg(not(sampling))]
+    return 34..=64;
+}
+
+pub(super) fn parse(text: &str) -> Parsed<i32> {
+    const EXPECTED: &str = "expected a signal such as SIGUSR1 or SIGRTMIN+3, or its number";
+    let text = text.to_ascii_uppercase().replace(' ', "");
+    let name = text.strip_prefix("SIG").unwrap_or(&text);
+    let relative = |base: &str, sign: char| match name.strip_prefix(base)? {
+        "" => Some(0),
+        offset => offset.strip_prefix(sign)?.parse::<u8>().ok().map(i32::from),
+    };
+    let (first, last) = real_time().into_inner();
+    let real_time_number = (relative("RTMIN", '+').map(|offset| first + offset))
+        .or(relative("RTMAX", '-').map(|offset| last - offset))
+        .or(name.parse().ok());
+    if let Some(number) = real_time_number.filter(|number| real_time().contains(number)) {
+        return Ok(number);
+    }
+    let mut known = (1..).zip(NAMES);
+    match known.find(|&(number, known)| known == name || name.parse() == Ok(number)) {
+        Some((_, name)) if UNCATCHABLE.contains(&name) => {
+            Err(format!("SIG{name} cannot be caught; {EXPECTED}"))
+        }
+        Some((_, name)) if FAULTS.contains(&name) => {
+            Err(format!("SIG{name} reports a crash; {EXPECTED}"))
+        }
+        Some((number, _)) => Ok(number),
+        None => Err(EXPECTED.into()),
+    }
+}
+
+pub(super) fn name(number: i32) -> String {
+    match (1..).zip(NAMES).find(|&(known, _)| known == number) {
+        Some((_, name)) => format!("SIG{name}"),
+        None => format!("SIGRTMIN+{}", number - real_time().start()),
+    }
+}
+
+#[cfg(all(test, sampling))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_and_numbers_agree_with_the_c_library() {
+        for (text, number) in [
+            ("SIGUSR1", libc::SIGUSR1),
+            ("usr2", libc::SIGUSR2),
+            ("SigProf", libc::SIGPROF),
+            ("WINCH", libc::SIGWINCH),
+            ("pwr", libc::SIGPWR),
+            ("26", libc::SIGVTALRM),
+            ("SIGRTMIN", libc::SIGRTMIN()),
+            ("rtmin + 3", libc::SIGRTMIN() + 3),
+            ("SIGRTMAX-1", libc::SIGRTMAX() - 1),
+            ("40", 40),
+        ] {
+            assert_eq!(parse(text), Ok(number), "{text}");
+            assert_eq!(parse(&name(number)), Ok(number));
+        }
+        assert_eq!((SIGUSR2, SIGPROF), (libc::SIGUSR2, libc::SIGPROF));
+    }
+
+    #[test]
+    fn what_cannot_serve_is_refused() {
+        for text in ["KILL", "19", "segv", "6", "0", "32", "65", "-1", "RTMIN+99", "RTMAX-50", "x"]
+        {
+            assert!(parse(text).is_err(), "{text}");
+        }
+    }
+}

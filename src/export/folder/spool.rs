@@ -1,0 +1,179 @@
+//! The windows that wait on disk for one collector, a file each.
+//!
+//! Every process of the service that pushes to that collector may send any of them. A sender
+//! *claims* a file by locking it, and deletes it before letting go. The lock dies with its
+//! process, so nothing stays claimed after a crash, and nothing is sent by two processes.
+
+use std::collections::VecDeque;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Read};
+use std::path::PathBuf;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::files::{self, Listed};
+use super::{Folder, name};
+use crate::export::Snapshot;
+use crate::os::lock::try_lock;
+use crate::profile::Profile;
+
+const FOLDER_PREFIX: &str = ".unsent-";
+
+/// How soon files are noticed that another process left after this one started.
+const RESCAN_AFTER: Duration = Duration::from_secs(60);
+
+pub(in crate::export) struct Spool {
+    folder: Folder,
+    path: PathBuf,
+    /// The files that this process knows of and has not claimed, oldest first.
+    known: VecDeque<Listed>,
+    known_bytes: u64,
+    scanned: Instant,
+    /// Windows given up that nobody has counted yet, and why.
+    losses: Vec<(u64, String)>,
+}
+
+/// The right to send one file. Dropping it leaves the file to whoever comes next.
+pub(in crate::export) struct Claim {
+    path: PathBuf,
+    file: File,
+}
+
+impl Claim {
+    /// Deletes the file, which was delivered or given up.
+    pub(in crate::export) fn finish(self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+impl Spool {
+    /// `collector` tells destinations apart, so that no window reaches another tenant.
+    pub(in crate::export) fn open(folder: Folder, collector: u32) -> Self {
+        let path = folder.path().join(format!("{FOLDER_PREFIX}{collector:08x}"));
+        let (known, scanned, losses) = (VecDeque::new(), Instant::now(), Vec::new());
+        let mut spool = Self { folder, path, known, known_bytes: 0, scanned, losses };
+        if spool.folder.check_ownership().is_ok() {
+            spool.clear_out_former_collectors();
+        }
+        spool.scan();
+        spool
+    }
+
+    pub(in crate::export) fn len(&self) -> usize {
+        self.known.len()
+    }
+
+    /// Stores a window. If it is being sent just now, `claimed` keeps it from other processes.
+    pub(in crate::export) fn store(
+        &mut self,
+        window: &Snapshot,
+        claimed: bool,
+    ) -> io::Result<Option<Claim>> {
+        let name = (window.kind().name(), window.start(), name::UNSENT);
+        let (path, file) = self.folder.write_in(&self.path, name, window.bytes())?;
+        if claimed {
+            return Ok(Some(Claim { path, file }));
+        }
+        drop(file);
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into();
+        let bytes = files::size_on_disk(window.bytes().len() as u64);
+        self.known.push_back(Listed { written: SystemTime::now(), name, bytes });
+        self.known_bytes += bytes;
+        self.enforce_retention();
+        Ok(None)
+    }
+
+    /// Claims and reads the oldest window that no other process is sending.
+    pub(in crate::export) fn claim_oldest(&mut self) -> Option<(Snapshot, Claim)> {
+        self.enforce_retention();
+        while let Some(path) = self.pop_oldest() {
+            match read(path.clone()) {
+                Ok(Some(claimed)) => return Some(claimed),
+                Ok(None) => {}
+                Err(error) if error.kind() == ErrorKind::InvalidData => {
+                    let _ = fs::remove_file(&path);
+                    self.losses.push((1, format!("{} is damaged: {error}", path.display())));
+                }
+                // Out of descriptors, perhaps. The next scan finds the file again.
+                Err(_) => {}
+            }
+        }
+        None
+    }
+
+    /// Looks for the files of other processes. It must not be called while a file is claimed:
+    /// a process does not conflict with its own lock.
+    pub(in crate::export) fn rescan_if_due(&mut self) {
+        if self.scanned.elapsed() >= RESCAN_AFTER && self.known.is_empty() {
+            self.scan();
+        }
+    }
+
+    /// The windows that were given up since the last call, and why.
+    pub(in crate::export) fn take_losses(&mut self) -> Vec<(u64, String)> {
+        std::mem::take(&mut self.losses)
+    }
+
+    fn scan(&mut self) {
+        if self.folder.check_ownership().is_ok() {
+            self.known = files::list(&self.path, name::UNSENT).into();
+            self.known_bytes = self.known.iter().map(|file| file.bytes).sum();
+        }
+        self.scanned = Instant::now();
+    }
+
+    fn pop_oldest(&mut self) -> Option<PathBuf> {
+        let file = self.known.pop_front()?;
+        self.known_bytes -= file.bytes;
+        Some(self.path.join(&*file.name))
+    }
+
+    fn enforce_retention(&mut self) {
+        let retention = self.folder.0.retention;
+        while self.known.front().is_some_and(|oldest| {
+            self.known_bytes > retention.bytes || oldest.is_older_than(retention.age)
+        }) {
+            if let Some(Ok(Some(claim))) = self.pop_oldest().map(claim) {
+                claim.finish();
+                self.losses.push((1, "the unsent windows outgrew the folder's retention".into()));
+            }
+        }
+    }
+
+    /// Once the URL has changed, nobody else would ever delete what waited for the old one.
+    fn clear_out_former_collectors(&mut self) {
+        let mut expired = 0;
+        for entry in fs::read_dir(self.folder.path()).into_iter().flatten().flatten() {
+            let is_spool = entry.file_name().to_string_lossy().starts_with(FOLDER_PREFIX);
+            if !is_spool || entry.path() == self.path {
+                continue;
+            }
+            for file in files::list(&entry.path(), name::UNSENT) {
+                let is_expired = file.is_older_than(self.folder.0.retention.age);
+                if is_expired && fs::remove_file(entry.path().join(&*file.name)).is_ok() {
+                    expired += 1;
+                }
+            }
+        }
+        if expired > 0 {
+            self.losses.push((expired, "they waited for a collector no longer in use".into()));
+        }
+    }
+}
+
+/// `None` if another process has the file, or has dealt with it.
+fn claim(path: PathBuf) -> io::Result<Option<Claim>> {
+    let file = match OpenOptions::new().read(true).write(true).open(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        file => file?,
+    };
+    // The last holder may have deleted it between our opening and our locking.
+    Ok((try_lock(&file) && path.exists()).then_some(Claim { path, file: file }))
+}
+
+fn read(path: PathBuf) -> io::Result<Option<(Snapshot, Claim)>> {
+    let Some(claim) = claim(path)? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    (&claim.file).read_to_end(&mut bytes)?;
+    let window = Profile::decode(&bytes).map(|profile| Snapshot::new(&profile));
+    Ok(Some((window.map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?, claim)))
+}

@@ -1,0 +1,259 @@
+//! One HTTP request at a time, on a runtime that lives on the sink's thread and runs only then.
+
+use std::error::Error;
+use std::fs::{self, File};
+use std::future::poll_fn;
+use std::io::Read;
+use std::net::ToSocketAddrs;
+use std::path::Path;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::{Duration, SystemTime};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::percent_decode_str;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{NoProxy, dns, redirect};
+use tokio::runtime::Runtime;
+
+use super::reply::{Reply, Secrets};
+use super::tls;
+use crate::export::queue::Attend;
+use crate::export::settings::{CollectorSettings, Credentials, Proxy};
+use crate::export::{SinkError, Url};
+use crate::os;
+
+pub(super) const TENANT_HEADER: &str = "x-scope-orgid";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: usize = 64 << 10;
+
+/// A protocol's part of a POST.
+pub(super) struct Request {
+    /// Added to the URL, unless that ends with it.
+    pub(super) path: &'static str,
+    pub(super) headers: Vec<(&'static str, String)>,
+    pub(super) body: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(super) struct Client {
+    http: Option<(reqwest::Client, FileTimes)>,
+    runtime: Option<Runtime>,
+}
+
+/// When the TLS files were written. Certificates rotate, and the client is then made afresh.
+type FileTimes = [Option<SystemTime>; 3];
+
+impl Client {
+    pub(super) fn send(
+        &mut self,
+        url: &Url,
+        settings: &CollectorSettings,
+        request: Request,
+        attend: Attend<'_>,
+    ) -> Result<Reply, SinkError> {
+        let mut secrets = Secrets::default();
+        let headers =
+            headers(url, settings, &request, &mut secrets).map_err(SinkError::temporary)?;
+        let http = self.http(url, settings).map_err(SinkError::temporary)?;
+        let runtime = match &mut self.runtime {
+            Some(runtime) => runtime,
+            none => {
+                none.insert(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
+            }
+        };
+        let timeout = settings.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let target = target(url, if settings.url_is_exact { "" } else { request.path });
+        let mut exchange = pin!(async {
+            // Lets an idle connection find out that the server has closed it meanwhile.
+            tokio::task::yield_now().await;
+            tokio::task::yield_now().await;
+            let request = http.post(target).headers(headers).body(request.body).timeout(timeout);
+            let mut response = request.send().await?;
+            let mut body = Vec::new();
+            // The status has come, so the window must not be sent again if the rest does not.
+            while let Ok(Some(chunk)) = response.chunk().await {
+                body.extend_from_slice(&chunk);
+                if body.len() > MAX_REPLY_BYTES {
+                    break;
+                }
+            }
+            Ok((response.status(), response.headers().clone(), body))
+        });
+        let outcome = runtime.block_on(poll_fn(|context| match exchange.as_mut().poll(context) {
+            Poll::Pending if attend(context.waker()).is_break() => Poll::Ready(None),
+            poll => poll.map(Some),
+        }));
+        match outcome.ok_or_else(|| SinkError::temporary("the agent stopped"))? {
+            Ok((status, headers, body)) => {
+                let credentials_rotate = matches!(settings.credentials, Credentials::TokenFile(_));
+                Ok(Reply { status, headers, body, secrets, credentials_rotate })
+            }
+            Err(error) => Err(SinkError::temporary(secrets.hide_in(&describe(error, timeout)))),
+        }
+    }
+
+    fn http(&mut self, url: &Url, settings: &CollectorSettings) -> Result<reqwest::Client, String> {
+        let files = [&settings.ca_file, &settings.client_cert_file, &settings.client_key_file];
+        let times = files.map(|path| fs::metadata(path.as_ref()?).ok()?.modified().ok());
+        if let Some((http, _)) = self.http.as_ref().filter(|(_, built_from)| *built_from == times) {
+            return Ok(http.clone());
+        }
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("pilotlight/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::custom(follow_within_origin))
+            .referer(false)
+            .dns_resolver(Resolver)
+            .http1_only()
+            .no_proxy();
+        let mut uses_tls = url.is_https();
+        if let Proxy::Through { url, except } = &settings.proxy {
+            let proxy =
+                reqwest::Proxy::all(url.0.clone()).map_err(|_| format!("bad proxy {url}"))?;
+            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(except)));
+            uses_tls |= url.is_https();
+        }
+        let builder = builder.tls_backend_preconfigured(tls::config(settings, uses_tls)?);
+        let http = builder.build().map_err(|error| describe(error, Duration::ZERO))?;
+        Ok(self.http.insert((http, times)).0.clone())
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        // A plain drop panics inside the host's runtime.
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+/// The URL to post to. Its credentials travel in a header instead.
+fn target(url: &Url, path: &str) -> reqwest::Url {
+    let mut target = url.0.clone();
+    let _ = (target.set_username(""), target.set_password(None));
+    if !path.is_empty() {
+        let base = url.0.path().trim_end_matches('/');
+        target.set_path(&format!("{}{path}", base.strip_suffix(path).unwrap_or(base)));
+    }
+    target
+}
+
+/// Only 307 and 308 repeat a POST: after the others, a GET would succeed and store nothing. Any
+/// header may be a credential, so no redirect leads to another scheme, host or port.
+fn follow_within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
+    let origin = attempt.url().origin();
+    let stays = attempt.previous().iter().all(|previous| previous.origin() == origin);
+    if stays && matches!(attempt.status().as_u16(), 307 | 308) && attempt.previous().len() <= 3 {
+        attempt.follow()
+    } else {
+        attempt.stop()
+    }
+}
+
+fn headers(
+    url: &Url,
+    settings: &CollectorSettings,
+    request: &Request,
+    secrets: &mut Secrets,
+) -> Result<HeaderMap, String> {
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
+    let mut basic = |username: &str, password: &str| {
+        secrets.add(if password.is_empty() { username } else { password });
+        format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}")))
+    };
+    let (username, password) = (url.0.username(), url.0.password());
+    let authorization = match &settings.credentials {
+        Credentials::Basic { username, password } => {
+            Some(basic(username.reveal(), password.reveal()))
+        }
+        Credentials::Token(token) => Some(format!("Bearer {}", token.reveal())),
+        Credentials::TokenFile(path) => Some(format!("Bearer {}", read_credential(path)?)),
+        Credentials::None if username.is_empty() && password.is_none() => None,
+        Credentials::None => Some(basic(&decoded(username), &decoded(password.unwrap_or("")))),
+    };
+    url.0.query_pairs().for_each(|(_, value)| secrets.add(&value));
+    url.0.query().into_iter().for_each(|query| secrets.add(query));
+    let extra = settings.headers.iter().map(|(name, value)| (name.as_str(), value.reveal()));
+    let private: Vec<_> =
+        extra.chain(authorization.as_deref().map(|a| ("authorization", a))).collect();
+    for (_, value) in &private {
+        secrets.add(value.rsplit(' ').next().unwrap_or(value));
+        secrets.add(value);
+    }
+
+    let tenant = settings.tenant.as_deref().map(|tenant| (TENANT_HEADER, tenant));
+    let protocols = request.headers.iter().map(|(name, value)| (*name, value.as_str()));
+    let mut headers = HeaderMap::new();
+    for (name, value) in private.into_iter().chain(tenant).chain(protocols) {
+        let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
+        else {
+            return Err(format!("the {name} header must be one line of text"));
+        };
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
+
+/// A token, key or certificate file, without the space and byte order mark around its text.
+pub(super) fn read_credential(path: &Path) -> Result<String, String> {
+    const MAX_BYTES: u64 = 4 << 20;
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let text = String::from_utf8_lossy(&bytes);
+    match text.trim_start_matches('\u{feff}').trim() {
+        _ if bytes.len() as u64 > MAX_BYTES => Err(format!("{} is over 4 MiB", path.display())),
+        "" => Err(format!("{} is empty", path.display())),
+        text => Ok(text.to_owned()),
+    }
+}
+
+/// The innermost cause says what happened; the layers above it only say where.
+fn describe(error: reqwest::Error, timeout: Duration) -> String {
+    if error.is_timeout() {
+        return format!("no answer within {}", humantime::format_duration(timeout));
+    }
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+    if cause.contains("UnknownIssuer") {
+        return "the server's certificate is signed by an unknown CA: add the CA to the system's \
+                store, or name its file in PILOTLIGHT_CA_FILE"
+            .into();
+    }
+    format!("{}: {cause}", if error.is_connect() { "cannot connect" } else { "the request failed" })
+}
+
+/// Looks names up on one of the agent's threads. Tokio's pool would keep a thread for ten seconds,
+/// beyond a `stop`.
+struct Resolver;
+
+impl dns::Resolve for Resolver {
+    fn resolve(&self, name: dns::Name) -> dns::Resolving {
+        Box::pin(async move {
+            let (sender, answer) = tokio::sync::oneshot::channel();
+            os::thread::spawn(c"pilotlight-dns", move || {
+                let _ = sender.send((name.as_str(), 0).to_socket_addrs());
+            })?;
+            Ok(Box::new(answer.await??) as dns::Addrs)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_path_is_added_once_and_the_credentials_are_taken_out() {
+        for (url, path, expected) in [
+            ("http://u:p@host", "/push", "http://host/push"),
+            ("http://host/base/?q=1", "/push", "http://host/base/push?q=1"),
+            ("http://host/base/push/", "/push", "http://host/base/push"),
+            ("http://host/upload/", "", "http://host/upload/"),
+        ] {
+            assert_eq!(target(&Url::parse(url).unwrap(), path).as_str(), expected);
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Fitting a window to a collector's rules and limits, with its total unchanged.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::time::Instant;
+
+use super::labels::{self, Naming};
+use super::series::{LabelSet, Series, Value};
+use crate::export::settings::Limits;
+use crate::export::{Protocol, Snapshot, fold};
+use crate::profile::{Builder, Error, Label, LabelValue, Profile};
+
+/// Labels that collectors keep on the sample, so that they make no series.
+pub(super) const TRACE_LABELS: [&str; 2] = ["span_id", "trace_id"];
+
+pub(super) struct Fitter {
+    limits: Limits,
+    protocol: Protocol,
+    series: Series,
+}
+
+/// A window that the collector will accept.
+pub(super) struct Fitted<'a> {
+    pub(super) snapshot: &'a Snapshot,
+    /// The labels of the whole window, without the service.
+    pub(super) labels: Vec<(String, String)>,
+    pub(super) profile: Profile,
+    is_changed: bool,
+}
+
+impl Fitted<'_> {
+    /// The gzipped pprof file, which for most windows need not be made again.
+    pub(super) fn file(&self) -> Cow<'_, [u8]> {
+        if self.is_changed {
+            self.profile.encode_gzip().into()
+        } else {
+            self.snapshot.bytes().into()
+        }
+    }
+}
+
+impl Fitter {
+    pub(super) fn new(limits: Limits, protocol: Protocol) -> Self {
+        Self { limits, protocol, series: Series::new(limits.series) }
+    }
+
+    pub(super) fn fit<'a>(&mut self, snapshot: &'a Snapshot) -> Result<Fitted<'a>, Error> {
+        let labels = labels::of_window(snapshot, self.naming());
+        let mut profile = snapshot.profile()?;
+        let relabelled = self.relabel(&profile, labels::room_beside(labels.len()));
+        let mut is_changed = relabelled.is_some();
+        profile = relabelled.unwrap_or(profile);
+        let bytes =
+            if is_changed { profile.encode().len() } else { unzipped_len(snapshot.bytes()) };
+        if profile.samples().len() > self.limits.samples || bytes > self.limits.bytes {
+            (profile, is_changed) = (self.fold(&profile), true);
+        }
+        Ok(Fitted { snapshot, labels, profile, is_changed })
+    }
+
+    fn naming(&self) -> Naming {
+        if self.protocol == Protocol::Otlp { Naming::OpenTelemetry } else { Naming::Prometheus }
+    }
+
+    fn fold(&self, profile: &Profile) -> Profile {
+        let mut samples = self.limits.samples;
+        loop {
+            let folded = fold::to_samples(profile, samples);
+            let (bytes, kept) = (folded.encode().len(), folded.samples().len());
+            if bytes <= self.limits.bytes || kept <= 1 {
+                return folded;
+            }
+            // Aim low: the tables of functions shrink more slowly than the samples.
+            samples =
+                (kept as f64 * 0.9 * self.limits.bytes as f64 / bytes as f64).max(1.0) as usize;
+        }
+    }
+
+    /// The profile with valid and bounded sample labels, or `None` if it has those already.
+    fn relabel(&mut self, profile: &Profile, room: usize) -> Option<Profile> {
+        let mut weights = BTreeMap::new();
+        for sample in profile.samples() {
+            let (weight, _) = weights.entry(sample.label_set_id).or_insert((0_i64, sample.labels));
+            *weight = weight.saturating_add(sample.values.last().copied().unwrap_or(0));
+        }
+        let mut sets: Vec<_> = weights.into_iter().collect();
+        sets.sort_by_key(|&(_, (weight, _))| Reverse(weight));
+
+        let now = Instant::now();
+        self.series.forget_idle(now);
+        let mut replacements = HashMap::new();
+        for (id, (_, labels)) in sets {
+            let given = read(profile, labels);
+            let (traces, others): (LabelSet, _) =
+                given.iter().cloned().partition(|(name, _)| TRACE_LABELS.contains(&name.as_str()));
+            let mut sent = self.series.admit(self.make_valid(others, room), now);
+            // Parca is sent each set as a series, whatever its names.
+            sent.extend(traces.into_iter().filter(|_| self.protocol != Protocol::Parca));
+            sent.sort();
+            if sent != given {
+                replacements.insert(id, sent);
+            }
+        }
+        (!replacements.is_empty()).then(|| {
+            profile.rebuild(|importer| {
+                for sample in profile.samples() {
+                    let labels = importer.labels_with(&sample, |target, labels| {
+                        if let Some(sent) = replacements.get(&sample.label_set_id) {
+                            *labels = write(target, sent);
+                        }
+                    });
+                    let stack = importer.stack(sample.stack);
+                    importer.target.add_values(stack, labels, sample.values);
+                }
+            })
+        })
+    }
+
+    fn make_valid(&self, labels: LabelSet, room: usize) -> LabelSet {
+        let mut valid = LabelSet::new();
+        for (name, value) in labels {
+            let value = match value {
+                Value::Text(text) => Value::Text(labels::valid_value(&text).into()),
+                // The others drop numbers, but only after counting the samples that they keep apart.
+                number if self.protocol == Protocol::Otlp => number,
+                Value::Number { .. } => continue,
+            };
+            if valid.len() < room {
+                let is_taken = |name: &str| valid.iter().any(|(taken, _)| taken == name);
+                valid.push((self.naming().valid(&name, is_taken), value));
+            }
+        }
+        valid.sort();
+        valid
+    }
+}
+
+/// A gzip file ends with the length of its contents.
+fn unzipped_len(file: &[u8]) -> usize {
+    file.last_chunk().map_or(0, |&length| u32::from_le_bytes(length) as usize)
+}
+
+fn read(profile: &Profile, labels: &[Label]) -> LabelSet {
+    let read = |label: &Label| {
+        let value = match label.value {
+            LabelValue::Text(text) => Value::Text(profile.string(text).into()),
+            LabelValue::Number { value, unit } => {
+                Value::Number { value, unit: profile.string(unit).into() }
+            }
+        };
+        (profile.string(label.key).into(), value)
+    };
+    let mut set: LabelSet = labels.iter().map(read).collect();
+    set.sort();
+    set
+}
+
+fn write(target: &mut Builder, labels: &LabelSet) -> Vec<Label> {
+    let write = |(name, value): &(String, Value)| match value {
+        Value::Text(text) => target.text_label(name, text),
+        Value::Number { value, unit } => {
+            Label::number(target.string(name), *value, target.string(unit))
+        }
+    };
+    labels.iter().map(write).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::testing::{profile_of, stacks};
+
+    const LIMITS: Limits = Limits { samples: 100, bytes: 2000, series: 10 };
+
+    #[test]
+    fn a_window_that_fits_is_sent_as_it_is() {
+        let snapshot = Snapshot::new(&profile_of(&["a b thread_name=main 1", "a span_id=ab 1"]));
+        let fitted = Fitter::new(LIMITS, Protocol::Pyroscope).fit(&snapshot).unwrap();
+        assert!(matches!(fitted.file(), Cow::Borrowed(_)));
+    }
+
+    #[test]
+    fn numbers_survive_only_where_the_collector_keeps_them() {
+        let snapshot = Snapshot::new(&profile_of(&["a x-y=z tid=1 1", "a x-y=z tid=2 2"]));
+        let sent =
+            |protocol| stacks(&Fitter::new(LIMITS, protocol).fit(&snapshot).unwrap().profile);
+        assert_eq!(sent(Protocol::Pyroscope), ["a x_y=z 3"]);
+        assert_eq!(sent(Protocol::Otlp), ["a tid=1 x_y=z 1", "a tid=2 x_y=z 2"]);
+    }
+
+    #[test]
+    fn long_names_are_folded_until_the_bytes_fit() {
+        let lines: Vec<_> = (1..=50).map(|n| format!("main f{n}{} {n}", "x".repeat(200))).collect();
+        let profile = profile_of(&lines.iter().map(String::as_str).collect::<Vec<_>>());
+        let snapshot = Snapshot::new(&profile);
+        let fitted = Fitter::new(LIMITS, Protocol::Pyroscope).fit(&snapshot).unwrap().profile;
+        assert!((1000..=LIMITS.bytes).contains(&fitted.encode().len()));
+        assert_eq!(fitted.total(0), profile.total(0));
+        assert!(stacks(&fitted).contains(&lines[49]));
+    }
+}

@@ -1,0 +1,126 @@
+//! Labels in a form that collectors accept. One bad name makes Pyroscope refuse a whole profile.
+
+use crate::export::Snapshot;
+use crate::export::settings::MAX_PROFILE_LABELS;
+use crate::profile::Kind;
+
+/// Pyroscope's limit on the labels of a series, which counts the samples' labels too.
+pub(super) const MAX_LABELS: usize = 30;
+/// The service, and the most that a protocol adds.
+const RESERVED_LABELS: usize = 4;
+const MAX_NAME_BYTES: usize = 1000;
+const MAX_VALUE_BYTES: usize = 2048;
+
+pub(super) const SERVICE_NAME: &str = "service_name";
+
+/// Which characters a collector allows in a name, besides ASCII letters, digits and `_`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Naming {
+    Prometheus,
+    /// Dots too.
+    OpenTelemetry,
+}
+
+impl Naming {
+    /// `name` made valid, and different from every name that `is_taken`.
+    pub(super) fn valid(self, name: &str, is_taken: impl Fn(&str) -> bool) -> String {
+        let allowed =
+            |c: &char| c.is_ascii_alphanumeric() || (*c == '.' && self != Self::Prometheus);
+        let characters = name.chars().map(|c| Some(c).filter(allowed).unwrap_or('_'));
+        let mut name: String = characters.take(MAX_NAME_BYTES).collect();
+        // Two underscores start the names that a collector keeps for itself.
+        name.drain(..(name.len() - name.trim_start_matches('_').len()).saturating_sub(1));
+        if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+            name.insert(0, '_');
+        }
+        let numbered = (2..).map(|number| format!("{}_{number}", name.trim_end_matches('_')));
+        let mut candidates = std::iter::once(name.clone()).chain(numbered);
+        candidates.find(|name| name != SERVICE_NAME && !is_taken(name)).unwrap_or_default()
+    }
+}
+
+pub(super) fn valid_value(value: &str) -> &str {
+    let mut ends = (0..=value.len().min(MAX_VALUE_BYTES)).rev();
+    &value[..ends.find(|&end| value.is_char_boundary(end)).unwrap_or(0)]
+}
+
+/// The labels that hold for a whole window, without the service.
+pub(super) fn of_window(snapshot: &Snapshot, naming: Naming) -> Vec<(String, String)> {
+    let mut labels: Vec<(String, String)> = Vec::new();
+    let given = snapshot.origin().labels.iter().filter(|(_, value)| !value.is_empty());
+    for (name, value) in given.take(MAX_PROFILE_LABELS) {
+        let name = naming.valid(name, |name| labels.iter().any(|(taken, _)| taken == name));
+        labels.push((name, valid_value(value).to_owned()));
+    }
+    labels
+}
+
+/// How many labels a sample may have beside those of its window.
+pub(super) fn room_beside(window_labels: usize) -> usize {
+    MAX_LABELS.saturating_sub(window_labels + RESERVED_LABELS)
+}
+
+pub(super) fn service(snapshot: &Snapshot) -> &str {
+    valid_value(snapshot.origin().service.as_deref().unwrap_or("unknown_service"))
+}
+
+/// The `__name__` under which Pyroscope and Parca list a kind of profile.
+pub(super) fn profile_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Cpu => "process_cpu",
+        Kind::Wall => "wall",
+        Kind::Heap => "memory",
+    }
+}
+
+/// A label, as both Pyroscope and Parca encode it.
+#[derive(Clone, PartialEq, prost::Message)]
+pub(super) struct Pair {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(string, tag = "2")]
+    value: String,
+}
+
+/// The labels of a series: its name and service, the window's labels and `more`, sorted by name.
+pub(super) fn of_series<'a>(
+    window: &'a super::fit::Fitted<'_>,
+    more: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Vec<Pair> {
+    let snapshot = window.snapshot;
+    let own = [("__name__", profile_name(snapshot.kind())), (SERVICE_NAME, service(snapshot))];
+    let given = window.labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    let pair = |(name, value): (&str, &str)| Pair { name: name.into(), value: value.into() };
+    let mut labels: Vec<_> = own.into_iter().chain(given).chain(more).map(pair).collect();
+    labels.sort_by(|a, b| a.name.cmp(&b.name));
+    labels.dedup_by(|later, earlier| later.name == earlier.name);
+    labels
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_become_valid_and_stay_distinct() {
+        for (name, valid) in [
+            ("process-description", "process_description"),
+            ("my label", "my_label"),
+            ("k8s.pod", "k8s_pod"),
+            ("9lives", "_9lives"),
+            ("größe", "gr__e"),
+            ("__name__", "_name__"),
+            ("", "_"),
+            ("service name", "service_name_2"),
+            ("a-b", "a_b_2"),
+        ] {
+            assert_eq!(Naming::Prometheus.valid(name, |name| name == "a_b"), valid);
+        }
+        assert_eq!(Naming::OpenTelemetry.valid("k8s.pod name", |_| false), "k8s.pod_name");
+    }
+
+    #[test]
+    fn a_long_value_is_cut_between_characters() {
+        assert_eq!(valid_value(&"€".repeat(1000)).len(), 2046);
+    }
+}

@@ -1,0 +1,158 @@
+//! Turning a profile's tables into OTLP's.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use super::wire::{self, Value};
+use crate::export::push::fit::TRACE_LABELS;
+use crate::profile::{Label, LabelValue, Profile, Sample, StringId};
+
+/// A table that stores each entry once, after the zero value.
+struct Table<T> {
+    entries: Vec<T>,
+    positions: HashMap<T, i32>,
+}
+
+impl<T: Clone + Default + Eq + Hash> Table<T> {
+    fn new() -> Self {
+        Self { entries: vec![T::default()], positions: HashMap::from([(T::default(), 0)]) }
+    }
+
+    fn index(&mut self, entry: T) -> i32 {
+        *self.positions.entry(entry).or_insert_with_key(|entry| {
+            self.entries.push(entry.clone());
+            self.entries.len() as i32 - 1
+        })
+    }
+}
+
+/// Mappings, functions and locations keep their order, one place down.
+fn shifted(index: usize) -> i32 {
+    index as i32 + 1
+}
+
+fn after_zero<T: Default>(entries: impl Iterator<Item = T>) -> Vec<T> {
+    std::iter::once(T::default()).chain(entries).collect()
+}
+
+pub(super) struct Dictionary<'a> {
+    profile: &'a Profile,
+    strings: Table<&'a str>,
+    attributes: Table<wire::Attribute>,
+    stacks: Table<wire::Stack>,
+    links: Table<wire::Link>,
+}
+
+impl<'a> Dictionary<'a> {
+    pub(super) fn new(profile: &'a Profile) -> Self {
+        let (strings, attributes) = (Table::new(), Table::new());
+        Self { profile, strings, attributes, stacks: Table::new(), links: Table::new() }
+    }
+
+    pub(super) fn string(&mut self, text: &'a str) -> i32 {
+        self.strings.index(text)
+    }
+
+    fn text(&mut self, id: StringId) -> i32 {
+        self.string(self.profile.string(id))
+    }
+
+    fn attribute(&mut self, key: &'a str, value: Value, unit: &'a str) -> i32 {
+        let (key, unit) = (self.string(key), self.string(unit));
+        self.attributes.index(wire::Attribute { key, value: Some(value.into()), unit })
+    }
+
+    /// The sample without its values.
+    pub(super) fn sample(&mut self, sample: Sample<'_>) -> wire::Sample {
+        let locations = sample.stack.iter().map(|id| shifted(id.index())).collect();
+        let attributes = sample.labels.iter().filter_map(|&label| self.label(label)).collect();
+        let link = self.link(sample.labels).map_or(0, |link| self.links.index(link));
+        let stack = self.stacks.index(wire::Stack { locations });
+        wire::Sample { stack, attributes, link, values: Vec::new() }
+    }
+
+    /// Our own labels take the names that the semantic conventions give them.
+    fn label(&mut self, label: Label) -> Option<i32> {
+        let profile = self.profile;
+        let key = profile.string(label.key);
+        let (key, value, unit) = match (key, label.value) {
+            _ if TRACE_LABELS.contains(&key) => return None,
+            (_, LabelValue::Text(text)) => {
+                let key = if key == Label::THREAD_NAME { "thread.name" } else { key };
+                (key, Value::Text(profile.string(text).into()), "")
+            }
+            (Label::TID, LabelValue::Number { value, .. }) => {
+                ("thread.id", Value::Integer(value), "")
+            }
+            (Label::CPU, LabelValue::Number { value, .. }) => {
+                ("cpu.logical_number", Value::Integer(value), "")
+            }
+            (_, LabelValue::Number { value, unit }) => {
+                (key, Value::Integer(value), profile.string(unit))
+            }
+        };
+        Some(self.attribute(key, value, unit))
+    }
+
+    fn link(&self, labels: &[Label]) -> Option<wire::Link> {
+        let [span, trace] = TRACE_LABELS.map(|key| {
+            u128::from_str_radix(&self.profile.label_text(self.profile.label(labels, key)?), 16)
+                .ok()
+        });
+        let span_id = u64::try_from(span?).ok()?.to_be_bytes().into();
+        Some(wire::Link { trace_id: trace.unwrap_or(0).to_be_bytes().into(), span_id })
+    }
+
+    pub(super) fn finish(mut self) -> wire::Dictionary {
+        let profile = self.profile;
+        let mappings = after_zero(profile.mappings().map(|(_, mapping)| {
+            let build_id = Some(profile.string(mapping.build_id)).filter(|id| !id.is_empty());
+            let attribute = |id: &str| {
+                self.attribute("process.executable.build_id.gnu", Value::Text(id.into()), "")
+            };
+            wire::Mapping {
+                memory_start: mapping.memory_start,
+                memory_limit: mapping.memory_limit,
+                file_offset: mapping.file_offset,
+                attributes: build_id.map(attribute).into_iter().collect(),
+                filename: self.text(mapping.filename),
+            }
+        }));
+        let functions = after_zero(profile.functions().map(|(_, function)| wire::Function {
+            name: self.text(function.name),
+            system_name: self.text(function.system_name),
+            filename: self.text(function.filename),
+            start_line: function.start_line,
+        }));
+        let locations = after_zero(profile.locations().map(|(_, location)| {
+            let lines = location.lines.iter().map(|line| wire::Line {
+                function: shifted(line.function.index()),
+                line: line.line,
+                column: line.column,
+            });
+            let symbol = location.lines.last().map(|line| profile.function(line.function));
+            let symbol = symbol.map_or("", |function| profile.string(function.system_name));
+            let frame_type = Value::Text(if is_rust(symbol) { "rust" } else { "native" }.into());
+            wire::Location {
+                mapping: location.mapping.map_or(0, |id| shifted(id.index())),
+                address: location.address,
+                lines: lines.collect(),
+                attributes: vec![self.attribute("profile.frame.type", frame_type, "")],
+            }
+        }));
+        wire::Dictionary {
+            mappings,
+            locations,
+            functions,
+            links: self.links.entries,
+            strings: self.strings.entries.into_iter().map(String::from).collect(),
+            attributes: self.attributes.entries,
+            stacks: self.stacks.entries,
+        }
+    }
+}
+
+/// Rust's older mangling is that of C++, with a hash as the last part.
+fn is_rust(symbol: &str) -> bool {
+    symbol.starts_with("_R") || (symbol.starts_with("_ZN") && symbol.contains("17h"))
+}

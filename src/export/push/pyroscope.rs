@@ -1,0 +1,57 @@
+//! Grafana Pyroscope: `push.v1.PusherService/Push`, as a Connect call with a protobuf body.
+
+use prost::Message;
+
+use super::client::Request;
+use super::fit::Fitted;
+use super::labels::{self, Pair};
+use super::reply::Reply;
+use super::{WindowId, post};
+use crate::export::SinkError;
+use crate::profile::Kind;
+
+#[derive(Message)]
+struct PushRequest {
+    #[prost(message, repeated, tag = "1")]
+    series: Vec<RawProfileSeries>,
+}
+
+#[derive(Message)]
+struct RawProfileSeries {
+    #[prost(message, repeated, tag = "1")]
+    labels: Vec<Pair>,
+    #[prost(message, repeated, tag = "2")]
+    samples: Vec<RawSample>,
+}
+
+#[derive(Message)]
+struct RawSample {
+    #[prost(bytes = "vec", tag = "1")]
+    raw_profile: Vec<u8>,
+    #[prost(string, tag = "2")]
+    id: String,
+}
+
+/// One profile a request: series succeed or fail apart, and a retry would repeat the good ones.
+pub(super) fn request(window: &Fitted<'_>) -> Request {
+    // Without it, older servers take allocations as cumulative and subtract the previous window.
+    let no_delta = (window.snapshot.kind() == Kind::Heap).then_some(("__delta__", "false"));
+    let id = WindowId::of(window.snapshot).to_string();
+    let series = RawProfileSeries {
+        labels: labels::of_series(window, no_delta),
+        samples: vec![RawSample { raw_profile: window.file().into_owned(), id }],
+    };
+    Request {
+        path: "/push.v1.PusherService/Push",
+        headers: vec![
+            ("content-type", "application/proto".into()),
+            ("connect-protocol-version", "1".into()),
+        ],
+        body: PushRequest { series: vec![series] }.encode_to_vec(),
+    }
+}
+
+pub(super) fn judge(reply: &Reply) -> Result<(), SinkError> {
+    reply.refuse_web_page()?;
+    post::judge(reply)
+}

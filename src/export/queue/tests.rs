@@ -1,0 +1,101 @@
+use crossbeam::channel::{Receiver, unbounded};
+
+use super::*;
+use crate::export::sink::Retry;
+use crate::profile::testing::profile_of;
+
+struct Scripted<F>(F);
+
+impl<F: FnMut(&Snapshot) -> Result<(), SinkError> + Send> Destination for Scripted<F> {
+    fn attempt(&mut self, snapshot: &Snapshot, _: Attend<'_>) -> Result<(), SinkError> {
+        self.0(snapshot)
+    }
+}
+
+/// A queue whose sink answers its nth call by `script`, and the totals that it accepted.
+fn queue(
+    mut script: impl FnMut(usize) -> Result<(), SinkError> + Send + 'static,
+) -> ([Queue; 1], Receiver<i64>) {
+    let ((accepted, totals), mut calls) = (unbounded(), 0..);
+    let sink = Scripted(move |snapshot: &Snapshot| {
+        script(calls.next().unwrap())?;
+        accepted.send(snapshot.profile().unwrap().total(0)).map_err(SinkError::permanent)
+    });
+    let window = Duration::from_millis(1);
+    let plan =
+        Plan { name: "test".into(), thread_name: c"test", memory_bytes: 2000, window, spool: None };
+    ([Queue::start(Box::new(sink), plan)], totals)
+}
+
+fn window(total: i64) -> Snapshot {
+    Snapshot::new(&profile_of(&[&format!("main f{total} {total}")]))
+}
+
+fn after(milliseconds: u64) -> Instant {
+    Instant::now() + Duration::from_millis(milliseconds)
+}
+
+fn counts(queue: &Queue) -> [u64; 4] {
+    let status = queue.status();
+    [status.deliveries, status.failures, status.given_up, status.pending]
+}
+
+#[test]
+fn a_flush_rides_out_a_hiccup_and_keeps_the_order() {
+    let (queues, totals) =
+        queue(|call| if call == 1 { Err(SinkError::temporary("no")) } else { Ok(()) });
+    (1..=3).for_each(|total| queues[0].submit(window(total)));
+    assert!(flush(&queues, after(20_000)));
+    assert!(totals.try_iter().eq([1, 2, 3]));
+    assert_eq!(counts(&queues[0]), [3, 1, 0, 0]);
+}
+
+#[test]
+fn a_panic_costs_one_window() {
+    let (queues, totals) = queue(|call| if call == 0 { panic!("oops") } else { Ok(()) });
+    queues[0].submit(window(1));
+    assert!(!flush(&queues, after(20_000)));
+    queues[0].submit(window(2));
+    assert!(stop(&queues, after(20_000)));
+    assert!(totals.iter().eq([2]), "and the sink has been dropped");
+    assert_eq!(queues[0].status().last_error.unwrap(), "the sink panicked: oops");
+}
+
+#[test]
+fn a_window_that_the_sink_may_be_choking_on_does_not_block_the_rest() {
+    let choke =
+        |call| if call < 10 { Err(SinkError::new(Retry::AFewTimes, "500")) } else { Ok(()) };
+    let (queues, totals) = queue(choke);
+    (1..=2).for_each(|total| queues[0].submit(window(total)));
+    assert_eq!(totals.recv_deadline(after(20_000)), Ok(2));
+    flush(&queues, after(20_000));
+    assert_eq!(counts(&queues[0]), [1, 10, 1, 0]);
+}
+
+#[test]
+fn a_full_queue_merges_and_keeps_the_total() {
+    let (release, gate) = unbounded::<()>();
+    let (queues, totals) = queue(move |_| gate.recv().or(Ok(())));
+    (1..=300).for_each(|total| queues[0].submit(window(total)));
+    drop(release);
+    assert!(flush(&queues, after(20_000)));
+    let totals: Vec<_> = totals.try_iter().collect();
+    assert!(totals.len() <= 8 && totals.iter().sum::<i64>() == 300 * 301 / 2, "{totals:?}");
+    assert_eq!(counts(&queues[0]), [300, 0, 0, 0]);
+}
+
+#[test]
+fn a_stuck_sink_has_a_bounded_queue_and_does_not_hold_up_a_stop() {
+    let (_release, gate) = unbounded::<()>();
+    let (entered, has_entered) = unbounded();
+    let (queues, _totals) =
+        queue(move |_| entered.send(()).ok().and(gate.recv().ok()).ok_or(SinkError::permanent("")));
+    let snapshot = window(1);
+    queues[0].submit(snapshot.clone());
+    has_entered.recv().unwrap();
+    (1..20_000).for_each(|_| queues[0].submit(snapshot.clone()));
+    let [_, _, given_up, pending] = counts(&queues[0]);
+    assert!(given_up > 0 && given_up + pending == 20_000);
+    assert!(!stop(&queues, after(50)));
+    assert_eq!(counts(&queues[0]), [0, 0, 20_000, 0]);
+}
