@@ -5,6 +5,7 @@
 pub mod agent;
 pub mod export;
 pub mod profile;
+pub mod report;
 
 mod diagnostics;
 mod image;

@@ -190,6 +190,12 @@ impl Label {
     pub const CPU: &str = "cpu";
     /// The key of the numeric label that tells processes apart in a merged profile.
     pub const PID: &str = "pid";
+    /// The key of the string label that tells executables apart in a merged profile.
+    pub const APPLICATION: &str = "application";
+    /// The key of the numeric label that says when a sample's part of a merged profile begins.
+    pub const WINDOW_START: &str = "window_start";
+    /// The key of the numeric label that says when a sample's part of a merged profile ends.
+    pub const WINDOW_END: &str = "window_end";
     /// The unit of the labels that hold an id. With a unit, CPU 0 survives in a file.
     pub const ID_UNIT: &str = "id";
 

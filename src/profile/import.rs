@@ -174,4 +174,30 @@ impl<'a> Importer<'a> {
         let (stack, labels) = (self.stack(sample.stack), self.labels(&sample));
         self.target.add_values(stack, labels, sample.values);
     }
+
+    /// Copies a sample with another stack, which is in the target's ids.
+    pub fn sample_with_stack(&mut self, sample: Sample<'_>, stack: &[LocationId]) {
+        let (stack, labels) = (self.target.stack(stack), self.labels(&sample));
+        self.target.add_values(stack, labels, sample.values);
+    }
+
+    /// Appends to `copy` the locations of `stack` without the lines of hidden functions. A location
+    /// that had only such lines is left out.
+    pub fn visible_locations(
+        &mut self,
+        stack: &[LocationId],
+        is_hidden: &[bool],
+        copy: &mut Vec<LocationId>,
+    ) {
+        let is_visible = |line: &Line| !is_hidden[line.function.index()];
+        for &id in stack {
+            let lines = self.source.location(id).lines;
+            if let Some(known) = self.locations[id.index()] {
+                copy.push(known);
+            } else if lines.is_empty() || lines.iter().any(is_visible) {
+                let visible: Vec<_> = lines.iter().copied().filter(is_visible).collect();
+                copy.push(self.location_with_lines(id, &visible));
+            }
+        }
+    }
 }

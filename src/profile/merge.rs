@@ -2,7 +2,8 @@
 
 use foldhash::HashSet;
 
-use super::{Builder, Error, ErrorKind, Header, Importer, Profile, Sample, ValueType};
+use super::separate::source_labels;
+use super::{Builder, Error, ErrorKind, Header, Importer, Profile, Sample, Separate, ValueType};
 
 /// Sums profiles one at a time, in memory that follows the distinct stacks and not the inputs.
 ///
@@ -13,6 +14,9 @@ use super::{Builder, Error, ErrorKind, Header, Importer, Profile, Sample, ValueT
 #[derive(Clone, Debug, Default)]
 pub struct Merger {
     builder: Option<Builder>,
+    separate: Vec<Separate>,
+    /// The time of the first profile that had one, from which windows are counted.
+    first_time_nanos: i64,
     comments: HashSet<String>,
     /// The sum of the absolute values of each type. While it fits, no sum of samples can wrap.
     magnitudes: Vec<i64>,
@@ -22,6 +26,12 @@ impl Merger {
     /// A merger with nothing in it. The first profile added sets the types.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// A merger that keeps apart the samples of profiles that differ in these ways, by giving them
+    /// labels. A sample that already has such a label keeps its own.
+    pub fn separating(separate: impl IntoIterator<Item = Separate>) -> Self {
+        Self { separate: separate.into_iter().collect(), ..Self::default() }
     }
 
     /// Adds a profile.
@@ -43,8 +53,22 @@ impl Merger {
             builder
         });
         merge_header(builder.header_mut(), profile.header(), &mut self.comments);
+        if self.first_time_nanos == 0 {
+            self.first_time_nanos = profile.header().time_nanos;
+        }
+        let added = source_labels(&self.separate, profile, self.first_time_nanos, builder);
         let mut importer = Importer::new(profile, builder);
-        profile.samples().filter(has_value).for_each(|sample| importer.sample(sample));
+        for sample in profile.samples().filter(has_value) {
+            let stack = importer.stack(sample.stack);
+            let labels = importer.labels_with(&sample, |_, labels| {
+                for label in &added {
+                    if labels.iter().all(|own| own.key != label.key) {
+                        labels.push(*label);
+                    }
+                }
+            });
+            importer.target.add_values(stack, labels, sample.values);
+        }
         Ok(())
     }
 

@@ -22,17 +22,23 @@
 
 mod builder;
 mod decode;
+mod depth;
+mod diff;
 mod encode;
 mod entities;
 mod error;
+mod filter;
 mod import;
 mod marker;
 mod merge;
 mod model;
+mod names;
 mod origin;
 mod prune;
+mod select;
+mod separate;
 mod symbols;
-mod tables;
+pub(crate) mod tables;
 mod validate;
 mod wire;
 
@@ -46,11 +52,14 @@ pub use entities::{
     MappingId, Sample, StringId, ValueType,
 };
 pub use error::{Error, ErrorKind};
+pub use filter::Filter;
 pub use marker::Marker;
 pub use merge::Merger;
 pub use model::Profile;
 pub use origin::{Kind, Origin};
 pub use prune::Pruner;
+pub use separate::Separate;
 pub use symbols::SymbolEditor;
 
 pub(crate) use import::Importer;
+pub(crate) use names::short_name;

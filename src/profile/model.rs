@@ -128,14 +128,23 @@ impl Profile {
 
     /// Every sample.
     pub fn samples(&self) -> impl ExactSizeIterator<Item = Sample<'_>> + Clone {
-        let width = self.sample_types.len();
-        self.samples.iter().enumerate().map(move |(index, row)| Sample {
+        (0..self.samples.len()).map(|index| self.sample(index))
+    }
+
+    pub(crate) fn sample(&self, index: usize) -> Sample<'_> {
+        let (row, width) = (self.samples[index], self.sample_types.len());
+        Sample {
             stack: self.stacks.get(row.stack.index()),
             labels: self.label_sets.get(row.labels.index()),
             values: &self.values[index * width..][..width],
             stack_id: row.stack,
             label_set_id: row.labels,
-        })
+        }
+    }
+
+    /// The path of the main executable, if the profile has one.
+    pub fn executable(&self) -> Option<&str> {
+        self.mappings.first().map(|main| self.string(main.filename)).filter(|path| !path.is_empty())
     }
 
     /// The value of the first of `labels` that is named `key`.

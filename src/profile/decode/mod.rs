@@ -1,5 +1,7 @@
 //! Reading a pprof file, whoever wrote it.
 
+mod folded;
+mod peek;
 mod sections;
 mod tables;
 
@@ -29,6 +31,19 @@ impl Profile {
     /// 256 sample types, or 500 million frames over all samples, inlined ones counted.
     pub fn decode(file: &[u8]) -> Result<Self, Error> {
         Self::decode_plain(&uncompress(file)?)
+    }
+
+    /// Like [`decode`](Self::decode), but also reads collapsed stacks (`main;parse 12`), as the
+    /// type `samples/count`.
+    ///
+    /// # Errors
+    ///
+    /// As `decode`. For text, names the first line that is not a stack and a count.
+    pub fn decode_any(file: &[u8]) -> Result<Self, Error> {
+        let bytes = uncompress(file)?;
+        Self::decode_plain(&bytes).or_else(|error| {
+            folded::as_text(&bytes).map_or(Err(error), |text| folded::parse(&text))
+        })
     }
 
     fn decode_plain(bytes: &[u8]) -> Result<Self, Error> {

@@ -6,7 +6,7 @@ use prost::Message;
 use crate::profile::wire::{self, framing, table};
 use crate::profile::{Error, ErrorKind};
 
-const MAX_TABLE_ENTRIES: usize = 10_000_000;
+pub const MAX_TABLE_ENTRIES: usize = 10_000_000;
 /// For one entry of a table, and for the header as a whole.
 pub const MAX_ENTRY_BYTES: usize = 1 << 20;
 const LAST_KNOWN_FIELD: usize = 15;
@@ -36,8 +36,14 @@ pub fn header_too_large() -> Error {
 }
 
 impl<'a> Sections<'a> {
-    pub fn split(mut rest: &'a [u8]) -> Result<Self, Error> {
+    pub fn split(bytes: &'a [u8]) -> Result<Self, Error> {
         let mut sections = Self::default();
+        sections.extend(bytes)?;
+        Ok(sections)
+    }
+
+    /// On an error, what came before it has been added.
+    pub fn extend(&mut self, mut rest: &'a [u8]) -> Result<(), Error> {
         let mut header_bytes = 0;
         while !rest.is_empty() {
             let start = rest;
@@ -45,18 +51,18 @@ impl<'a> Sections<'a> {
             let (field, framed_as) = (key >> framing::BITS, key & ((1 << framing::BITS) - 1));
             let value = value(&mut rest, framed_as)?;
             let (entries, name) = match field {
-                table::SAMPLE => (&mut sections.samples, "samples"),
-                table::MAPPING => (&mut sections.mappings, "mappings"),
-                table::LOCATION => (&mut sections.locations, "locations"),
-                table::FUNCTION => (&mut sections.functions, "functions"),
-                table::STRING => (&mut sections.strings, "strings"),
+                table::SAMPLE => (&mut self.samples, "samples"),
+                table::MAPPING => (&mut self.mappings, "mappings"),
+                table::LOCATION => (&mut self.locations, "locations"),
+                table::FUNCTION => (&mut self.functions, "functions"),
+                table::STRING => (&mut self.strings, "strings"),
                 0..=LAST_KNOWN_FIELD => {
                     let whole = &start[..start.len() - rest.len()];
                     header_bytes += whole.len();
                     if header_bytes > MAX_ENTRY_BYTES {
                         return Err(header_too_large());
                     }
-                    sections.add_header_field(whole)?;
+                    self.add_header_field(whole)?;
                     continue;
                 }
                 _ => continue,
@@ -73,7 +79,7 @@ impl<'a> Sections<'a> {
             }
             entries.push(value);
         }
-        Ok(sections)
+        Ok(())
     }
 
     fn add_header_field(&mut self, field: &[u8]) -> Result<(), Error> {

@@ -1,0 +1,120 @@
+//! Shortening Rust and C++ function names for people to read.
+
+use std::borrow::Cow;
+
+/// The name without generic arguments, and with only the last segment of a trait's path:
+/// `<alloc::vec::Vec<T> as core::ops::Drop>::drop` becomes `<alloc::vec::Vec as Drop>::drop`.
+/// A name whose angle brackets do not pair up is left alone.
+pub(crate) fn short_name(name: &str) -> Cow<'_, str> {
+    let shortened = name.contains('<').then(|| shorten(name)).flatten();
+    shortened.map_or(name.into(), Cow::Owned)
+}
+
+fn shorten(name: &str) -> Option<String> {
+    let mut short = String::with_capacity(name.len());
+    // For each `<` that was kept and is still open, where the trait after its ` as ` begins.
+    let mut open: Vec<Option<usize>> = Vec::new();
+    let mut rest = name;
+    while let Some(next) = rest.chars().next() {
+        let mut length = next.len_utf8();
+        match next {
+            '<' if short.ends_with("operator") => return None,
+            '<' if opens_arguments(&short, rest) => {
+                short.truncate(short.strip_suffix("::").map_or(short.len(), str::len));
+                length = bracketed_length(rest)?;
+            }
+            '<' => {
+                open.push(None);
+                short.push('<');
+            }
+            '>' if !short.ends_with('-') => {
+                let trait_start = open.pop()?;
+                if let Some(start) = trait_start {
+                    let path = short.get(start..)?.rfind("::").map_or(0, |end| end + "::".len());
+                    short.drain(start..start + path);
+                }
+                // `<path::Type>::method` is how the newer mangling writes `path::Type::method`.
+                let is_path = |text: &str| text.chars().all(|c| c == ':' || is_identifier(c));
+                let is_type = open.is_empty() && rest.starts_with(">::");
+                if is_type && short.strip_prefix('<').is_some_and(is_path) {
+                    short.remove(0);
+                } else {
+                    short.push('>');
+                }
+            }
+            _ => {
+                short.push(next);
+                if let Some(trait_start) = open.last_mut().filter(|_| short.ends_with(" as ")) {
+                    *trait_start = Some(short.len());
+                }
+            }
+        }
+        rest = &rest[length..];
+    }
+    open.is_empty().then_some(short)
+}
+
+fn is_identifier(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+fn opens_arguments(before: &str, rest: &str) -> bool {
+    before.ends_with(|last| is_identifier(last) || last == '}')
+        || (before.ends_with("::") && !rest.starts_with("<impl "))
+}
+
+/// The length of the `<...>` with which `text` begins.
+fn bracketed_length(text: &str) -> Option<usize> {
+    let mut depth = 0_usize;
+    for (position, bracket) in text.match_indices(['<', '>']) {
+        if bracket == "<" {
+            depth += 1;
+        } else if !text[..position].ends_with('-') {
+            depth -= 1;
+        }
+        if depth == 0 {
+            return Some(position + 1);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn drops_generics_and_keeps_the_rest() {
+        for (full, short) in [
+            ("app::main::{{closure}}", "app::main::{{closure}}"),
+            ("alloc::vec::Vec<T,A>::push", "alloc::vec::Vec::push"),
+            ("<alloc::vec::Vec<u8>>::push", "alloc::vec::Vec::push"),
+            ("<a::B<T> as core::ops::drop::Drop>::drop", "<a::B as Drop>::drop"),
+            ("<<A as b::C>::D as e::F<g::H>>::i", "<<A as C>::D as F>::i"),
+            ("core::ptr::drop_in_place<(A, Box<dyn Fn() -> B>)>", "core::ptr::drop_in_place"),
+            ("core::mem::swap::<u8>::{closure#0}", "core::mem::swap::{closure#0}"),
+            ("core::slice::<impl [T]>::sort", "core::slice::<impl [T]>::sort"),
+            ("m::<impl Ord for X<T>>::cmp", "m::<impl Ord for X>::cmp"),
+            ("<[u8]>::len", "<[u8]>::len"),
+            ("<fn() -> T as a::B>::c", "<fn() -> T as B>::c"),
+            ("std::vector<int>::operator[](int)", "std::vector::operator[](int)"),
+            ("operator<<(std::ostream&, X<int>)", "operator<<(std::ostream&, X<int>)"),
+            ("java.lang.String.<init>", "java.lang.String.<init>"),
+            ("<unknown>", "<unknown>"),
+            ("broken<é", "broken<é"),
+            ("a<b>>", "a<b>>"),
+        ] {
+            assert_eq!(short_name(full), short);
+        }
+    }
+
+    #[test]
+    fn any_mix_of_brackets_is_no_longer_afterwards() {
+        let mut random = fastrand::Rng::with_seed(0);
+        let pieces = ["<", ">", "::", " as ", "é", "a", "-", "<impl ", ":"];
+        for _ in 0..20_000 {
+            let name: String = (0..random.usize(..12)).map(|_| pieces[random.usize(..9)]).collect();
+            assert!(short_name(&name).len() <= name.len(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! How much of a profile the profiler could not see or name.
+
+use std::collections::BTreeMap;
+
+use super::Event;
+use crate::profile::{Marker, Profile, Sample};
+
+/// The parts of an event's total that are incomplete. All are sums of absolute values.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// Every sample.
+    pub whole: i64,
+    /// The samples under each marker that occurs.
+    pub marked: BTreeMap<Marker, i64>,
+    /// The samples whose leaf has no function name.
+    pub unnamed: i64,
+}
+
+impl Coverage {
+    /// Measures an event.
+    pub fn of(event: Event<'_>) -> Self {
+        let mut coverage = Self::default();
+        for (sample, value) in event.samples() {
+            let add = |sum: &mut i64| *sum = sum.saturating_add_unsigned(value.unsigned_abs());
+            add(&mut coverage.whole);
+            if let Some(marker) = sample.stack.last().and_then(|&root| event.profile.marker(root)) {
+                add(coverage.marked.entry(marker).or_default());
+            }
+            if !has_named_leaf(event.profile, sample) {
+                add(&mut coverage.unnamed);
+            }
+        }
+        coverage
+    }
+}
+
+fn has_named_leaf(profile: &Profile, sample: Sample<'_>) -> bool {
+    let line = sample.stack.first().and_then(|&leaf| profile.location(leaf).lines.first());
+    line.map(|line| profile.function(line.function)).is_some_and(|function| {
+        [function.name, function.system_name].iter().any(|&id| !profile.string(id).is_empty())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::testing::profile_of;
+
+    #[test]
+    fn sums_each_kind_of_gap() {
+        let profile = profile_of(&["a 1", "[lost] 2", "[truncated] a 4", "[truncated] b 8", "16"]);
+        let marked = [(Marker::Truncated, 12), (Marker::Lost, 2)].into();
+        let coverage = Coverage::of(Event::new(&profile, None).unwrap());
+        assert_eq!(coverage, Coverage { whole: 31, marked, unnamed: 16 });
+    }
+}

@@ -1,0 +1,107 @@
+//! The data that the page embeds. `model.js` reads it.
+
+use foldhash::HashMap;
+
+use super::FlameGraph;
+use super::json::{array, object, string};
+use crate::profile::tables::Index;
+use crate::profile::{Label, LabelValue, Profile};
+use crate::report::frames::{Dictionary, Frames, Name};
+use crate::report::plumbing::{RUNTIME_FRAME, is_plumbing};
+
+const NANOS_IN_A_MILLI: i64 = 1_000_000;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Node {
+    parent: u32,
+    name: Name,
+}
+
+/// What the profile and its base share.
+struct Tables<'a> {
+    graph: &'a FlameGraph<'a>,
+    dictionary: Dictionary,
+    /// The call tree. The first node is the root, and every parent comes before its children.
+    nodes: Vec<Node>,
+    node_index: Index,
+    /// Each already as JSON.
+    label_sets: Vec<String>,
+}
+
+pub fn json(graph: &FlameGraph<'_>) -> String {
+    let mut dictionary = Dictionary::default();
+    let nodes = vec![Node { parent: 0, name: dictionary.name("all") }];
+    let runtime_frame = dictionary.name(RUNTIME_FRAME);
+    let mut tables =
+        Tables { graph, dictionary, nodes, node_index: Index::default(), label_sets: Vec::new() };
+    let current = tables.samples(graph.profile);
+    let base = graph.base.map(|(base, _)| tables.samples(base));
+
+    let Tables { dictionary, nodes, label_sets, .. } = tables;
+    let types = (graph.profile.sample_types().iter())
+        .map(|each| object([("name", string(&each.name)), ("unit", string(&each.unit))]));
+    let plumbing = dictionary.texts().zip(0..).filter(|(name, _)| is_plumbing(name));
+    object([
+        ("title", string(&graph.title)),
+        ("types", array(types)),
+        ("type", graph.sample_index.to_string()),
+        ("names", array(dictionary.texts().map(string))),
+        ("plumbing", array(plumbing.map(|(_, name)| name))),
+        ("runtimeFrame", runtime_frame.0.to_string()),
+        // Most nodes directly follow their parent, so distances are shorter to write than ids.
+        ("parentDistances", array(nodes.iter().zip(0..).map(|(node, id)| id - node.parent))),
+        ("nodeNames", array(nodes.iter().map(|node| node.name.0))),
+        ("labelSets", array(label_sets)),
+        ("current", current),
+        ("base", base.unwrap_or_else(|| "null".to_owned())),
+        ("baseScale", graph.base.map_or(1.0, |(_, scale)| scale).to_string()),
+    ])
+}
+
+impl Tables<'_> {
+    fn samples(&mut self, profile: &Profile) -> String {
+        let frames = Frames::new(profile, self.graph.names, &mut self.dictionary);
+        let (mut node_of_stack, mut id_of_label_set) = (HashMap::default(), HashMap::default());
+        let (mut nodes, mut label_sets) = (Vec::new(), Vec::new());
+        for sample in profile.samples() {
+            nodes.push(*node_of_stack.entry(sample.stack_id).or_insert_with(|| {
+                let child =
+                    |parent, name| self.node_index.intern(&mut self.nodes, Node { parent, name });
+                frames.names(sample.stack).rev().fold(0, child)
+            }));
+            label_sets.push(*id_of_label_set.entry(sample.label_set_id).or_insert_with(|| {
+                self.label_sets.push(label_set(profile, sample.labels));
+                self.label_sets.len() - 1
+            }));
+        }
+        // A base has the same types, but perhaps in another order.
+        let values = self.graph.profile.sample_types().iter().map(|wanted| {
+            let index = profile.sample_types().iter().position(|each| each == wanted);
+            array(profile.samples().map(|sample| index.map_or(0, |index| sample.values[index])))
+        });
+        let header = profile.header();
+        object([
+            ("nodes", array(nodes)),
+            ("labelSets", array(label_sets)),
+            ("values", array(values)),
+            ("start", (header.time_nanos / NANOS_IN_A_MILLI).to_string()),
+            ("duration", (header.duration_nanos / NANOS_IN_A_MILLI).to_string()),
+        ])
+    }
+}
+
+fn label_set(profile: &Profile, labels: &[Label]) -> String {
+    let bounds = [Label::WINDOW_START, Label::WINDOW_END];
+    let window = match bounds.map(|key| profile.label(labels, key)) {
+        [
+            Some(LabelValue::Number { value: start, .. }),
+            Some(LabelValue::Number { value: end, .. }),
+        ] => array([start / NANOS_IN_A_MILLI, end / NANOS_IN_A_MILLI]),
+        _ => "null".to_owned(),
+    };
+    let others = labels.iter().filter(|label| !bounds.contains(&profile.string(label.key)));
+    let pair = |label: &Label| {
+        array([string(profile.string(label.key)), string(&profile.label_text(label.value))])
+    };
+    object([("labels", array(others.map(pair))), ("window", window)])
+}

@@ -1,0 +1,154 @@
+//! What the rows of a report are keyed by.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::frames::{Frame, file_name};
+use crate::profile::{Error, ErrorKind, Label, Profile, Separate};
+
+/// What stands for a value that was not recorded.
+pub(super) const UNKNOWN: &str = "[unknown]";
+
+/// Something to group samples by. It parses from, and displays as, `function` or `label:NAME`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Key {
+    /// The file name of the main executable.
+    Application,
+    /// The process id.
+    Process,
+    /// The thread's name, and its id if that was recorded.
+    Thread,
+    /// The CPU's number.
+    Cpu,
+    /// The file name of the executable or library that holds the code.
+    Image,
+    /// The function.
+    Function,
+    /// The source file.
+    File,
+    /// The source file and line.
+    Line,
+    /// The value of the label with this name.
+    Label(String),
+}
+
+const PLAIN_KEYS: [Key; 8] = [
+    Key::Application,
+    Key::Process,
+    Key::Thread,
+    Key::Cpu,
+    Key::Image,
+    Key::Function,
+    Key::File,
+    Key::Line,
+];
+
+impl Key {
+    /// What a merge must keep apart for this key to have its values afterwards.
+    pub fn separation(&self) -> Option<Separate> {
+        match self {
+            Self::Application => Some(Separate::Application),
+            Self::Process => Some(Separate::Process),
+            Self::Label(name) if name == Label::PID => Some(Separate::Process),
+            Self::Label(name) => Some(Separate::Label(name.clone())),
+            _ => None,
+        }
+    }
+
+    /// The value of a key that describes a frame, other than by its function. `None` for the rest.
+    pub(super) fn of_frame(&self, profile: &Profile, frame: &Frame) -> Option<String> {
+        let source = || {
+            let line = frame.line(profile)?;
+            let file = profile.string(profile.function(line.function).filename);
+            (!file.is_empty()).then_some((file, line.line))
+        };
+        let known = match self {
+            Self::Image => (frame.location)
+                .and_then(|id| profile.location(id).mapping)
+                .map(|id| file_name(profile.string(profile.mapping(id).filename)).to_owned()),
+            Self::File => source().map(|(file, _)| file.to_owned()),
+            Self::Line => source().map(|(file, line)| format!("{file}:{line}")),
+            _ => return None,
+        };
+        Some(known.filter(|value| !value.is_empty()).unwrap_or_else(|| {
+            let marker = frame.location.and_then(|id| profile.marker(id));
+            marker.map_or(UNKNOWN, |marker| marker.name()).to_owned()
+        }))
+    }
+}
+
+/// Answers the keys that describe a whole sample, from its labels or else the profile's origin.
+pub(super) struct Facts<'a> {
+    profile: &'a Profile,
+    origin: crate::profile::Origin,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(profile: &'a Profile) -> Self {
+        Self { profile, origin: profile.origin() }
+    }
+
+    pub fn label(&self, labels: &[Label], name: &str) -> Option<String> {
+        match self.profile.label(labels, name) {
+            Some(value) => Some(self.profile.label_text(value).into_owned()),
+            None if name == Label::PID => self.origin.pid.map(|pid| pid.to_string()),
+            None if name == Label::APPLICATION => self.profile.executable().map(str::to_owned),
+            None => self.origin.labels.get(name).cloned(),
+        }
+    }
+
+    /// `None` if it was not recorded, or if `key` describes a frame.
+    pub fn value(&self, labels: &[Label], key: &Key) -> Option<String> {
+        let label = |name| self.label(labels, name);
+        match key {
+            Key::Application => label(Label::APPLICATION).map(|path| file_name(&path).to_owned()),
+            Key::Process => label(Label::PID),
+            Key::Thread => match (label(Label::THREAD_NAME), label(Label::TID)) {
+                (Some(name), Some(tid)) => Some(format!("{tid} {name}")),
+                (name, tid) => name.or(tid),
+            },
+            Key::Cpu => label(Label::CPU),
+            Key::Label(name) => label(name),
+            Key::Image | Key::Function | Key::File | Key::Line => None,
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Application => "application",
+            Self::Process => "process",
+            Self::Thread => "thread",
+            Self::Cpu => "cpu",
+            Self::Image => "image",
+            Self::Function => "function",
+            Self::File => "file",
+            Self::Line => "line",
+            Self::Label(name) => return write!(f, "label:{name}"),
+        })
+    }
+}
+
+impl FromStr for Key {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let text = text.trim();
+        if let Some((prefix, name)) = text.split_once(':')
+            && prefix.trim_end().eq_ignore_ascii_case("label")
+            && !name.is_empty()
+        {
+            return Ok(Self::Label(name.trim_start().to_owned()));
+        }
+        let known = PLAIN_KEYS.into_iter().find(|key| key.to_string().eq_ignore_ascii_case(text));
+        known.ok_or_else(|| {
+            let keys = PLAIN_KEYS.map(|key| key.to_string()).join(", ");
+            Error::new(
+                ErrorKind::InvalidArgument,
+                format!("`{text}` is not one of {keys}, label:NAME"),
+            )
+        })
+    }
+}
