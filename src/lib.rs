@@ -6,8 +6,8 @@ pub mod agent;
 pub mod export;
 pub mod profile;
 pub mod report;
+pub mod symbolize;
 
 mod diagnostics;
 mod image;
 mod os;
-mod symbolize;

@@ -214,3 +214,33 @@ pub(crate) fn mini_debug_info(
 ) -> Result<Option<ElfFile>, ImageError> {
     file.section(".gnu_debugdata").map_or(Ok(None), |_| Err(ImageError::Compression))
 }
+
+#[cfg(all(test, sampling))]
+mod tests {
+    use super::*;
+    use crate::image::PagedSection;
+
+    #[test]
+    fn blocks_read_back_at_random_and_stay_within_the_limit() {
+        let mut random = fastrand::Rng::with_seed(3);
+        // The second half does not compress.
+        let mut plain: Vec<u8> = (0..400_000).map(|at| (at / 7 % 251) as u8).collect();
+        plain.extend((0..300_001).map(|_| random.u8(..)));
+        let reading = Reading::new(&|| {}, None);
+        let read = |limit| Unpacked::read(&plain[..], plain.len() as u64, limit, &reading);
+        assert!(matches!(read(300_000), Err(ImageError::TooLarge)));
+        let (section, bytes) = read(400_000).unwrap();
+
+        let all = UnpackedSections { sections: vec![(".debug_info", section)], bytes };
+        let file = ElfFile::open(&std::env::current_exe().unwrap()).unwrap();
+        let paged = PagedSection::debug(&file, &all, ".debug_info", &reading);
+        for _ in 0..500 {
+            let start = random.usize(..plain.len());
+            let mut found = vec![0; random.usize(..40_000).min(plain.len() - start)];
+            paged.copy(start as u64, &mut found).unwrap();
+            assert!(found == plain[start..][..found.len()]);
+            assert_eq!(paged.array::<8>(start as u64).as_ref(), plain[start..].first_chunk());
+        }
+        assert_eq!(paged.array::<2>(plain.len() as u64 - 1), None);
+    }
+}

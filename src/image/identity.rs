@@ -17,6 +17,14 @@ impl fmt::Display for BuildId {
 }
 
 impl BuildId {
+    /// `None` for text that is empty or is not hexadecimal, such as the build id of Go's linker.
+    pub(crate) fn from_hex(text: &str) -> Option<Self> {
+        let digit = |byte: u8| char::from(byte).to_digit(16);
+        let pairs = text.trim().as_bytes().chunks(2);
+        let bytes = pairs.map(|pair| Some((digit(pair[0])? << 4 | digit(*pair.get(1)?)?) as u8));
+        bytes.collect::<Option<Box<_>>>().filter(|bytes| !bytes.is_empty()).map(Self)
+    }
+
     /// Finds the build id among the notes of one section or segment, whose alignment is given.
     pub(crate) fn from_notes(notes: &[u8], align: u64) -> Option<Self> {
         let mut notes = NoteIterator::<FileHeader64<LE>>::new(LE, align, notes).ok()?;

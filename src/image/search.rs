@@ -24,8 +24,13 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    pub(crate) fn new(root: Option<PathBuf>, folders: Vec<PathBuf>) -> Self {
-        Self { root, folders, ..Self::default() }
+    pub(crate) fn set_root(&mut self, root: PathBuf) {
+        self.root = Some(root);
+    }
+
+    pub(crate) fn add_folder(&mut self, folder: PathBuf) {
+        self.folders.push(folder);
+        (self.by_name, self.by_build_id) = Default::default();
     }
 
     /// Where a path of the profiled machine is on this one.

@@ -29,21 +29,42 @@ impl Answer {
 }
 
 impl Answers {
-    /// Whether there is an answer, which then counts as used in this window.
-    pub(super) fn touch(&mut self, image: ImageNumber, address: ElfAddress) -> bool {
-        self.answers.get_mut(&(image, address)).map(|it| it.last_window = self.window).is_some()
+    /// Those of `addresses` that have no answer, sorted. The rest count as used in this window.
+    pub(super) fn missing(
+        &mut self,
+        image: ImageNumber,
+        addresses: impl Iterator<Item = ElfAddress>,
+    ) -> Vec<ElfAddress> {
+        let mut missing = Vec::new();
+        for address in addresses {
+            match self.answers.get_mut(&(image, address)) {
+                Some(answer) => answer.last_window = self.window,
+                None => missing.push(address),
+            }
+        }
+        missing.sort_unstable();
+        missing.dedup();
+        missing
     }
 
     pub(super) fn get(&self, image: ImageNumber, address: ElfAddress) -> &[Frame] {
         self.answers.get(&(image, address)).map_or(&[], |answer| &answer.frames)
     }
 
-    pub(super) fn insert(&mut self, image: ImageNumber, address: ElfAddress, frames: Frames) {
-        let answer = Answer { frames, last_window: self.window };
-        self.bytes += answer.bytes();
-        self.bytes -= self.answers.insert((image, address), answer).map_or(0, |old| old.bytes());
+    pub(super) fn extend(
+        &mut self,
+        image: ImageNumber,
+        missing: &[ElfAddress],
+        frames: Vec<Frames>,
+    ) {
+        for (&address, frames) in missing.iter().zip(frames) {
+            let answer = Answer { frames, last_window: self.window };
+            self.bytes += answer.bytes();
+            self.answers.insert((image, address), answer);
+        }
     }
 
+    #[cfg(sampling)]
     pub(super) fn forget(&mut self, image: ImageNumber, address: ElfAddress) {
         self.bytes -= self.answers.remove(&(image, address)).map_or(0, |old| old.bytes());
     }
@@ -85,9 +106,9 @@ mod tests {
         let (mut answers, image, hot) = (Answers::default(), ImageNumber(1), ElfAddress(0));
         for address in 0..20_000 {
             let frame = answers.interner.named(&format!("function_{address}"));
-            answers.insert(image, ElfAddress(address), [frame].into());
+            answers.extend(image, &[ElfAddress(address)], vec![[frame].into()]);
             if address % 50 == 0 {
-                assert!(answers.touch(image, hot));
+                assert_eq!(answers.missing(image, [hot].into_iter()), []);
                 answers.end_window(BOUND);
                 assert!(answers.bytes() <= BOUND);
             }

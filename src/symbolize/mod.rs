@@ -1,7 +1,9 @@
 //! Addresses to functions, lines and inlined frames.
+//!
+//! The agent does this as it records, to the degree that [`Symbols`] says. A [`Resolver`] does it
+//! later, for the profiles of a program that was stripped or was told to record addresses only.
 
 mod annotate;
-#[cfg(sampling)]
 mod answers;
 mod budget;
 mod demangle;
@@ -12,6 +14,7 @@ mod level;
 #[cfg(sampling)]
 mod live;
 mod names;
+mod offline;
 mod plt;
 mod span;
 mod table;
@@ -20,3 +23,4 @@ mod vdso;
 pub use level::Symbols;
 #[cfg(sampling)]
 pub(crate) use live::Symbolizer;
+pub use offline::{ImageReport, Outcome, Resolver};

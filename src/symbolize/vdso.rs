@@ -49,8 +49,13 @@ fn function_start(file: &ElfFile, address: ElfAddress) -> Option<u64> {
 
 fn x86_64_jump(code: &PagedSection<'_>, entry: u64) -> Option<i64> {
     let skipped = if code.array(entry) == Some(ENDBR64) { 4 } else { 0 };
-    let [0xe9, distance @ ..] = code.array::<5>(entry + skipped)? else { return None };
-    Some(i64::from(i32::from_le_bytes(distance)) + skipped as i64 + 5)
+    let at = entry + skipped;
+    let from_jump = match code.array(at)? {
+        [0xe9] => i64::from(i32::from_le_bytes(code.array(at + 1)?)) + 5,
+        [0xeb] => i64::from(i8::from_le_bytes(code.array(at + 1)?)) + 2,
+        _ => return None,
+    };
+    Some(from_jump + skipped as i64)
 }
 
 fn aarch64_jump(code: &PagedSection<'_>, entry: u64) -> Option<i64> {

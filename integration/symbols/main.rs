@@ -1,0 +1,8 @@
+//! Symbols: where they are found, that they are right, and what they cost.
+#![cfg(target_os = "linux")]
+
+mod damage;
+mod finding;
+mod oracle;
+mod support;
+mod variants;

@@ -1,0 +1,244 @@
+//! These drive the symbolizer with libraries that are built here and described as if loaded.
+
+use std::fs;
+use std::process::Command;
+
+use super::*;
+use crate::image::{ElfFile, ImageError, ImageKind, LoadBias};
+use crate::profile::{Builder, Mapping, ValueType};
+use crate::symbolize::frame::Interner;
+use crate::symbolize::index::{ImageFiles, ImageIndex};
+
+const BUDGET: u64 = 32 << 20;
+const BIAS: LoadBias = LoadBias(0x7f00_0000_0000);
+const SOURCE: &str = "
+    volatile int sink;
+    static inline __attribute__((always_inline)) void inlined(int n) { sink = n * 3; }
+    __attribute__((noinline)) static void local(int n) { inlined(n); sink += n; }
+    void exported(int n) { local(n); }";
+
+struct Library {
+    folder: tempfile::TempDir,
+    image: Arc<LoadedImage>,
+    addresses: Vec<u64>,
+}
+
+impl Library {
+    /// `after` is a shell command that may change `lib.so`.
+    fn build(after: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("lib.c"), SOURCE).unwrap();
+        run(&folder, &format!("cc -O2 -g -shared -fPIC -Wl,--build-id lib.c -o lib.so; {after}"));
+        let file = ElfFile::open(&folder.path().join("lib.so")).unwrap();
+        let text = file.section(".text").unwrap();
+        let image = LoadedImage {
+            id: ImageId(1),
+            kind: ImageKind::Library,
+            path: file.path().to_owned(),
+            build_id: file.build_id().cloned(),
+            inode: Some(std::os::unix::fs::MetadataExt::ino(&file.path().metadata().unwrap())),
+            bias: BIAS,
+            segments: file.segments().to_vec(),
+            eh_frame_hdr: None,
+        };
+        let addresses = (text.address.0..text.address.0 + text.size).collect();
+        Self { folder, image: image.into(), addresses }
+    }
+
+    fn symbolize(&self, symbolizer: &mut Symbolizer, deadline: Option<Instant>) -> Seen {
+        let mut builder = Builder::new([ValueType::new("samples", "count")]);
+        let filename = builder.string("/lib.so");
+        let mapping =
+            builder.mapping(Mapping { memory_start: BIAS.0, filename, ..Mapping::default() });
+        for address in &self.addresses {
+            builder.location(Some(mapping), BIAS.0 + address, &[]);
+        }
+        let mut profile = builder.finish();
+        symbolizer.symbolize_by(deadline, &mut profile, &[Arc::clone(&self.image)], &mut || {});
+        let chain = |(_, location): (_, crate::profile::Location<'_>)| {
+            let names = location.lines.iter().map(|line| profile.function_name(line.function));
+            names.collect::<Vec<_>>().join("<")
+        };
+        let mapping = profile.mapping(mapping);
+        let flags = (mapping.has_functions, mapping.has_line_numbers, mapping.has_inline_frames);
+        Seen { chains: profile.locations().map(chain).collect(), flags }
+    }
+}
+
+fn run(folder: &tempfile::TempDir, script: &str) {
+    assert!(
+        Command::new("sh").args(["-ec", script]).current_dir(folder).status().unwrap().success()
+    );
+}
+
+#[derive(Debug, PartialEq)]
+struct Seen {
+    chains: Vec<String>,
+    flags: (bool, bool, bool),
+}
+
+impl Seen {
+    fn has(&self, chain: &str) -> bool {
+        self.chains.iter().any(|found| found == chain)
+    }
+
+    fn is_full(&self) -> bool {
+        self.has("inlined<local") && self.flags == (true, true, true)
+    }
+
+    fn is_names(&self) -> bool {
+        self.has("local") && !self.has("inlined<local") && self.flags == (true, false, false)
+    }
+
+    fn is_bare(&self) -> bool {
+        self.chains.iter().all(String::is_empty) && self.flags == (false, false, false)
+    }
+}
+
+fn one_notice(symbolizer: &mut Symbolizer) -> String {
+    let [notice] = symbolizer.take_notices().try_into().unwrap();
+    notice
+}
+
+#[test]
+fn each_level_gives_what_it_says() {
+    let library = Library::build("");
+    let at = |level| library.symbolize(&mut Symbolizer::new(level, BUDGET), None);
+    assert!(
+        at(Symbols::Full).is_full() && at(Symbols::Names).is_names() && at(Symbols::None).is_bare()
+    );
+    // Start-up code has symbols without sizes.
+    let second_byte = library.addresses[1];
+    assert_eq!(at(Symbols::Full).chains[1], format!("lib.so+{second_byte:#x}"));
+}
+
+#[test]
+fn known_addresses_need_no_file() {
+    let (library, mut symbolizer) = (Library::build(""), Symbolizer::new(Symbols::Full, BUDGET));
+    let first = library.symbolize(&mut symbolizer, None);
+    run(&library.folder, "rm lib.so");
+    assert_eq!(library.symbolize(&mut symbolizer, None), first);
+    assert_eq!(symbolizer.take_notices(), [""; 0]);
+}
+
+#[test]
+fn a_library_that_was_replaced_gets_no_names_until_it_is_back() {
+    for build in ["", "objcopy -R .note.gnu.build-id lib.so"] {
+        let (library, mut symbolizer) =
+            (Library::build(build), Symbolizer::new(Symbols::Full, BUDGET));
+        let rebuild = "cc -O2 -g -shared -fPIC -Wl,--build-id -Dlocal=other lib.c -o lib.so";
+        run(&library.folder, &format!("mv lib.so old; {rebuild}; {build}"));
+        for _ in 0..2 {
+            assert!(library.symbolize(&mut symbolizer, None).is_bare());
+        }
+        assert!(one_notice(&mut symbolizer).ends_with("not the build that ran"));
+        run(&library.folder, "mv old lib.so");
+        assert!(library.symbolize(&mut symbolizer, None).is_full());
+    }
+}
+
+#[test]
+fn a_small_budget_gives_names_and_says_so_once() {
+    let bulky = "objcopy --dump-section .debug_str=strings lib.so; seq 1000000 >>strings
+        objcopy --update-section .debug_str=strings lib.so; objcopy --compress-debug-sections lib.so";
+    for (build, budget) in [("", 0), ("", 1 << 20), (bulky, 5 << 20)] {
+        let (library, mut symbolizer) =
+            (Library::build(build), Symbolizer::new(Symbols::Full, budget));
+        for _ in 0..2 {
+            assert!(library.symbolize(&mut symbolizer, None).is_names());
+        }
+        assert!(
+            one_notice(&mut symbolizer).starts_with("falling back from `full` symbols to `names`")
+        );
+        assert!(library.symbolize(&mut Symbolizer::new(Symbols::Full, BUDGET), None).is_full());
+    }
+}
+
+#[test]
+fn a_missed_deadline_costs_only_that_call_its_lines() {
+    let (library, mut symbolizer) = (Library::build(""), Symbolizer::new(Symbols::Full, BUDGET));
+    assert!(library.symbolize(&mut symbolizer, Some(Instant::now())).is_names());
+    assert!(library.symbolize(&mut symbolizer, None).is_full());
+    assert_eq!(symbolizer.take_notices(), [""; 0]);
+}
+
+const SEPARATE: &str =
+    "objcopy --only-keep-debug lib.so lib.dbg; objcopy -S --add-gnu-debuglink=lib.dbg lib.so";
+
+#[test]
+fn a_debug_file_that_is_being_copied_is_used_again_afterwards() {
+    let (mut library, mut symbolizer) =
+        (Library::build(SEPARATE), Symbolizer::new(Symbols::Full, BUDGET));
+    let later = library.addresses.split_off(1);
+    library.symbolize(&mut symbolizer, None);
+    library.addresses = later;
+    run(&library.folder, "cp lib.dbg whole; head -c 999 whole >lib.dbg");
+    let seen = library.symbolize(&mut symbolizer, None);
+    assert!(seen.has("exported") && !seen.has("local") && !seen.flags.0, "{seen:?}");
+    run(&library.folder, "cp whole lib.dbg");
+    assert!(library.symbolize(&mut symbolizer, None).is_full());
+}
+
+/// Changes the debug file before the n-th read, for every n.
+#[test]
+fn nothing_is_believed_of_a_file_that_changes_while_it_is_read() {
+    let library = Library::build(SEPARATE);
+    let path = library.folder.path().join("lib.dbg");
+    let whole = fs::read(&path).unwrap();
+    let renamed: Vec<u8> =
+        whole.iter().map(|&byte| if byte == b'l' { b'X' } else { byte }).collect();
+    let addresses: Vec<_> =
+        library.addresses.iter().copied().map(crate::image::ElfAddress).collect();
+    for replacement in [&[][..], &renamed] {
+        for fateful in 1.. {
+            fs::write(&path, &whole).unwrap();
+            // File times move in ticks.
+            fs::File::options()
+                .write(true)
+                .open(&path)
+                .unwrap()
+                .set_modified(std::time::UNIX_EPOCH)
+                .unwrap();
+            let files = ImageFiles {
+                image: library.image.open().unwrap(),
+                debug: ElfFile::open(&path).ok(),
+            };
+            let reads = Cell::new(0);
+            let pause = || {
+                reads.set(reads.get() + 1);
+                if reads.get() == fateful {
+                    fs::write(&path, replacement).unwrap();
+                }
+            };
+            let (budget, search) = (&Budget::new(BUDGET), &Search::default());
+            let context =
+                Context { budget, search, pause: &pause, wants_lines: true, deadline: None };
+            let result = ImageIndex::default().resolve(
+                &files,
+                &addresses,
+                context,
+                &mut Interner::default(),
+            );
+            if reads.get() < fateful {
+                assert!(result.is_ok() && fateful > 5);
+                break;
+            }
+            assert!(matches!(result, Err(ImageError::Changed)));
+        }
+    }
+}
+
+#[test]
+fn the_code_behind_a_vdso_entry_that_only_jumps_has_its_name() {
+    let mut library = Library::build("strip lib.so");
+    let symbolize =
+        |library: &Library| library.symbolize(&mut Symbolizer::new(Symbols::Full, BUDGET), None);
+    let count = |seen: &Seen| seen.chains.iter().filter(|chain| *chain == "exported").count();
+    let as_library = symbolize(&library);
+    let image = Arc::make_mut(&mut library.image);
+    (image.kind, image.path) =
+        (ImageKind::Vdso(fs::read(&image.path).unwrap().into()), "[vdso]".into());
+    let as_vdso = symbolize(&library);
+    assert!(count(&as_vdso) > count(&as_library) + 8, "{as_vdso:?}");
+    assert!(as_vdso.flags.0 && !as_library.flags.0);
+}

@@ -1,0 +1,225 @@
+//! Symbolizing stored profiles, from whatever copies of their images can be found.
+
+mod find;
+mod layout;
+mod report;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::PathBuf;
+
+pub use report::{ImageReport, Outcome};
+
+use self::find::{Finder, Wanted};
+use self::layout::Layout;
+use super::annotate::{Annotator, locations_by_mapping};
+use super::answers::{Answers, ImageNumber};
+use super::budget::Budget;
+use super::index::{Context, ImageFiles, ImageIndex};
+use crate::image::{ElfAddress, ElfFile, ImageError, Search};
+use crate::profile::{LocationId, Mapping, Profile};
+
+/// A bound for damaged files. Real ones take a small part of it.
+const BUDGET_BYTES: u64 = 4 << 30;
+/// Well under the usual limit of 1,024 open files.
+const MAX_OPEN_IMAGES: usize = 200;
+
+/// Gives stored profiles the functions, lines and inlined frames that they lack.
+///
+/// It regroups addresses by image, across all the profiles that it is shown, so that each image is
+/// searched for and opened once and each address is looked up once. A file is used only if it has
+/// the build id that the profile records.
+///
+/// ```no_run
+/// use pilotlight::profile::Profile;
+/// use pilotlight::symbolize::Resolver;
+///
+/// let mut profile = Profile::decode(&std::fs::read("cpu.pb.gz")?)?;
+/// let mut resolver = Resolver::new().debug_dir("artifacts");
+/// resolver.resolve(&mut profile);
+/// for image in resolver.images() {
+///     println!("{image}");
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Resolver {
+    finder: Finder,
+    budget: Budget,
+    numbers: HashMap<Wanted, usize>,
+    images: Vec<Image>,
+    /// How often an image has been opened.
+    opened: usize,
+    answers: Answers,
+}
+
+struct Image {
+    report: ImageReport,
+    files: Files,
+    index: ImageIndex,
+    is_complete: bool,
+}
+
+enum Files {
+    Unusable,
+    Open(Box<ImageFiles>),
+    /// Closed to make room for others.
+    Closed(PathBuf, Option<PathBuf>),
+}
+
+impl Resolver {
+    /// Looks where a profile says that each image was, beside that, and in `/usr/lib/debug`.
+    pub fn new() -> Self {
+        Self {
+            finder: Finder::default(),
+            budget: Budget::new(BUDGET_BYTES),
+            numbers: HashMap::new(),
+            images: Vec::new(),
+            opened: 0,
+            answers: Answers::default(),
+        }
+    }
+
+    /// Takes `root` for the `/` of the profiled machine: an unpacked container image, say.
+    #[must_use]
+    pub fn archive(mut self, root: impl Into<PathBuf>) -> Self {
+        self.finder.search.set_root(root.into());
+        self
+    }
+
+    /// Also looks in this folder, at any depth, by file name and by build id. It may be a single
+    /// file instead. Call it once for each.
+    #[must_use]
+    pub fn debug_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.finder.search.add_folder(folder.into());
+        self
+    }
+
+    /// Resolves the locations that have no source file yet. Samples never change, and a location
+    /// whose image is not to be had stays as it is: [`images`](Self::images) says why.
+    pub fn resolve(&mut self, profile: &mut Profile) {
+        let has_file = |&(id, _): &(LocationId, u64)| {
+            let mut lines = profile.location(id).lines.iter();
+            lines.any(|line| !profile.string(profile.function(line.function).filename).is_empty())
+        };
+        let mut work = Vec::new();
+        for ((id, mapping), mut locations) in profile.mappings().zip(locations_by_mapping(profile))
+        {
+            locations.retain(|location| !mapping.has_line_numbers && !has_file(location));
+            if let Some(wanted) = Wanted::of(profile, mapping).filter(|_| !locations.is_empty()) {
+                work.push((id, *mapping, wanted, locations));
+            }
+        }
+        let mut annotator = Annotator::new(profile);
+        for (id, mapping, wanted, locations) in work {
+            let number = self.find(wanted, &mapping);
+            let image = &mut self.images[number];
+            let number = ImageNumber(number as u64);
+            let addresses = locations.iter().map(|&(_, address)| address);
+            let search = (&self.budget, &self.finder.search);
+            match image.learn(number, &mapping, addresses, search, &mut self.answers) {
+                Ok(Some(addresses)) => {
+                    let frames = |address: Option<_>| {
+                        address.map_or(&[][..], |it| self.answers.get(number, it))
+                    };
+                    let locations = locations.iter().map(|&(location, _)| location);
+                    annotator.annotate(
+                        id,
+                        image.is_complete,
+                        locations.zip(addresses.into_iter().map(frames)),
+                    );
+                }
+                Ok(None) => {}
+                Err(error) => {
+                    image.report.fail(&error);
+                    image.files = Files::Unusable;
+                }
+            }
+            image.report.is_needed |= !mapping.has_functions;
+        }
+        drop(annotator);
+        self.answers.end_window(self.budget.answers);
+    }
+
+    /// What became of each image that had addresses to resolve, in the order they were first met.
+    pub fn images(&self) -> impl ExactSizeIterator<Item = &ImageReport> {
+        self.images.iter().map(|image| &image.report)
+    }
+
+    fn find(&mut self, wanted: Wanted, mapping: &Mapping) -> usize {
+        let known = self.numbers.get(&wanted).copied();
+        if known.is_none_or(|number| matches!(self.images[number].files, Files::Closed(..))) {
+            self.make_room();
+        }
+        known.unwrap_or_else(|| {
+            let (report, files) = self.finder.find(&wanted, mapping);
+            let files = files.map_or(Files::Unusable, |files| Files::Open(Box::new(files)));
+            self.images.push(Image {
+                report,
+                files,
+                index: ImageIndex::default(),
+                is_complete: false,
+            });
+            *self.numbers.entry(wanted).or_insert(self.images.len() - 1)
+        })
+    }
+
+    fn make_room(&mut self) {
+        self.opened += 1;
+        if self.opened.is_multiple_of(MAX_OPEN_IMAGES) {
+            for image in &mut self.images {
+                if let Files::Open(files) = &image.files {
+                    let debug = files.debug.as_ref().map(|file| file.path().to_owned());
+                    image.files = Files::Closed(files.image.path().to_owned(), debug);
+                    image.index = ImageIndex::default();
+                }
+            }
+        }
+    }
+}
+
+impl Image {
+    /// Sees to it that `answers` has these runtime addresses, and returns where they are in the
+    /// image. `None` if the image is not to be had.
+    fn learn(
+        &mut self,
+        number: ImageNumber,
+        mapping: &Mapping,
+        addresses: impl Iterator<Item = u64>,
+        (budget, search): (&Budget, &Search),
+        answers: &mut Answers,
+    ) -> Result<Option<Vec<Option<ElfAddress>>>, ImageError> {
+        if let Files::Closed(image, debug) = &self.files {
+            let debug = debug.as_deref().map(ElfFile::open).transpose()?;
+            let files = ImageFiles { image: ElfFile::open(image)?, debug };
+            if !self.report.stamps.iter().copied().eq(files.all().map(ElfFile::stamp)) {
+                return Err(ImageError::Changed);
+            }
+            self.files = Files::Open(Box::new(files));
+        }
+        let Files::Open(files) = &self.files else { return Ok(None) };
+        let layout = Layout::of(&files.image, mapping).ok_or(ImageError::OtherBuild)?;
+        let addresses: Vec<_> = addresses.map(|address| layout.address(address)).collect();
+        let new = answers.missing(number, addresses.iter().flatten().copied());
+        if !new.is_empty() {
+            let context =
+                Context { budget, search, pause: &|| {}, wants_lines: true, deadline: None };
+            let resolved = self.index.resolve(files, &new, context, &mut answers.interner)?;
+            self.is_complete = resolved.is_complete;
+            self.report.note(&resolved);
+            answers.extend(number, &new, resolved.frames);
+        }
+        Ok(Some(addresses))
+    }
+}
+
+impl Default for Resolver {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Resolver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Resolver").field("images", &self.images.len()).finish_non_exhaustive()
+    }
+}
