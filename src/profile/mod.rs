@@ -63,3 +63,4 @@ pub use symbols::SymbolEditor;
 
 pub(crate) use import::Importer;
 pub(crate) use names::short_name;
+pub(crate) use symbols::file_name;

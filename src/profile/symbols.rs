@@ -3,7 +3,9 @@
 use std::fmt;
 
 use super::tables::Index;
-use super::{Function, FunctionId, Line, LocationId, Mapping, MappingId, Profile, StringId};
+use super::{
+    Function, FunctionId, Line, Location, LocationId, Mapping, MappingId, Profile, StringId,
+};
 
 /// Adds functions and lines to a profile in place. Every id stays good.
 pub struct SymbolEditor<'a> {
@@ -24,6 +26,22 @@ impl Profile {
         }
         SymbolEditor { profile: self, strings, functions }
     }
+
+    /// What a location with no symbol goes by: the image and the offset in its file, which unlike
+    /// the address is the same in every process.
+    pub(crate) fn address_name(&self, location: Location<'_>) -> String {
+        let Some(mapping) = location.mapping.map(|id| self.mapping(id)) else {
+            return format!("{:#x}", location.address);
+        };
+        let offset =
+            location.address.wrapping_sub(mapping.memory_start).wrapping_add(mapping.file_offset);
+        format!("{}+{offset:#x}", file_name(self.string(mapping.filename)))
+    }
+}
+
+/// The last part of a path, which may have been written on another platform.
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 impl SymbolEditor<'_> {

@@ -36,9 +36,12 @@ impl Coverage {
 }
 
 fn has_named_leaf(profile: &Profile, sample: Sample<'_>) -> bool {
-    let line = sample.stack.first().and_then(|&leaf| profile.location(leaf).lines.first());
-    line.map(|line| profile.function(line.function)).is_some_and(|function| {
-        [function.name, function.system_name].iter().any(|&id| !profile.string(id).is_empty())
+    let Some(leaf) = sample.stack.first().map(|&leaf| profile.location(leaf)) else { return false };
+    leaf.lines.first().map(|line| profile.function(line.function)).is_some_and(|function| {
+        let names = [function.name, function.system_name].map(|id| profile.string(id));
+        // The symbolizer writes the address where an image has a gap between its symbols.
+        let is_address = |name: &str| name.contains("+0x") && name == profile.address_name(leaf);
+        names.iter().any(|name| !name.is_empty() && !is_address(name))
     })
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::profile::tables::{Index, Strings};
-use crate::profile::{Line, Location, LocationId, Profile, short_name};
+use crate::profile::{Line, LocationId, Profile, short_name};
 
 /// How functions are named. Functions that come out with the same name count as one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -85,7 +85,7 @@ impl Frames {
             for depth in 0..location.lines.len().max(1) {
                 let function = (location.lines.get(depth))
                     .and_then(|line| function_names[line.function.index()])
-                    .unwrap_or_else(|| dictionary.name(&address_name(profile, location)));
+                    .unwrap_or_else(|| dictionary.name(&profile.address_name(location)));
                 all.push(Frame { function, location: Some(id), depth: depth as u32 });
             }
             by_location.push(start..all.len());
@@ -106,19 +106,4 @@ impl Frames {
         let frames = (0..stack.len().max(1)).flat_map(|position| self.at(stack.get(position)));
         frames.map(|frame| self.all[frame].function)
     }
-}
-
-/// The image and the offset in its file, which unlike the address is the same in every process.
-fn address_name(profile: &Profile, location: Location<'_>) -> String {
-    let Some(mapping) = location.mapping.map(|id| profile.mapping(id)) else {
-        return format!("{:#x}", location.address);
-    };
-    let offset =
-        location.address.wrapping_sub(mapping.memory_start).wrapping_add(mapping.file_offset);
-    format!("{}+{offset:#x}", file_name(profile.string(mapping.filename)))
-}
-
-/// The last part of a path, which may have been written on another platform.
-pub(super) fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }

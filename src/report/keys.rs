@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::frames::{Frame, file_name};
-use crate::profile::{Error, ErrorKind, Label, Profile, Separate};
+use super::frames::Frame;
+use crate::profile::{Error, ErrorKind, Label, Profile, Separate, file_name};
 
 /// What stands for a value that was not recorded.
 pub(super) const UNKNOWN: &str = "[unknown]";

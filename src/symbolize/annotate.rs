@@ -50,7 +50,7 @@ impl<'a> Annotator<'a> {
             }
             let profile = self.editor.profile();
             if frames.is_empty() && is_complete && profile.location(location).lines.is_empty() {
-                let name = image_and_offset(profile, mapping, location);
+                let name = profile.address_name(profile.location(location));
                 let name = self.editor.string(&name);
                 self.lines.push(Line::new(
                     self.editor.function(Function { name, ..Function::default() }),
@@ -81,14 +81,4 @@ impl<'a> Annotator<'a> {
         });
         known.0
     }
-}
-
-fn image_and_offset(profile: &Profile, mapping: MappingId, location: LocationId) -> String {
-    let mapping = profile.mapping(mapping);
-    let image = profile.string(mapping.filename).rsplit('/').next().unwrap_or_default();
-    let address = profile.location(location).address;
-    format!(
-        "{image}+{:#x}",
-        address.wrapping_sub(mapping.memory_start).wrapping_add(mapping.file_offset)
-    )
 }

@@ -21,7 +21,7 @@ pub(super) struct Budget {
 
 impl Budget {
     pub(super) fn new(bytes: u64) -> Self {
-        let (answers, outlines) = (bytes / 8, bytes / 4);
+        let (answers, outlines) = (bytes / 16, bytes / 4);
         let indexes = (bytes - answers - outlines).saturating_sub(WORKING_BYTES);
         Self { answers, outlines: Allowance::new(outlines), indexes: Allowance::new(indexes) }
     }

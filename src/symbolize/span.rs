@@ -111,7 +111,7 @@ impl<T: Copy + Ord> SpanList<T> {
 
     /// Of the values that have the very same span, the least wins.
     pub(super) fn finish(self) -> SpanMap<T> {
-        self.finish_by(|_| ())
+        self.finish_by(|value| value)
     }
 
     /// Of the values that have the very same span, the one of least `rank` wins. Where spans

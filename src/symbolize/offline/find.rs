@@ -1,5 +1,6 @@
 //! Choosing the files that stand for an image of a stored profile.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::layout::has_size_of;
@@ -32,7 +33,10 @@ impl Wanted {
 #[derive(Default)]
 pub(super) struct Finder {
     pub search: Search,
+    pub fetch: Option<Fetch>,
 }
+
+type Fetch = Box<dyn FnMut(&str) -> io::Result<Option<PathBuf>> + Send>;
 
 /// Why no file will do.
 type Failure = (Outcome, String);
@@ -48,14 +52,40 @@ impl Finder {
             Some(id) => self.with_build_id(path, id),
             None => self.with_name(path, mapping),
         };
-        let files = image.map(|image| {
+        let mut files = image.map(|image| {
             let search = || self.search.debug_file(&image, path, &Reading::new(&|| {}, None));
             ImageFiles { debug: (!image.has_dwarf()).then(search).flatten(), image }
         });
-        match files {
+        let lacks_dwarf = !files.as_ref().is_ok_and(|files| files.dwarf().is_some());
+        let fetched =
+            wanted.build_id.as_ref().filter(|_| lacks_dwarf).and_then(|id| self.fetch(id));
+        let mut remark = None;
+        match (fetched, &mut files) {
+            (Some(Ok(file)), Ok(files)) => files.debug = Some(file),
+            (Some(Ok(image)), Err(_)) => files = Ok(ImageFiles { image, debug: None }),
+            (Some(Err(reason)), _) => remark = Some(reason),
+            (None, _) => {}
+        }
+        let (mut report, files) = match files {
             Ok(files) => (ImageReport::found(wanted, &files), Some(files)),
             Err((outcome, reason)) => (ImageReport::new(wanted, outcome, reason), None),
+        };
+        if let Some(remark) = remark {
+            report.remark(&remark);
         }
+        (report, files)
+    }
+
+    fn fetch(&mut self, id: &BuildId) -> Option<Result<ElfFile, String>> {
+        Some(match self.fetch.as_mut()?(&id.to_string()) {
+            Ok(Some(place)) => match open(&place) {
+                Ok(file) if file.build_id() == Some(id) => Ok(file),
+                Ok(_) => Err(format!("the download {} is of another build", place.display())),
+                Err((_, reason)) => Err(reason),
+            },
+            Ok(None) => Err("no server has it".into()),
+            Err(error) => Err(error.to_string()),
+        })
     }
 
     /// Any file of the build will do. One with code is best, since it also names PLT stubs.

@@ -5,8 +5,8 @@ mod layout;
 mod report;
 
 use std::collections::HashMap;
-use std::fmt;
 use std::path::PathBuf;
+use std::{fmt, io};
 
 pub use report::{ImageReport, Outcome};
 
@@ -91,6 +91,18 @@ impl Resolver {
     #[must_use]
     pub fn debug_dir(mut self, folder: impl Into<PathBuf>) -> Self {
         self.finder.search.add_folder(folder.into());
+        self
+    }
+
+    /// Asks `fetch` for the debug file of an image that has none on this machine, once an image.
+    /// It is given the build id in hexadecimal, and returns where it has put the file, or `None`
+    /// if there is no such file. This is the place for a debuginfod client or an artifact store.
+    #[must_use]
+    pub fn fetch_with(
+        mut self,
+        fetch: impl FnMut(&str) -> io::Result<Option<PathBuf>> + Send + 'static,
+    ) -> Self {
+        self.finder.fetch = Some(Box::new(fetch));
         self
     }
 
