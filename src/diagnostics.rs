@@ -1,26 +1,79 @@
 //! The one route by which the library speaks to its user.
 //!
-//! A message goes to the `log` crate if a logger wants warnings from `pilotlight`, and to standard
+//! A message goes to the `log` crate if a logger wants it from `pilotlight`, and to standard
 //! error if none does. Callers see to it that a lasting fault is told once.
 
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use parking_lot::Mutex;
+
 const TARGET: &str = "pilotlight";
 
 /// Tells the user about a problem, in one line.
 pub(crate) fn warn(message: impl Display) {
+    tell(log::Level::Warn, message);
+}
+
+/// Tells the user the outcome of something that they asked for.
+pub(crate) fn inform(message: impl Display) {
+    tell(log::Level::Info, message);
+}
+
+fn tell(level: log::Level, message: impl Display) {
     let line = one_line(&message.to_string());
     // The host's logger may panic, for one when it is called after its thread-locals are gone.
     let logged = catch_unwind(AssertUnwindSafe(|| {
-        let wanted = log::log_enabled!(target: TARGET, log::Level::Warn);
+        let wanted = log::log_enabled!(target: TARGET, level);
         if wanted {
-            log::warn!(target: TARGET, "{line}");
+            log::log!(target: TARGET, level, "{line}");
         }
         wanted
     }));
     if !logged.unwrap_or(false) {
         write_to_stderr(&format!("{TARGET}: {line}\n"));
+    }
+}
+
+/// What one agent has had to say, for its status. Each subject is kept, and told, once.
+#[derive(Debug, Default)]
+pub(crate) struct Notices(Mutex<Vec<(String, String)>>);
+
+impl Notices {
+    /// More subjects than this are a flood, which helps nobody.
+    const MOST: usize = 64;
+
+    /// Keeps something that the user need not act on.
+    pub(crate) fn note(&self, message: impl Display) {
+        let message = message.to_string();
+        self.keep(&message, &message);
+    }
+
+    /// Keeps a problem, and tells the user.
+    pub(crate) fn warn(&self, message: impl Display) {
+        let message = message.to_string();
+        self.warn_about(&message, &message);
+    }
+
+    /// The same, for a problem whose details vary.
+    pub(crate) fn warn_about(&self, subject: &str, message: impl Display) {
+        let message = message.to_string();
+        if self.keep(subject, &message) {
+            warn(message);
+        }
+    }
+
+    pub(crate) fn list(&self) -> Vec<String> {
+        self.0.lock().iter().map(|(_, message)| message.clone()).collect()
+    }
+
+    fn keep(&self, subject: &str, message: &str) -> bool {
+        let mut kept = self.0.lock();
+        let is_new = kept.len() < Self::MOST && !kept.iter().any(|(known, _)| known == subject);
+        if is_new {
+            kept.push((subject.to_owned(), one_line(message)));
+        }
+        is_new
     }
 }
 

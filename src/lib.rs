@@ -11,3 +11,9 @@ pub mod symbolize;
 mod diagnostics;
 mod image;
 mod os;
+#[cfg(sampling)]
+mod ring;
+#[cfg(sampling)]
+mod sampler;
+#[cfg(sampling)]
+mod unwind;

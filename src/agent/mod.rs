@@ -1,8 +1,26 @@
 //! Starting, configuring and asking the profiler.
+//!
+//! ```no_run
+//! let agent = pilotlight::agent::start();
+//! // ... the service's work ...
+//! println!("{}", agent.status());
+//! ```
 
 mod config;
+mod error;
+mod handle;
+mod start;
+mod status;
+
+#[cfg_attr(sampling, path = "live/mod.rs")]
+#[cfg_attr(not(sampling), path = "unsupported.rs")]
+mod platform;
 
 pub use config::{Builder, Separate, Unwind};
+pub use error::{Error, ErrorKind};
+pub use handle::Agent;
+pub use start::start;
+pub use status::{State, Status};
 
 pub use crate::symbolize::Symbols;
 

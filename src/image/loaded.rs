@@ -41,4 +41,29 @@ impl LoadedImage {
             (start..RuntimeAddress(start.0.saturating_add(segment.size)), segment)
         })
     }
+
+    pub(crate) fn has_code_at(&self, address: RuntimeAddress) -> bool {
+        self.code().any(|(range, _)| range.contains(&address))
+    }
+
+    /// A library with no file, linked at the addresses at which it runs.
+    #[cfg(any(test, fuzzing))]
+    pub(crate) fn for_test(id: u64, code: Range<u64>) -> std::sync::Arc<Self> {
+        let (address, size) = (ElfAddress(code.start), code.end - code.start);
+        std::sync::Arc::new(Self {
+            id: ImageId(id),
+            kind: ImageKind::Library,
+            path: PathBuf::new(),
+            build_id: None,
+            inode: None,
+            bias: LoadBias(0),
+            segments: vec![Segment {
+                address,
+                offset: super::FileOffset(0),
+                size,
+                executable: true,
+            }],
+            eh_frame_hdr: None,
+        })
+    }
 }

@@ -7,6 +7,8 @@ mod error;
 mod identity;
 #[cfg(sampling)]
 mod loaded;
+#[cfg(sampling)]
+mod loader;
 mod paged;
 mod reading;
 #[cfg(sampling)]
@@ -23,6 +25,8 @@ pub(crate) use error::ImageError;
 pub(crate) use identity::BuildId;
 #[cfg(sampling)]
 pub(crate) use loaded::{ImageId, ImageKind, LoadedImage};
+#[cfg(sampling)]
+pub(crate) use loader::{Change, Loader, copy_from_memory};
 pub(crate) use paged::PagedSection;
 pub(crate) use reading::Reading;
 pub(crate) use search::Search;

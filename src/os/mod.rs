@@ -3,3 +3,22 @@
 pub(crate) mod lock;
 pub(crate) mod thread;
 pub(crate) mod user;
+
+#[cfg(sampling)]
+pub(crate) mod clock;
+#[cfg(sampling)]
+pub(crate) mod fork;
+#[cfg(sampling)]
+pub(crate) mod probe;
+#[cfg(sampling)]
+pub(crate) mod process;
+#[cfg(sampling)]
+pub(crate) mod signal;
+#[cfg(sampling)]
+mod syscall;
+#[cfg(sampling)]
+pub(crate) mod task;
+#[cfg(sampling)]
+pub(crate) mod timer;
+#[cfg(sampling)]
+pub(crate) mod wakeup;

@@ -1,0 +1,59 @@
+//! Keeps the service busy, over a few HTTP connections.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+
+const CONNECTIONS: usize = 8;
+
+/// Returns how many requests were answered.
+pub async fn run(address: SocketAddr, length: Duration) -> io::Result<u64> {
+    let began = Instant::now();
+    let clients: JoinSet<_> = (0..CONNECTIONS).map(|_| client(address, began, length)).collect();
+    clients.join_all().await.into_iter().sum()
+}
+
+async fn client(address: SocketAddr, began: Instant, length: Duration) -> io::Result<u64> {
+    let item = |n: usize| json!({ "name": format!("red kettle model {}", n * 35), "count": n });
+    let order = json!({ "items": (0..40).map(item).collect::<Vec<_>>() }).to_string();
+    let request = |line: &str, body: &str| {
+        let headers = format!(
+            "host: shop\r\ncontent-type: application/json\r\ncontent-length: {}",
+            body.len()
+        );
+        format!("{line} HTTP/1.1\r\n{headers}\r\n\r\n{body}")
+    };
+    let requests = [
+        request("GET /search/lamp", ""),
+        request("POST /orders", &order),
+        request("GET /bestsellers", ""),
+    ];
+
+    let mut connection = BufReader::new(TcpStream::connect(address).await?);
+    let mut answered = 0;
+    for request in requests.iter().cycle().take_while(|_| began.elapsed() < length) {
+        connection.write_all(request.as_bytes()).await?;
+        skip_response(&mut connection).await?;
+        answered += 1;
+    }
+    Ok(answered)
+}
+
+async fn skip_response(connection: &mut BufReader<TcpStream>) -> io::Result<()> {
+    let (mut line, mut body_bytes) = (String::new(), 0);
+    while line != "\r\n" {
+        line.clear();
+        if connection.read_line(&mut line).await? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        if let Some(length) = line.strip_prefix("content-length:") {
+            body_bytes = length.trim().parse().map_err(io::Error::other)?;
+        }
+    }
+    connection.read_exact(&mut vec![0; body_bytes]).await.map(drop)
+}

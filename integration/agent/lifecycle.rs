@@ -1,0 +1,34 @@
+//! Starting, flushing, stopping and exiting.
+
+use pilotlight_integration::assert_within;
+
+use crate::host;
+
+#[test]
+fn a_normal_exit_delivers_the_open_window() {
+    for by_calling_exit in ["false", "true"] {
+        let ended = host("exit_without_stopping").arg(by_calling_exit).run();
+        assert_within("the last window", ended.recorded().under("late"), 0.3, 10.0);
+        assert_eq!(ended.stderr, "");
+    }
+}
+
+#[test]
+fn a_stopped_agent_sees_nothing_and_can_start_again() {
+    let recorded = host("lifecycle").run().recorded();
+    assert!(recorded.under("early") > 0.15 && recorded.under("late") > 0.15, "{recorded}");
+    assert_eq!(recorded.under("on_a_thread"), 0.0);
+}
+
+#[test]
+fn several_callers_get_profiles_on_demand_beside_the_windows() {
+    let ended = host("on_demand").set("WINDOW", "250ms").run();
+    assert_within("total", ended.recorded().total(), ended.fact("cpu"), 5.0);
+}
+
+#[test]
+fn start_costs_its_caller_little_and_work_before_the_tables_is_counted() {
+    let ended = host("start_and_work_at_once").run();
+    assert!(ended.fact("start cpu") < 0.002);
+    assert!(ended.recorded().total() >= 0.3);
+}

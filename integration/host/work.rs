@@ -1,0 +1,91 @@
+//! Measured amounts of work, and the means to report on them.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use pilotlight::agent::Agent;
+
+/// Starts the agent, and returns once its unwind tables are ready.
+pub fn start_and_wait() -> Agent {
+    let agent = pilotlight::agent::start();
+    agent.profile(Duration::ZERO).unwrap();
+    agent
+}
+
+/// Uses `seconds` of this thread's CPU time.
+#[inline(never)]
+pub fn burn(seconds: f64) {
+    repeat_for(seconds, || spin(20_000));
+}
+
+/// Repeats `step` for `seconds` of this thread's CPU time.
+#[inline(always)]
+pub fn repeat_for(seconds: f64, mut step: impl FnMut()) {
+    let end = thread_cpu() + seconds;
+    while thread_cpu() < end {
+        step();
+    }
+}
+
+#[inline(never)]
+pub fn spin(rounds: u32) {
+    let mut value = 1_u64;
+    for _ in 0..rounds {
+        value = black_box(value.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1));
+    }
+}
+
+/// Defines functions that burn CPU time under their own names.
+macro_rules! burners {
+    ($($name:ident),*) => {$(
+        #[inline(never)]
+        fn $name(seconds: f64) {
+            $crate::work::burn(seconds);
+            // Keeps the call from becoming a jump, and the functions from being merged.
+            std::hint::black_box(stringify!($name));
+        }
+    )*};
+}
+pub(crate) use burners;
+
+pub fn thread_cpu() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: writes `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+}
+
+/// By `getrusage`.
+pub fn process_cpu() -> f64 {
+    // SAFETY: all zeros is a valid `rusage`, which the call fills.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        usage
+    };
+    [usage.ru_utime, usage.ru_stime]
+        .iter()
+        .map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6)
+        .sum()
+}
+
+pub fn fact(name: &str, value: impl std::fmt::Display) {
+    println!("{name} = {value}");
+}
+
+/// Runs `work` under the agent. Prints the CPU time that it all took as `cpu`, and the status.
+pub fn profiled(work: impl FnOnce(&Agent)) {
+    let before = process_cpu();
+    let agent = start_and_wait();
+    work(&agent);
+    // Names are found now, so that little is left to do after the last window has closed.
+    agent.history().unwrap();
+    fact("cpu", process_cpu() - before);
+    agent.stop().unwrap();
+    println!("{}", agent.status());
+}
+
+/// Returns when the test closes standard input.
+pub fn wait_for_the_test() {
+    std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).unwrap();
+}

@@ -1,0 +1,116 @@
+//! CPU profiles in the form that assertions want.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use pilotlight::profile::{Label, Marker, Profile, Sample};
+
+/// One sample of a profile.
+#[derive(Clone, Debug)]
+pub struct Stack {
+    /// Root first, with inlined functions, and without the marker. `?` for a frame with no name.
+    pub functions: Vec<String>,
+    /// Physical frames.
+    pub depth: usize,
+    pub marker: Option<Marker>,
+    pub thread: String,
+    pub seconds: f64,
+}
+
+impl Stack {
+    fn of(profile: &Profile, sample: Sample<'_>) -> Self {
+        let marker = sample.stack.last().and_then(|&root| profile.marker(root));
+        let frames = &sample.stack[..sample.stack.len() - usize::from(marker.is_some())];
+        let names = |&frame| match profile.location(frame).lines {
+            [] => vec!["?"],
+            lines => lines.iter().map(|line| profile.function_name(line.function)).collect(),
+        };
+        let thread = profile.label(sample.labels, Label::THREAD_NAME);
+        Self {
+            functions: frames.iter().flat_map(names).rev().map(str::to_owned).collect(),
+            depth: frames.len(),
+            marker,
+            thread: thread.map(|name| profile.label_text(name).into_owned()).unwrap_or_default(),
+            seconds: sample.values[1] as f64 / 1e9,
+        }
+    }
+
+    /// Whether it passes through the function whose name, without its module, is `name`.
+    pub fn has(&self, name: &str) -> bool {
+        self.has_chain(&[name])
+    }
+
+    /// Whether it passes through these functions, each called directly by the one before.
+    pub fn has_chain(&self, names: &[&str]) -> bool {
+        let is = |(function, name): (&String, &&str)| {
+            function.strip_suffix(name).is_some_and(|path| path.is_empty() || path.ends_with("::"))
+        };
+        self.functions.windows(names.len()).any(|run| run.iter().zip(names).all(is))
+    }
+
+    /// Whether it reaches its thread's root.
+    pub fn is_whole(&self) -> bool {
+        self.marker.is_none()
+    }
+}
+
+/// It displays as its heaviest stacks, for the message of a failed assertion.
+pub struct Recorded {
+    pub stacks: Vec<Stack>,
+}
+
+impl Recorded {
+    pub fn of<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> Self {
+        let stacks =
+            |profile: &'a Profile| profile.samples().map(|sample| Stack::of(profile, sample));
+        Self { stacks: profiles.into_iter().flat_map(stacks).collect() }
+    }
+
+    pub fn only(&self, wanted: impl Fn(&Stack) -> bool) -> Self {
+        Self { stacks: self.stacks.iter().filter(|stack| wanted(stack)).cloned().collect() }
+    }
+
+    /// CPU seconds in all.
+    pub fn total(&self) -> f64 {
+        self.stacks.iter().map(|stack| stack.seconds).sum()
+    }
+
+    /// CPU seconds in and below a function.
+    pub fn under(&self, name: &str) -> f64 {
+        self.only(|stack| stack.has(name)).total()
+    }
+
+    /// CPU seconds below a marker root.
+    pub fn marked(&self, marker: Marker) -> f64 {
+        self.only(|stack| stack.marker == Some(marker)).total()
+    }
+
+    /// Asserts that at least `least` of the time, which must be some, is in such stacks.
+    #[track_caller]
+    pub fn assert_share(&self, what: &str, least: f64, wanted: impl Fn(&Stack) -> bool) {
+        let share = self.only(&wanted).total() / self.total();
+        println!("{what}: {:.2}% of {:.2} s", share * 100.0, self.total());
+        assert!(
+            share >= least,
+            "{what}: {share:.4} is under {least}; the rest:\n{}",
+            self.only(|stack| !wanted(stack))
+        );
+    }
+}
+
+impl fmt::Display for Recorded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut sums = BTreeMap::<String, f64>::new();
+        for Stack { functions, marker, thread, seconds, .. } in &self.stacks {
+            let innermost = functions[functions.len().saturating_sub(6)..].join(" > ");
+            *sums
+                .entry(format!("{thread} {} {innermost}", marker.map_or("", Marker::name)))
+                .or_default() += seconds;
+        }
+        let mut sums: Vec<_> = sums.into_iter().collect();
+        sums.sort_by(|a, b| b.1.total_cmp(&a.1));
+        sums.iter()
+            .take(12)
+            .try_for_each(|(stack, seconds)| writeln!(f, "{seconds:8.3} s  {stack}"))
+    }
+}

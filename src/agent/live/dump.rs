@@ -1,0 +1,78 @@
+//! Writing dumps, and pacing those that signals ask for.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{self, Receiver, TryRecvError};
+
+use super::dump_signal;
+use super::history::Recent;
+use super::worker::Shared;
+use crate::agent::{Error, ErrorKind};
+use crate::diagnostics;
+use crate::export::Snapshot;
+use crate::os::thread;
+
+/// Signals this close to the first are answered by the same dump.
+const BURST: Duration = Duration::from_millis(100);
+/// An endless stream of signals gets a dump this often, which still answers each within a second.
+const SPACING: Duration = Duration::from_millis(500);
+
+pub(super) fn write(shared: &Shared, recent: Recent, reason: &str) -> Result<PathBuf, Error> {
+    let mut profile = recent.merge()?;
+    let mut origin = profile.origin();
+    origin.dump = Some(reason.to_owned());
+    profile.set_origin(&origin);
+    // The worker, which gave us `recent`, has made the exporter.
+    let written = shared.exporter.wait().folder().write_dump(&Snapshot::new(&profile));
+    written.map_err(|error| Error::new(ErrorKind::System, format!("cannot write a dump: {error}")))
+}
+
+/// Decides when the signals that have come get their dump. One is written at a time.
+#[derive(Default)]
+pub(super) struct SignalDumps {
+    due: Option<Instant>,
+    last: Option<Instant>,
+    /// Closes when the dump's thread ends.
+    writing: Option<Receiver<()>>,
+}
+
+impl SignalDumps {
+    /// When the next dump is due, if one has been asked for.
+    pub(super) fn due(&mut self, now: Instant) -> Option<Instant> {
+        if dump_signal::take_request() && self.due.is_none() {
+            self.due = Some(now + BURST).max(self.last.map(|last| last + SPACING));
+        }
+        let is_writing = self
+            .writing
+            .as_ref()
+            .is_some_and(|writing| writing.try_recv() == Err(TryRecvError::Empty));
+        self.due.map(|due| if is_writing { due.max(now + BURST) } else { due })
+    }
+
+    /// Writes on a thread of its own, so that a slow disk does not hold up the worker.
+    pub(super) fn write(&mut self, shared: &Arc<Shared>, recent: Recent) {
+        let (shared, (alive, writing)) = (shared.clone(), channel::bounded(1));
+        *self = Self { due: None, last: Some(Instant::now()), writing: Some(writing) };
+        let body = move || {
+            let _alive = alive;
+            match write(&shared, recent, "signal") {
+                Ok(path) => diagnostics::inform(format_args!("wrote {}", path.display())),
+                Err(error) => {
+                    shared.notices.note(&error);
+                    diagnostics::warn(error);
+                }
+            }
+        };
+        if let Err(error) = thread::spawn(c"pilotlight-dump", body) {
+            diagnostics::warn(format_args!("cannot start a thread to write a dump: {error}"));
+        }
+    }
+
+    pub(super) fn wait(&self, deadline: Instant) {
+        if let Some(writing) = &self.writing {
+            let _ = writing.recv_deadline(deadline);
+        }
+    }
+}

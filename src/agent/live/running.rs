@@ -1,0 +1,171 @@
+//! What the host's threads do to ask something of the worker.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{self, Receiver, RecvTimeoutError, Sender};
+use parking_lot::Mutex;
+
+use super::worker::{Request, Shared};
+use super::{dump, dump_signal};
+use crate::agent::{Error, ErrorKind, State, Status};
+use crate::export::Exporter;
+use crate::os::fork::Incarnation;
+use crate::os::thread;
+use crate::profile::Profile;
+use crate::sampler::WAKEUP;
+
+/// Nothing is ever sent: the channel closes when the worker has ended.
+pub(super) enum Alive {}
+
+#[derive(Clone)]
+pub(in crate::agent) struct Running {
+    /// In any other process, the rest is a dead copy whose locks may be held.
+    process: Incarnation,
+    shared: Arc<Shared>,
+    requests: Sender<Request>,
+    worker_ended: Receiver<Alive>,
+    /// Held while stopping, so that an exit meanwhile waits for the last window too.
+    stop_result: Arc<Mutex<Option<Result<(), Error>>>>,
+    agent_cpu_before: Duration,
+}
+
+impl Running {
+    /// Also returns the worker's ends of the two channels.
+    pub(super) fn new(shared: Arc<Shared>) -> (Self, Receiver<Request>, Sender<Alive>) {
+        let ((requests, received), (alive, worker_ended)) =
+            (channel::unbounded(), channel::bounded(1));
+        let (process, agent_cpu_before) = (Incarnation::current(), thread::cpu_used());
+        (
+            Self {
+                process,
+                shared,
+                requests,
+                worker_ended,
+                stop_result: Arc::default(),
+                agent_cpu_before,
+            },
+            received,
+            alive,
+        )
+    }
+
+    pub(super) fn worker_ended(&self) -> Receiver<Alive> {
+        self.worker_ended.clone()
+    }
+
+    fn is_inherited(&self) -> bool {
+        self.process != Incarnation::current()
+    }
+
+    pub(in crate::agent) fn state(&self) -> State {
+        if self.is_inherited() { State::Stopped } else { self.shared.status.lock().state }
+    }
+
+    pub(in crate::agent) fn status(&self) -> Status {
+        if self.is_inherited() {
+            return Status::default();
+        }
+        let Shared { config, notices, exporter, .. } = &*self.shared;
+        dump_signal::check(config, notices);
+        let mut status = self.shared.status.lock().clone();
+        if status.state == State::Running {
+            status.agent_cpu = self.agent_cpu();
+        }
+        status.notices = notices.list();
+        status.sinks = exporter.get().map(Exporter::status).unwrap_or_default();
+        status.directory = exporter.get().map(|exporter| exporter.folder().path().to_owned());
+        status
+    }
+
+    fn agent_cpu(&self) -> Duration {
+        thread::cpu_used().saturating_sub(self.agent_cpu_before)
+    }
+
+    pub(in crate::agent) fn flush(&self) -> Result<(), Error> {
+        let deadline = self.deadline();
+        let closed = self.send(|done| Request::Flush { deadline, done }).recv_deadline(deadline);
+        // A stop that came first has closed the window instead.
+        let in_time = closed != Err(RecvTimeoutError::Timeout);
+        self.verdict(
+            in_time,
+            self.shared.exporter.get().is_none_or(|exporter| exporter.flush(deadline)),
+        )
+    }
+
+    pub(in crate::agent) fn stop(&self) -> Result<(), Error> {
+        if self.is_inherited() {
+            return Ok(());
+        }
+        let deadline = self.deadline();
+        let Some(mut result) = self.stop_result.try_lock_until(deadline) else {
+            return self.verdict(false, false);
+        };
+        result.get_or_insert_with(|| self.stop_by(deadline)).clone()
+    }
+
+    fn stop_by(&self, deadline: Instant) -> Result<(), Error> {
+        let _ = self.requests.send(Request::Stop { deadline });
+        WAKEUP.notify();
+        let in_time = matches!(
+            self.worker_ended.recv_deadline(deadline),
+            Err(RecvTimeoutError::Disconnected)
+        );
+        if !in_time {
+            self.shared.notices.warn("the last window was not ready by the flush deadline");
+        }
+        let delivered = self.shared.exporter.get().is_none_or(|exporter| exporter.stop(deadline));
+        let agent_cpu = self.agent_cpu();
+        let mut status = self.shared.status.lock();
+        status.agent_cpu = agent_cpu;
+        if status.state == State::Running {
+            status.state = State::Stopped;
+        }
+        drop(status);
+        self.verdict(in_time, delivered)
+    }
+
+    pub(in crate::agent) fn dump(&self) -> Result<Vec<PathBuf>, Error> {
+        let recent = self.send(Request::Recent).recv().map_err(|_| stopped())?;
+        Ok(vec![dump::write(&self.shared, recent, "call")?])
+    }
+
+    pub(in crate::agent) fn history(&self) -> Result<Profile, Error> {
+        self.send(Request::Recent).recv().map_err(|_| stopped())?.merge()
+    }
+
+    pub(in crate::agent) fn profile(&self, duration: Duration) -> Result<Profile, Error> {
+        self.send(|done| Request::Record { duration, done }).recv().map_err(|_| stopped())
+    }
+
+    /// The channel closes unanswered if the worker ends first.
+    fn send<T>(&self, request: impl FnOnce(Sender<T>) -> Request) -> Receiver<T> {
+        let (reply, answer) = channel::bounded(1);
+        let _ = self.requests.send(request(reply));
+        WAKEUP.notify();
+        answer
+    }
+
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.shared.config.flush_deadline
+    }
+
+    fn verdict(&self, in_time: bool, delivered: bool) -> Result<(), Error> {
+        if in_time && delivered {
+            return Ok(());
+        }
+        let sinks = self.shared.exporter.get().map(Exporter::status).unwrap_or_default();
+        let troubled = sinks.iter().filter(|sink| sink.pending + sink.given_up > 0);
+        let details: String = troubled.map(|sink| format!("; {sink}")).collect();
+        let deadline = self.shared.config.flush_deadline;
+        Err(Error::new(
+            ErrorKind::Undelivered,
+            format!("not every window was delivered within {deadline:?}{details}"),
+        ))
+    }
+}
+
+fn stopped() -> Error {
+    Error::new(ErrorKind::NotRunning, "the agent has stopped")
+}

@@ -1,0 +1,191 @@
+//! The only code that enters the loader or reads an image's pages.
+//!
+//! 1. Pages are read inside `dl_iterate_phdr`, whose lock keeps `dlclose` from unmapping them.
+//! 2. Each page is probed first, because reading a file that `cp` has truncated raises SIGBUS.
+//! 3. Nothing is allocated under that lock: a profiling allocator may hold its own while it waits
+//!    for the loader's.
+//! 4. No `fork` happens meanwhile, or the child would find the loader locked for good.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::ops::{ControlFlow, Range};
+
+use libc::{Elf64_Phdr, dl_phdr_info};
+
+use crate::image::{
+    BuildId, ElfAddress, FileOffset, LoadBias, LoadedImage, RuntimeAddress, Segment,
+};
+use crate::os::{fork, probe};
+
+/// Notes are a few dozen bytes; a header that claims more is not worth following.
+const MAX_NOTE_BYTES: u64 = 4096;
+
+/// How often the loader has loaded and unloaded an image.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Counters {
+    pub loads: u64,
+    unloads: u64,
+}
+
+impl Counters {
+    fn of(image: &dl_phdr_info) -> Self {
+        Self { loads: image.dlpi_adds, unloads: image.dlpi_subs }
+    }
+}
+
+/// What the loader says about one image.
+#[derive(Default)]
+pub(super) struct Listed {
+    pub name: Vec<u8>,
+    pub bias: LoadBias,
+    pub segments: Vec<Segment>,
+    pub eh_frame_hdr: Option<ElfAddress>,
+    pub build_id: Option<BuildId>,
+}
+
+pub(super) fn counters() -> Counters {
+    let mut counters = Counters::default();
+    for_each_image(|image| {
+        counters = Counters::of(image);
+        ControlFlow::Break(())
+    });
+    counters
+}
+
+/// One fact, copied under the lock. Ranges are in the byte buffer beside it.
+enum Fact {
+    Image { name: Range<usize>, bias: LoadBias },
+    Header(Elf64_Phdr),
+    Notes { bytes: Range<usize>, align: u64 },
+}
+
+pub(super) fn list() -> (Counters, Vec<Listed>) {
+    let mut room = 256;
+    loop {
+        let (mut facts, mut bytes) = (Vec::with_capacity(room), Vec::with_capacity(room * 32));
+        let (mut counters, mut complete) = (Counters::default(), true);
+        for_each_image(|image| {
+            counters = Counters::of(image);
+            complete = copy_facts(image, &mut facts, &mut bytes).is_some();
+            if complete { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        if complete {
+            return (counters, assemble(facts, &bytes));
+        }
+        room *= 4;
+    }
+}
+
+/// `None` if a buffer is too small.
+fn copy_facts(image: &dl_phdr_info, facts: &mut Vec<Fact>, bytes: &mut Vec<u8>) -> Option<()> {
+    let mut push = |fact| (facts.len() < facts.capacity()).then(|| facts.push(fact));
+    let mut copy = |from: &[u8]| {
+        let range = bytes.len()..bytes.len() + from.len();
+        (range.end <= bytes.capacity()).then(|| bytes.extend_from_slice(from)).map(|()| range)
+    };
+    // SAFETY: rule 1; the loader's name is a C string.
+    let name = (!image.dlpi_name.is_null()).then(|| unsafe { CStr::from_ptr(image.dlpi_name) });
+    let bias = LoadBias(image.dlpi_addr);
+    push(Fact::Image { name: copy(name.unwrap_or_default().to_bytes())?, bias })?;
+    for header in headers(image) {
+        push(Fact::Header(*header))?;
+        if header.p_type == libc::PT_NOTE {
+            let start = bias.to_runtime(ElfAddress(header.p_vaddr));
+            // SAFETY: rule 1.
+            let notes = unsafe { readable(start, header.p_filesz.min(MAX_NOTE_BYTES)) };
+            push(Fact::Notes { bytes: copy(notes)?, align: header.p_align })?;
+        }
+    }
+    Some(())
+}
+
+fn assemble(facts: Vec<Fact>, bytes: &[u8]) -> Vec<Listed> {
+    let mut images: Vec<Listed> = Vec::new();
+    for fact in facts {
+        match (fact, images.last_mut()) {
+            (Fact::Image { name, bias }, _) => {
+                images.push(Listed { name: bytes[name].to_vec(), bias, ..Listed::default() });
+            }
+            (Fact::Header(header), Some(image)) if header.p_type == libc::PT_LOAD => {
+                image.segments.push(Segment {
+                    address: ElfAddress(header.p_vaddr),
+                    offset: FileOffset(header.p_offset),
+                    size: header.p_filesz,
+                    executable: header.p_flags & libc::PF_X != 0,
+                });
+            }
+            (Fact::Header(header), Some(image)) if header.p_type == libc::PT_GNU_EH_FRAME => {
+                image.eh_frame_hdr = Some(ElfAddress(header.p_vaddr));
+            }
+            (Fact::Notes { bytes: notes, align }, Some(image)) if image.build_id.is_none() => {
+                image.build_id = BuildId::from_notes(&bytes[notes], align);
+            }
+            _ => {}
+        }
+    }
+    images
+}
+
+/// Copies up to `most` bytes of a segment of `image`, for when its file is gone. The result is
+/// empty if the image is no longer loaded.
+pub(crate) fn copy_from_memory(image: &LoadedImage, start: ElfAddress, most: u64) -> Vec<u8> {
+    let rest = |address: u64, size: u64| size.checked_sub(start.0.checked_sub(address)?);
+    let length = image.segments.iter().find_map(|segment| rest(segment.address.0, segment.size));
+    let length = length.unwrap_or(0).min(most);
+    let mut copy = Vec::with_capacity(length as usize);
+    for_each_image(|loaded| {
+        let holds_it = |header: &Elf64_Phdr| {
+            header.p_type == libc::PT_LOAD && rest(header.p_vaddr, header.p_filesz) >= Some(length)
+        };
+        if loaded.dlpi_addr != image.bias.0 || !headers(loaded).iter().any(holds_it) {
+            return ControlFlow::Continue(());
+        }
+        // SAFETY: rule 1; the bytes lie in a segment of this image.
+        copy.extend_from_slice(unsafe { readable(image.bias.to_runtime(start), length) });
+        ControlFlow::Break(())
+    });
+    copy
+}
+
+/// Copies the kernel's library, which is mapped whole, its section headers last.
+pub(super) fn copy_vdso(start: RuntimeAddress) -> Box<[u8]> {
+    // SAFETY: the vDSO is never unmapped, and begins with its aligned ELF header.
+    unsafe {
+        let header = &*(start.0 as *const libc::Elf64_Ehdr);
+        let size = header.e_shoff + u64::from(header.e_shnum) * u64::from(header.e_shentsize);
+        readable(start, size).into()
+    }
+}
+
+fn headers(image: &dl_phdr_info) -> &[Elf64_Phdr] {
+    let size = u64::from(image.dlpi_phnum) * size_of::<Elf64_Phdr>() as u64;
+    // SAFETY: rule 1, as `image` is only ever lent by `for_each_image`. Any bytes are a valid header.
+    unsafe { readable(RuntimeAddress(image.dlpi_phdr as u64), size).align_to().1 }
+}
+
+/// The bytes at `start`, or none if a page of them cannot be read.
+///
+/// # Safety
+/// Nothing may unmap or write them while the result lives.
+unsafe fn readable<'a>(start: RuntimeAddress, length: u64) -> &'a [u8] {
+    let pages = probe::page_of(start.0)..start.0.saturating_add(length);
+    if length == 0 || !pages.step_by(probe::PAGE as usize).all(probe::is_readable) {
+        return &[];
+    }
+    // SAFETY: rule 2, and the caller's promise.
+    unsafe { std::slice::from_raw_parts(start.0 as *const u8, length as usize) }
+}
+
+fn for_each_image<F: FnMut(&dl_phdr_info) -> ControlFlow<()>>(mut visit: F) {
+    unsafe extern "C" fn callback<F: FnMut(&dl_phdr_info) -> ControlFlow<()>>(
+        image: *mut dl_phdr_info,
+        _size: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid description, and our own pointer back.
+        unsafe { (*visit.cast::<F>())(&*image).is_break().into() }
+    }
+    // SAFETY: `visit` outlives the call, and is the `F` that the callback takes it for.
+    fork::postponed(|| unsafe {
+        libc::dl_iterate_phdr(Some(callback::<F>), (&raw mut visit).cast())
+    });
+}

@@ -1,0 +1,46 @@
+//! The kernel's CPU clocks.
+
+use std::time::Duration;
+
+use super::task::ThreadId;
+
+/// Counts the time that a thread, or the whole process, has spent on a CPU.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CpuClock(pub(super) libc::clockid_t);
+
+impl CpuClock {
+    /// Threads that have ended stay counted. A reading costs time for each live thread.
+    pub(crate) const PROCESS: Self = Self(libc::CLOCK_PROCESS_CPUTIME_ID);
+
+    pub(crate) fn of_thread(thread: ThreadId) -> Self {
+        // The kernel's encoding, which C libraries offer only for a `pthread_t`.
+        const PER_THREAD_SCHEDULER_TIME: libc::clockid_t = 6;
+        Self((!(thread.0 as libc::clockid_t) << 3) | PER_THREAD_SCHEDULER_TIME)
+    }
+
+    /// `None` once the thread has ended.
+    pub(crate) fn read(self) -> Option<Duration> {
+        query(libc::clock_gettime, self.0)
+    }
+}
+
+/// The kernel's tick, the only moment at which CPU timers fire.
+pub(crate) fn tick() -> Option<Duration> {
+    query(libc::clock_getres, libc::CLOCK_MONOTONIC_COARSE)
+}
+
+type Query = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> libc::c_int;
+
+fn query(function: Query, clock: libc::clockid_t) -> Option<Duration> {
+    let mut time = to_timespec(Duration::ZERO);
+    // SAFETY: both functions write one `timespec`, and refuse a clock that does not exist.
+    let failed = unsafe { function(clock, &mut time) } != 0;
+    (!failed).then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+pub(super) fn to_timespec(time: Duration) -> libc::timespec {
+    libc::timespec {
+        tv_sec: i64::try_from(time.as_secs()).unwrap_or(i64::MAX),
+        tv_nsec: time.subsec_nanos().into(),
+    }
+}

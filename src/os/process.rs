@@ -1,0 +1,53 @@
+//! Facts about this process, and hooks into its life.
+
+use std::ffi::CStr;
+use std::mem;
+
+/// An entry of the auxiliary vector, or 0.
+pub(crate) fn auxiliary(key: libc::c_ulong) -> u64 {
+    // SAFETY: any key may be asked for.
+    unsafe { libc::getauxval(key) }
+}
+
+/// An address above every frame of the main thread, on its stack.
+pub(crate) fn main_stack_top() -> u64 {
+    // The kernel puts these bytes on the stack, above the arguments.
+    auxiliary(libc::AT_RANDOM)
+}
+
+/// The kernel's major and minor version.
+pub(crate) fn kernel_version() -> Option<(u32, u32)> {
+    // SAFETY: all zeros is a valid `utsname`, whose fields are C strings before and after the call.
+    let release = unsafe {
+        let mut names: libc::utsname = mem::zeroed();
+        libc::uname(&mut names);
+        CStr::from_ptr(names.release.as_ptr()).to_string_lossy().into_owned()
+    };
+    let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(|n| n.parse().ok());
+    Some((numbers.next()??, numbers.next()??))
+}
+
+/// Runs `hook` when the process exits normally. Forked children run it too.
+pub(crate) fn at_exit(hook: extern "C" fn()) {
+    // SAFETY: the hook is a safe function, and `pin_own_library` keeps its code mapped.
+    unsafe { libc::atexit(hook) };
+}
+
+/// Keeps `dlclose` from unmapping the library that this code is in: its handlers stay installed.
+pub(crate) fn pin_own_library() {
+    // A static executable has nothing to pin, and musl never unloads.
+    #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
+    // SAFETY: `dladdr` fills `own` or leaves it null. With `RTLD_NOLOAD`, `dlopen` runs no code.
+    unsafe {
+        let image_at = |address: usize| {
+            let mut image: libc::Dl_info = mem::zeroed();
+            libc::dladdr(address as *const _, &mut image);
+            image
+        };
+        let own = image_at(pin_own_library as fn() as usize);
+        let program = image_at(auxiliary(libc::AT_PHDR) as usize);
+        if !own.dli_fname.is_null() && own.dli_fbase != program.dli_fbase {
+            libc::dlopen(own.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+        }
+    }
+}

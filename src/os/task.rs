@@ -1,0 +1,141 @@
+//! The threads of this process, as the kernel knows them.
+
+use std::os::unix::fs::MetadataExt;
+use std::{fmt, fs, io};
+
+use super::signal::Signal;
+use super::syscall;
+
+const TASKS: &str = "/proc/self/task";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ThreadId(pub u32);
+
+impl ThreadId {
+    /// Safe in a signal handler.
+    #[inline(always)]
+    pub(crate) fn current() -> Self {
+        // SAFETY: the call takes no arguments.
+        Self(unsafe { syscall::raw(libc::SYS_gettid, [0; 4]) } as u32)
+    }
+
+    pub(crate) fn main() -> Self {
+        Self(std::process::id())
+    }
+
+    pub(crate) fn name(self) -> Option<ThreadName> {
+        let text = fs::read(format!("{TASKS}/{}/comm", self.0)).ok()?;
+        Some(ThreadName::from_bytes(text.strip_suffix(b"\n").unwrap_or(&text)))
+    }
+
+    /// Whether the thread blocks `signal` right now.
+    pub(crate) fn blocks(self, signal: Signal) -> bool {
+        status_field(&format!("{TASKS}/{}/status", self.0), "SigBlk:")
+            .and_then(|mask| u64::from_str_radix(&mask, 16).ok())
+            .is_some_and(|mask| mask & signal.bit() != 0)
+    }
+}
+
+/// The kernel's name for a thread: up to 15 bytes, padded with zeros.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ThreadName(pub [u64; 2]);
+
+impl ThreadName {
+    /// Safe in a signal handler.
+    #[inline(always)]
+    pub(crate) fn current() -> Self {
+        let mut name = [0; 2];
+        let arguments = [libc::PR_GET_NAME as usize, name.as_mut_ptr() as usize, 0, 0];
+        // SAFETY: the kernel writes 16 bytes, which is the size of `name`.
+        unsafe { syscall::raw(libc::SYS_prctl, arguments) };
+        Self(name)
+    }
+
+    pub(crate) fn from_bytes(name: &[u8]) -> Self {
+        let bits = name.iter().take(15).rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
+        Self([bits as u64, (bits >> 64) as u64])
+    }
+}
+
+impl fmt::Display for ThreadName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let bytes = (u128::from(self.0[1]) << 64 | u128::from(self.0[0])).to_le_bytes();
+        let name = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+        f.write_str(&String::from_utf8_lossy(name))
+    }
+}
+
+/// Lists the threads. The cost grows with their number.
+pub(crate) fn list() -> io::Result<Vec<ThreadId>> {
+    let entries = fs::read_dir(TASKS)?.flatten();
+    Ok(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(ThreadId)).collect())
+}
+
+/// Counts the threads, at a cost that does not grow with their number.
+pub(crate) fn count() -> Option<usize> {
+    // A folder has a link for each subfolder, and two more.
+    usize::try_from(fs::metadata(TASKS).ok()?.nlink()).ok()?.checked_sub(2)
+}
+
+/// The user's share of `RLIMIT_SIGPENDING`, of which each timer holds one place.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SignalQueue {
+    pub used: u64,
+    pub limit: u64,
+}
+
+pub(crate) fn signal_queue() -> Option<SignalQueue> {
+    let field = status_field("/proc/self/status", "SigQ:")?;
+    let (used, limit) = field.split_once('/')?;
+    Some(SignalQueue { used: used.parse().ok()?, limit: limit.parse().ok()? })
+}
+
+fn status_field(path: &str, name: &str) -> Option<String> {
+    let status = fs::read(path).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()))
+}
+
+/// The CPU that runs this thread. Safe in a signal handler.
+#[inline(always)]
+pub(crate) fn current_cpu() -> u32 {
+    let mut cpu = 0_u32;
+    // SAFETY: the kernel writes one `u32`, and skips the null pointers.
+    unsafe { syscall::raw(libc::SYS_getcpu, [&raw mut cpu as usize, 0, 0, 0]) };
+    cpu
+}
+
+/// The address of this thread's control block, or 0. Safe in a signal handler.
+#[inline(always)]
+pub(crate) fn thread_pointer() -> u64 {
+    let mut pointer = 0_u64;
+    // Reading `fs:0` would be quicker, but faults on a thread that no C library has set up.
+    // SAFETY: the kernel writes one `u64`.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        const ARCH_GET_FS: usize = 0x1003;
+        syscall::raw(libc::SYS_arch_prctl, [ARCH_GET_FS, &raw mut pointer as usize, 0, 0]);
+    }
+    // SAFETY: reads a register.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("mrs {}, tpidr_el0", inout(reg) pointer, options(nomem, nostack));
+    }
+    pointer
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_has_the_same_name_from_inside_and_outside() {
+        let thread = std::thread::Builder::new().name("a rather long thread name".into());
+        let check = || {
+            assert_eq!(ThreadName::current().to_string(), "a rather long t");
+            assert_eq!(ThreadId::current().name(), Some(ThreadName::current()));
+            assert!(list().unwrap().contains(&ThreadId::current()));
+        };
+        thread.spawn(check).unwrap().join().unwrap();
+    }
+}

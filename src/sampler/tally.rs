@@ -1,0 +1,119 @@
+//! CPU time by stack and thread, before anything has a name.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use crate::image::{LoadedImage, RuntimeAddress};
+use crate::os::task::{ThreadId, ThreadName};
+use crate::ring::Generation;
+
+/// About 25,000 distinct stacks of 40 frames. Beyond it, the window closes early.
+const MOST_BYTES: usize = 8 << 20;
+
+/// Why a stack is incomplete or missing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Gap {
+    Truncated,
+    UnwindFailed,
+    Lost,
+    Unsampled,
+}
+
+/// The images that were loaded at one time, the executable first.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ImageSet {
+    pub generation: Generation,
+    pub images: Arc<[Arc<LoadedImage>]>,
+}
+
+impl ImageSet {
+    pub(crate) fn image_at(&self, address: RuntimeAddress) -> Option<&Arc<LoadedImage>> {
+        self.images.iter().find(|image| image.has_code_at(address))
+    }
+}
+
+impl PartialEq for ImageSet {
+    fn eq(&self, other: &Self) -> bool {
+        self.generation == other.generation
+    }
+}
+
+impl Eq for ImageSet {}
+
+impl Hash for ImageSet {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.generation.hash(state);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Chain {
+    pub images: ImageSet,
+    /// The leaf first.
+    pub frames: Box<[RuntimeAddress]>,
+    pub gap: Option<Gap>,
+}
+
+impl Chain {
+    pub(super) fn empty(gap: Gap) -> Self {
+        Self { images: ImageSet::default(), frames: Box::default(), gap: Some(gap) }
+    }
+}
+
+/// What is known, and wanted, of where a sample was taken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Place {
+    pub thread_name: Option<ThreadName>,
+    pub thread: Option<ThreadId>,
+    pub cpu: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tally {
+    entries: HashMap<(Chain, Place), Duration>,
+    bytes: usize,
+    /// What was loaded at the end.
+    pub loaded: ImageSet,
+}
+
+impl Tally {
+    pub(super) fn add(&mut self, chain: Chain, place: Place, cpu: Duration) {
+        if cpu.is_zero() {
+            return;
+        }
+        let bytes = size_of::<(Chain, Place, Duration)>() + size_of_val(&*chain.frames);
+        *self.entries.entry((chain, place)).or_insert_with(|| {
+            self.bytes += bytes;
+            Duration::ZERO
+        }) += cpu;
+    }
+
+    /// Adds a tally of the time that came after this one's.
+    pub(crate) fn extend(&mut self, later: Self) {
+        if self.entries.is_empty() {
+            *self = later;
+            return;
+        }
+        self.loaded = later.loaded.clone();
+        later.into_entries().for_each(|((chain, place), cpu)| self.add(chain, place, cpu));
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&Chain, &Place, Duration)> {
+        self.entries.iter().map(|((chain, place), &cpu)| (chain, place, cpu))
+    }
+
+    pub(super) fn into_entries(self) -> impl Iterator<Item = ((Chain, Place), Duration)> {
+        self.entries.into_iter()
+    }
+
+    pub(super) fn total(&self) -> Duration {
+        self.entries.values().sum()
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.bytes >= MOST_BYTES
+    }
+}

@@ -1,0 +1,69 @@
+//! What is particular to aarch64. All but `plt_rules` runs in the signal handler.
+
+use super::registers::Register;
+use super::rule::{Cfa, FrameRule, Rule, Saved};
+
+/// Registers have their DWARF numbers: x0 to x30, sp, and pc.
+pub(super) const REGISTERS: usize = 33;
+pub(super) const FP: Register = Register(29);
+pub(super) const SP: Register = Register(31);
+pub(super) const PC: Register = Register(32);
+/// Where a call leaves its return address.
+pub(super) const LINK: Option<Register> = Some(Register(30));
+
+/// The registers that a caller's rule may rest on, the frame pointer first.
+pub(super) const PRESERVED: [Register; 1] = [FP];
+
+/// Bytes below the stack pointer that a signal leaves alone.
+pub(super) const RED_ZONE: u64 = 0;
+
+/// The ABI has every caller keep a frame record, and a thread's first one holds zero.
+pub(super) const FRAME_CHAIN_REACHES_ROOT: bool = true;
+
+pub(super) const VENDOR: gimli::Vendor = gimli::Vendor::AArch64;
+
+/// `mov x8, #139; svc #0`
+pub(super) const SIGNAL_RETURN: &[u8] = &[0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4];
+
+/// From the stack pointer, once a handler has returned, to the interrupted `ucontext_t`.
+pub(super) const SIGNAL_CONTEXT: u64 = 128;
+
+/// The word of a `ucontext_t` at which its general registers begin.
+pub(super) const CONTEXT_REGISTERS: usize = 23;
+
+/// Where each register is among those.
+pub(super) const CONTEXT_ORDER: [u8; REGISTERS] = [
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,
+    26, 27, 28, 29, 30, 31, 32,
+];
+
+/// Removes a pointer-authentication code, whose width depends on the kernel's configuration.
+#[inline(always)]
+pub(super) fn strip_signature(mut return_address: u64) -> u64 {
+    // SAFETY: `xpaclri` changes only x30, and is a no-op on a CPU without authentication.
+    unsafe {
+        std::arch::asm!("hint #7", inout("x30") return_address, options(pure, nomem, nostack));
+    }
+    return_address
+}
+
+/// Rules for a PLT, by offset. Linkers write no CFI for it; only its headers touch the stack.
+pub(super) fn plt_rules(code: &[u8]) -> Vec<(usize, Rule)> {
+    const PUSH_X16_X30: u32 = 0xa9bf_7bf0;
+    const PUSH_X2_X3: u32 = 0xa9bf_0fe2;
+    const BRANCH_TO_REGISTER: u32 = 0xd61f_0000;
+    const REGISTER_FIELD: u32 = 31 << 5;
+    let rule =
+        |offset| Rule::Frame(FrameRule::new(Cfa::Register { base: SP, offset }, Saved::Unchanged));
+    let mut rules = vec![(0, rule(0))];
+    for (index, instruction) in code.as_chunks().0.iter().enumerate() {
+        let next = index * 4 + 4;
+        match u32::from_le_bytes(*instruction) {
+            PUSH_X16_X30 | PUSH_X2_X3 => rules.push((next, rule(16))),
+            other if other & !REGISTER_FIELD == BRANCH_TO_REGISTER => rules.push((next, rule(0))),
+            _ => {}
+        }
+    }
+    rules.push((code.len(), Rule::Unknown));
+    rules
+}

@@ -1,0 +1,177 @@
+//! Compiles `.eh_frame` into a table. What is damaged or not understood becomes `Rule::Unknown`.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use gimli::{
+    BaseAddresses, CfaRule, CieOrFde, CommonInformationEntry, EhFrame, EhFrameOffset, LittleEndian,
+    RegisterRule, UnwindContext, UnwindSection, UnwindTableRow,
+};
+
+use super::cpu;
+use super::expression::{self, Bytes, register};
+use super::rule::{Cfa, FrameRule, Rule, Saved};
+use super::table::{Table, TableBuilder};
+use crate::image::ElfAddress;
+
+/// Functions compiled between two calls of `keep_up`: about 10 ms of work.
+const BATCH: usize = 8192;
+
+/// Some bytes of an image, and where the linker put them.
+#[derive(Default)]
+pub(super) struct Placed {
+    pub address: ElfAddress,
+    pub bytes: Vec<u8>,
+}
+
+enum Piece<'a> {
+    Plt(&'a [u8]),
+    Function(EhFrameOffset),
+}
+
+/// Compiles the rules for `code`, calling `keep_up` now and then.
+pub(super) fn compile(
+    code: Range<ElfAddress>,
+    eh_frame: &Placed,
+    plts: &[Placed],
+    keep_up: &mut dyn FnMut(),
+) -> Table {
+    let mut cfi = Cfi::new(eh_frame);
+    // The sort is stable, so a PLT's own rules win over the linker's CFI for it.
+    let mut pieces: Vec<_> = plts.iter().map(|plt| (plt.address, Piece::Plt(&plt.bytes))).collect();
+    cfi.list_functions(&mut pieces);
+    pieces.retain(|(start, _)| code.contains(start));
+    pieces.sort_by_key(|(start, _)| *start);
+
+    let mut table = TableBuilder::new(code);
+    let mut covered_to = ElfAddress(0);
+    for (done, (start, piece)) in pieces.into_iter().enumerate() {
+        if done % BATCH == BATCH - 1 {
+            keep_up();
+        }
+        if start < covered_to {
+            continue;
+        }
+        let mut push = |address, rule: &Rule| {
+            covered_to = address;
+            table.push(address, rule);
+        };
+        match piece {
+            Piece::Plt(code) => {
+                for (offset, rule) in cpu::plt_rules(code) {
+                    push(ElfAddress(start.0.saturating_add(offset as u64)), &rule);
+                }
+            }
+            Piece::Function(offset) => {
+                let end = cfi.rules_of(offset, &mut push).unwrap_or(start);
+                push(end, &Rule::Unknown);
+            }
+        }
+    }
+    table.finish()
+}
+
+type Cie<'a> = CommonInformationEntry<Bytes<'a>>;
+
+struct Cfi<'a> {
+    section: EhFrame<Bytes<'a>>,
+    bases: BaseAddresses,
+    cies: HashMap<usize, Cie<'a>>,
+    context: UnwindContext<usize>,
+}
+
+impl<'a> Cfi<'a> {
+    fn new(eh_frame: &'a Placed) -> Self {
+        let mut section = EhFrame::new(&eh_frame.bytes, LittleEndian);
+        section.set_address_size(8);
+        section.set_vendor(cpu::VENDOR);
+        let bases = BaseAddresses::default().set_eh_frame(eh_frame.address.0);
+        Self { section, bases, cies: HashMap::default(), context: UnwindContext::new() }
+    }
+
+    fn list_functions(&mut self, pieces: &mut Vec<(ElfAddress, Piece<'_>)>) {
+        let mut entries = self.section.entries(&self.bases);
+        while let Ok(Some(entry)) = entries.next() {
+            match entry {
+                CieOrFde::Cie(cie) => _ = self.cies.insert(cie.offset(), cie),
+                CieOrFde::Fde(partial) => {
+                    if let Ok(function) = partial.parse(|_, _, offset| self.cie(offset)) {
+                        let piece = Piece::Function(EhFrameOffset(function.offset()));
+                        pieces.push((ElfAddress(function.initial_address()), piece));
+                    }
+                }
+            }
+        }
+    }
+
+    fn cie(&self, offset: EhFrameOffset) -> gimli::Result<Cie<'a>> {
+        match self.cies.get(&offset.0) {
+            Some(cie) => Ok(cie.clone()),
+            None => self.section.cie_from_offset(&self.bases, offset),
+        }
+    }
+
+    /// Gives `push` the rules of one function, and returns where the last good one ends.
+    fn rules_of(
+        &mut self,
+        offset: EhFrameOffset,
+        push: &mut impl FnMut(ElfAddress, &Rule),
+    ) -> Option<ElfAddress> {
+        let function =
+            self.section.fde_from_offset(&self.bases, offset, |_, _, cie| self.cie(cie)).ok()?;
+        let mut rows = function.rows(&self.section, &self.bases, &mut self.context).ok()?;
+        let mut end = None;
+        while let Ok(Some(row)) = rows.next_row() {
+            let span = row.start_address()..row.end_address().min(function.end_address());
+            if !span.is_empty() {
+                let rule = translate(row, function.cie(), &self.section).unwrap_or(Rule::Unknown);
+                push(ElfAddress(span.start), &rule);
+                end = Some(ElfAddress(span.end));
+            }
+        }
+        end
+    }
+}
+
+fn translate<'a>(
+    row: &UnwindTableRow<usize>,
+    cie: &Cie<'a>,
+    section: &EhFrame<Bytes<'a>>,
+) -> Option<Rule> {
+    let saved = |rule: &RegisterRule<usize>| match rule {
+        RegisterRule::SameValue => Some(Saved::Unchanged),
+        RegisterRule::Offset(offset) => Some(Saved::AtCfa((*offset).try_into().ok()?)),
+        RegisterRule::Register(other) => Some(Saved::InRegister(register(*other)?)),
+        RegisterRule::Expression(at) => expression::saved(at.get(section).ok()?, cie.encoding()),
+        _ => None,
+    };
+
+    let column = cie.return_address_register();
+    let return_address = match row.register(column) {
+        Some(RegisterRule::Undefined) => return Some(Rule::Root),
+        None | Some(RegisterRule::SameValue) => match register(column)? {
+            cpu::PC => return None,
+            link if Some(link) == cpu::LINK => Saved::Unchanged,
+            other => Saved::InRegister(other),
+        },
+        Some(rule) => saved(&rule)?,
+    };
+    let cfa = match row.cfa() {
+        CfaRule::RegisterAndOffset { register: base, offset } => {
+            Cfa::Register { base: register(*base)?, offset: (*offset).try_into().ok()? }
+        }
+        CfaRule::Expression(value) => expression::cfa(value.get(section).ok()?, cie.encoding())?,
+    };
+    let mut frame = FrameRule::new(cfa, return_address);
+    for (number, rule) in row.registers() {
+        let number = register(*number);
+        // Code that switches stacks, such as `longjmp`, has a caller's stack that is not at the CFA.
+        if number == Some(cpu::SP) && *rule != RegisterRule::ValOffset(0) {
+            return None;
+        }
+        if let Some(index) = cpu::PRESERVED.iter().position(|&kept| Some(kept) == number) {
+            frame.preserved[index] = saved(rule).unwrap_or(Saved::Lost);
+        }
+    }
+    Some(Rule::Frame(frame))
+}

@@ -1,0 +1,25 @@
+//! Turns registers and a stack into a call chain.
+//!
+//! The worker compiles each image's call-frame information into a table of rules, and gathers them
+//! in [`Tables`]. The signal handler then only has to [`walk()`]: look a rule up, and read a word or
+//! two of the stack.
+
+mod cache;
+mod compile;
+mod expression;
+mod registers;
+mod rule;
+mod source;
+mod stack;
+mod table;
+mod tables;
+mod walk;
+
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+mod cpu;
+
+pub(crate) use registers::Interrupted;
+pub(crate) use stack::{LiveStack, StackBounds};
+pub(crate) use tables::{Method, Tables};
+pub(crate) use walk::{Outcome, walk};

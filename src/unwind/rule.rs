@@ -1,0 +1,113 @@
+//! How to get from a frame to its caller.
+//!
+//! Everything is said from the *canonical frame address* (CFA): the stack pointer just before the
+//! call that made the frame.
+
+use super::cpu;
+use super::registers::Register;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Rule {
+    /// Nothing is known, and nothing is guessed.
+    Unknown,
+    /// The frame has no caller.
+    Root,
+    /// The code that a signal handler returns to. The kernel saved every register on the stack.
+    SignalReturn,
+    Frame(FrameRule),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct FrameRule {
+    pub cfa: Cfa,
+    pub return_address: Saved,
+    /// In the order of [`cpu::PRESERVED`].
+    pub preserved: [Saved; cpu::PRESERVED.len()],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Cfa {
+    /// `base + offset`
+    Register { base: Register, offset: i32 },
+    /// `*(base + offset + index * scale) + add`: code that realigns its stack keeps the old
+    /// pointer in memory.
+    Loaded { base: Register, offset: i32, index: Option<(Register, u8)>, add: i32 },
+}
+
+/// Where the caller's value of a register is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Saved {
+    Unchanged,
+    Lost,
+    AtCfa(i32),
+    AtRegister(Register, i32),
+    InRegister(Register),
+}
+
+impl FrameRule {
+    /// A frame that keeps a frame pointer. On aarch64 the true CFA may be higher, which does not
+    /// matter as long as every caller is found by its frame pointer too.
+    pub(super) const FRAME_POINTER: Self = {
+        let mut preserved = [Saved::Lost; cpu::PRESERVED.len()];
+        preserved[0] = Saved::AtCfa(-16);
+        let cfa = Cfa::Register { base: cpu::FP, offset: 16 };
+        Self { cfa, return_address: Saved::AtCfa(-8), preserved }
+    };
+
+    /// A frame that has changed none of the preserved registers.
+    pub(super) fn new(cfa: Cfa, return_address: Saved) -> Self {
+        Self { cfa, return_address, preserved: [Saved::Unchanged; cpu::PRESERVED.len()] }
+    }
+}
+
+/// The rules of nearly all compiled code, which need only the stack and frame pointers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct PlainRule {
+    pub kind: PlainKind,
+    /// Words from the base register up to the CFA.
+    pub cfa: u32,
+    /// Words from the CFA down to the return address, or 0 if it is still in its register.
+    pub return_address: u32,
+    /// Likewise for the caller's frame pointer.
+    pub frame_pointer: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum PlainKind {
+    FromStackPointer = 1,
+    FromFramePointer = 2,
+    Root = 3,
+}
+
+impl Rule {
+    /// The short form, if this rule has one. Safe in a signal handler.
+    #[inline(always)]
+    pub(super) fn plain(&self) -> Option<PlainRule> {
+        let (base, offset, rule) = match self {
+            Self::Root => {
+                let kind = PlainKind::Root;
+                return Some(PlainRule { kind, cfa: 0, return_address: 0, frame_pointer: 0 });
+            }
+            Self::Frame(rule @ FrameRule { cfa: Cfa::Register { base, offset }, .. }) => {
+                (*base, *offset, rule)
+            }
+            _ => return None,
+        };
+        let words = |bytes: i32| (bytes >= 0 && bytes % 8 == 0).then_some(bytes as u32 / 8);
+        let below_cfa = |saved| match saved {
+            Saved::Unchanged => Some(0),
+            Saved::AtCfa(offset @ ..0) => words(offset.wrapping_neg()),
+            _ => None,
+        };
+        Some(PlainRule {
+            kind: match base {
+                cpu::SP => PlainKind::FromStackPointer,
+                cpu::FP => PlainKind::FromFramePointer,
+                _ => return None,
+            },
+            cfa: words(offset)?,
+            return_address: below_cfa(rule.return_address)?,
+            frame_pointer: below_cfa(rule.preserved[0])?,
+        })
+    }
+}

@@ -1,0 +1,64 @@
+//! Fetches what the compiler needs from a loaded image.
+//!
+//! The file comes first: reading it leaves the image's pages out of the host's resident memory.
+
+use std::ops::Range;
+
+use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
+
+use super::compile::{Placed, compile};
+use super::table::Table;
+use crate::image::{ElfAddress, ElfFile, LoadedImage, copy_from_memory};
+
+const PLT_SECTIONS: [&str; 4] = [".plt", ".plt.got", ".plt.sec", ".iplt"];
+
+pub(super) fn compile_image(image: &LoadedImage, keep_up: &mut dyn FnMut()) -> Table {
+    let file = image.open().ok();
+    let section = |name| read_section(file.as_ref()?, name);
+    let eh_frame = section(".eh_frame").or_else(|| eh_frame_in_memory(image)).unwrap_or_default();
+    let plts: Vec<_> = PLT_SECTIONS.into_iter().filter_map(section).collect();
+    compile(span_of_code(image), &eh_frame, &plts, keep_up)
+}
+
+fn span_of_code(image: &LoadedImage) -> Range<ElfAddress> {
+    let start = image.code().map(|(code, _)| image.bias.to_elf(code.start)).min();
+    let end = image.code().map(|(code, _)| image.bias.to_elf(code.end)).max();
+    start.unwrap_or_default()..end.unwrap_or_default()
+}
+
+fn read_section(file: &ElfFile, name: &str) -> Option<Placed> {
+    let section = file.section(name)?;
+    Some(Placed { address: section.address, bytes: file.read(section.offset, section.size).ok()? })
+}
+
+/// For an image whose file was deleted or replaced, or has no section headers.
+fn eh_frame_in_memory(image: &LoadedImage) -> Option<Placed> {
+    /// Up to the header's search table, which we do not need.
+    const HEADER_BYTES: u64 = 32;
+    /// Nothing records the section's size; a zero ends it, and the segment bounds it.
+    const MOST_BYTES: u64 = 64 << 20;
+    let header_address = image.eh_frame_hdr?;
+    let header = copy_from_memory(image, header_address, HEADER_BYTES);
+    let bases = BaseAddresses::default().set_eh_frame_hdr(header_address.0);
+    let header = EhFrameHdr::new(&header, LittleEndian).parse(&bases, 8).ok()?;
+    let address = ElfAddress(header.eh_frame_ptr().direct().ok()?);
+    Some(Placed { address, bytes: copy_from_memory(image, address, MOST_BYTES) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::image::Loader;
+
+    #[test]
+    fn memory_gives_the_same_cfi_as_the_file() {
+        let images = Loader::default().poll().unwrap().images;
+        assert!(images[0].eh_frame_hdr.is_some());
+        for image in images.iter().filter(|image| image.eh_frame_hdr.is_some()) {
+            let from_file = read_section(&image.open().unwrap(), ".eh_frame").unwrap();
+            let from_memory = eh_frame_in_memory(image).unwrap();
+            assert_eq!(from_memory.address, from_file.address);
+            assert!(from_memory.bytes.starts_with(&from_file.bytes), "{:?}", image.path);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Reads the stack without ever faulting. All of it runs in the signal handler.
+//!
+//! 1. Both glibc and musl put a thread's control block just above its stack, and the kernel puts
+//!    the auxiliary vector above the main thread's. That address is the stack's *top*.
+//! 2. A guard page or a gap lies below a stack. So if every page from the top down to the stack
+//!    pointer is readable, they are the thread's own stack, which stays mapped while it runs.
+//! 3. On any other stack, such as a coroutine's, nothing is remembered from one sample to the
+//!    next, and each page is probed just before it is read.
+
+use std::arch::asm;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use super::cpu;
+use crate::os::probe::{self, PAGE};
+
+/// Bounds one sample's time on proving, at about 10 µs. The next sample carries on.
+const PROBES_PER_SAMPLE: u32 = 32;
+/// Less than the gap that the kernel leaves below the main stack, which a probe would grow.
+const DEEPEST_STACK: u64 = 64 << 20;
+
+/// The words that a walk may read.
+pub(crate) trait Stack {
+    fn word_at(&mut self, address: u64) -> Option<u64>;
+}
+
+/// What has been proven about one thread's own stack. Only that thread may use it.
+#[derive(Default)]
+pub(crate) struct StackBounds {
+    top: AtomicU64,
+    /// Every page from here to the top is readable.
+    proven: AtomicU64,
+    /// The page below `proven` is not.
+    reached_guard: AtomicBool,
+}
+
+impl StackBounds {
+    /// Starts afresh for a stack with this top, or for none with 0.
+    #[inline(always)]
+    pub(crate) fn reset(&self, top: u64) {
+        self.top.store(top & !7, Relaxed);
+        self.proven.store(top & !7, Relaxed);
+        self.reached_guard.store(false, Relaxed);
+    }
+
+    /// Proves what it can of the pages down to `low`, and says whether they are all proven.
+    #[inline(always)]
+    fn reach(&self, low: u64) -> bool {
+        let (top, mut proven) = (self.top.load(Relaxed), self.proven.load(Relaxed));
+        if low >= top || top - low > DEEPEST_STACK {
+            return false;
+        }
+        let mut probes = 0;
+        while proven > low && probes < PROBES_PER_SAMPLE && !self.reached_guard.load(Relaxed) {
+            if probe::is_readable(proven - 1) {
+                proven = probe::page_of(proven - 1);
+                self.proven.store(proven, Relaxed);
+            } else {
+                self.reached_guard.store(true, Relaxed);
+            }
+            probes += 1;
+        }
+        proven <= low
+    }
+}
+
+/// The stack of the running thread.
+pub(crate) struct LiveStack {
+    /// `length` bytes from `start` are readable.
+    start: u64,
+    length: u64,
+    may_probe: bool,
+}
+
+impl LiveStack {
+    /// Rule 3.
+    #[inline(always)]
+    pub(crate) fn probed() -> Self {
+        Self { start: 0, length: 0, may_probe: true }
+    }
+
+    /// For a kernel whose probes cannot be trusted.
+    #[inline(always)]
+    pub(crate) fn unreadable() -> Self {
+        Self { start: 0, length: 0, may_probe: false }
+    }
+
+    /// Rule 2 where it applies, and otherwise rule 3.
+    ///
+    /// # Safety
+    /// `bounds` must have been reset for the calling thread's top, and used by no other thread since.
+    #[inline(always)]
+    pub(crate) unsafe fn within(bounds: &StackBounds, stack_pointer: u64) -> Self {
+        let start = stack_pointer.saturating_sub(cpu::RED_ZONE) & !7;
+        if bounds.reach(start) {
+            Self { start, length: bounds.top.load(Relaxed).saturating_sub(start), may_probe: false }
+        } else {
+            Self::probed()
+        }
+    }
+}
+
+impl Stack for LiveStack {
+    #[inline(always)]
+    fn word_at(&mut self, address: u64) -> Option<u64> {
+        if address & 7 != 0 {
+            return None;
+        }
+        if address.wrapping_sub(self.start) >= self.length {
+            if !self.may_probe || !probe::is_readable(address) {
+                return None;
+            }
+            (self.start, self.length) = (probe::page_of(address), PAGE);
+        }
+        let word;
+        // In assembly because, to Rust, these bytes belong to other frames and may be uninitialized.
+        // SAFETY: the aligned word lies in the readable range, by rule 2 or 3.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            asm!("mov {}, [{}]", lateout(reg) word, in(reg) address, options(readonly, nostack));
+            #[cfg(target_arch = "aarch64")]
+            asm!("ldr {}, [{}]", lateout(reg) word, in(reg) address, options(readonly, nostack));
+        }
+        Some(word)
+    }
+}

@@ -1,0 +1,128 @@
+//! The rules for all the code in the process, as one immutable value.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::cache::RuleCache;
+use super::rule::{FrameRule, Rule};
+use super::table::Table;
+use super::{cpu, source};
+use crate::image::{ImageId, ImageKind, LoadBias, LoadedImage, RuntimeAddress};
+use crate::os::process::auxiliary;
+
+/// How callers are found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Method {
+    Cfi,
+    FramePointers,
+}
+
+/// One executable segment.
+pub(super) struct Code {
+    pub range: Range<RuntimeAddress>,
+    pub image: ImageId,
+    pub bias: LoadBias,
+    /// Without one, the code is taken to keep frame pointers.
+    pub table: Option<Arc<Table>>,
+}
+
+pub(crate) struct Tables {
+    /// By address.
+    code: Box<[Code]>,
+    pub(super) cache: RuleCache,
+    pub(super) method: Method,
+    /// Where signal handlers return to. It has no CFI in musl, nor in the vDSO of aarch64.
+    signal_return: Option<RuntimeAddress>,
+    /// The program's entry point, which has no CFI in musl.
+    entry: RuntimeAddress,
+}
+
+impl Tables {
+    /// Knows no code, so every stack is just its leaf.
+    pub(crate) fn empty(method: Method) -> Self {
+        Self::of_code(Vec::new(), method, None)
+    }
+
+    pub(super) fn of_code(
+        mut code: Vec<Code>,
+        method: Method,
+        signal_return: Option<RuntimeAddress>,
+    ) -> Self {
+        code.sort_by_key(|code| code.range.start);
+        let entry = RuntimeAddress(auxiliary(libc::AT_ENTRY));
+        Self { code: code.into(), cache: RuleCache::new(), method, signal_return, entry }
+    }
+
+    /// Tables for `images`, sharing what `self` has compiled already. `restorer` is the C library's
+    /// signal return, if it has one. `keep_up` is called every few milliseconds of work.
+    pub(crate) fn updated(
+        &self,
+        images: &[Arc<LoadedImage>],
+        restorer: Option<RuntimeAddress>,
+        keep_up: &mut dyn FnMut(),
+    ) -> Self {
+        let compiled: HashMap<_, _> =
+            self.code.iter().map(|code| (code.image, &code.table)).collect();
+        let mut code = Vec::new();
+        for image in images {
+            let table = compiled.get(&image.id).map(|&table| table.clone()).unwrap_or_else(|| {
+                keep_up();
+                self.needs_table(image).then(|| Arc::new(source::compile_image(image, keep_up)))
+            });
+            let (id, bias) = (image.id, image.bias);
+            code.extend(image.code().map(|(range, _)| Code {
+                range,
+                image: id,
+                bias,
+                table: table.clone(),
+            }));
+        }
+        let signal_return =
+            restorer.or_else(|| images.iter().find_map(|i| kernels_signal_return(i)));
+        Self::of_code(code, self.method, signal_return)
+    }
+
+    /// Where the C library breaks the chain of frame pointers, its CFI is used even with that
+    /// method: no thread's root could be reached otherwise, and no flag of the user's rebuilds it.
+    fn needs_table(&self, image: &LoadedImage) -> bool {
+        let name = image.path.file_name().unwrap_or_default().to_string_lossy();
+        let is_libc = ["libc.so", "libc-", "libpthread"].iter().any(|libc| name.starts_with(libc));
+        self.method == Method::Cfi || is_libc && !cpu::FRAME_CHAIN_REACHES_ROOT
+    }
+
+    /// `None` if no image has code at `address`. Safe in a signal handler.
+    #[inline(always)]
+    pub(super) fn rule_at(&self, address: RuntimeAddress) -> Option<&Rule> {
+        /// Entry points are a dozen instructions, in glibc and in musl.
+        const ENTRY_BYTES: u64 = 48;
+        static FRAME_POINTER: Rule = Rule::Frame(FrameRule::FRAME_POINTER);
+        // A caller is looked up one byte early.
+        if let Some(start) = self.signal_return
+            && address.0.wrapping_add(1).wrapping_sub(start.0) <= cpu::SIGNAL_RETURN.len() as u64
+        {
+            return Some(&Rule::SignalReturn);
+        }
+        let code =
+            self.code.get(self.code.partition_point(|code| code.range.end.0 <= address.0))?;
+        if address.0 < code.range.start.0 {
+            return None;
+        }
+        let rule = code.table.as_ref().and_then(|table| table.rule_at(code.bias.to_elf(address)));
+        Some(match rule {
+            None | Some(Rule::Unknown) if address.0.wrapping_sub(self.entry.0) < ENTRY_BYTES => {
+                &Rule::Root
+            }
+            None if code.table.is_none() => &FRAME_POINTER,
+            None => &Rule::Unknown,
+            Some(rule) => rule,
+        })
+    }
+}
+
+fn kernels_signal_return(image: &LoadedImage) -> Option<RuntimeAddress> {
+    let ImageKind::Vdso(bytes) = &image.kind else { return None };
+    let offset =
+        bytes.windows(cpu::SIGNAL_RETURN.len()).position(|code| code == cpu::SIGNAL_RETURN)?;
+    Some(RuntimeAddress(image.code().next()?.0.start.0 + offset as u64))
+}
