@@ -91,6 +91,11 @@ impl Profile {
         }
     }
 
+    /// The comments that are not part of the origin.
+    pub fn remarks(&self) -> impl Iterator<Item = &str> {
+        self.header.comments.iter().map(String::as_str).filter(|text| origin_part(text).is_none())
+    }
+
     /// Replaces the origin, and leaves the other comments. A `=` in a label's key becomes `_`.
     pub fn set_origin(&mut self, origin: &Origin) {
         let comments = &mut self.header.comments;
@@ -130,6 +135,7 @@ mod tests {
             "note=kept service=shop kind=cpu pid=7 label:host=web label:query=a=b dump=signal"
         );
         assert_eq!(profile.origin(), origin(7, "web"));
+        assert_eq!(profile.remarks().collect::<Vec<_>>(), ["note=kept"]);
     }
 
     #[test]

@@ -1,0 +1,37 @@
+//! `pilotlight merge`
+
+use std::io::{IsTerminal, Write, stdout};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueHint};
+
+use crate::destination::Destination;
+use crate::input::{Inputs, Request};
+
+#[derive(Args)]
+pub struct Merge {
+    /// The gzipped pprof file to write, or - for standard output
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    output: Destination,
+
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+impl Merge {
+    pub fn run(self) -> Result<ExitCode> {
+        ensure!(
+            self.output.path().is_some() || !stdout().is_terminal(),
+            "a pprof file is not text: redirect the output, or name a file with -o"
+        );
+        let request =
+            Request { output: self.output.path(), keeps_own_patterns: true, ..Request::default() };
+        let mut profile = self.inputs.load(&request)?.into_profile();
+        if let Some(selector) = self.inputs.options.sample_index() {
+            profile = profile.select(&[profile.sample_index(Some(selector))?]);
+        }
+        self.output.write(|out| out.write_all(&profile.encode_gzip()))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

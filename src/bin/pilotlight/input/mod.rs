@@ -1,0 +1,117 @@
+//! From the command line's inputs to merged profiles. Every command loads through here.
+//!
+//! `plan` lists the sources and drops those that need not be read, `read` decodes them on several
+//! threads, `sum` merges them, and `options` shapes the result.
+
+mod loaded;
+mod options;
+mod plan;
+mod read;
+mod repeats;
+mod source;
+mod sum;
+mod time;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Args, ValueHint};
+use pilotlight::profile::Separate;
+use pilotlight::report::Key;
+
+pub use loaded::{Loaded, Part};
+pub use options::Options;
+use options::Treatment;
+use plan::Plan;
+use sum::Sums;
+use time::TimeRange;
+pub use time::time_range_in;
+
+#[derive(Args)]
+pub struct Inputs {
+    /// pprof files, collapsed stacks, folders of them, or - [default: the agent's folder]
+    #[arg(value_name = "INPUT", value_hint = ValueHint::AnyPath)]
+    pub paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub options: Options,
+}
+
+/// Which profiles become separate parts, instead of being summed or refused.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Apart {
+    #[default]
+    Nothing,
+    Periods,
+    /// Kinds and sample types too.
+    Events,
+    /// Services too.
+    Everything,
+}
+
+/// What a command needs of the loading.
+#[derive(Default)]
+pub struct Request<'a> {
+    pub apart: Apart,
+    pub separate: Vec<Separate>,
+    /// Keys that the user asked for, and should hear about if they were not recorded.
+    pub expected_keys: Vec<Key>,
+    /// Keep windows of time apart, as few as a timeline can show.
+    pub timeline: bool,
+    /// Leave the files' own `drop_frames` for a later reader to apply, if nothing else prunes.
+    pub keeps_own_patterns: bool,
+    /// A file that will be written, and so must not be an input.
+    pub output: Option<&'a Path>,
+}
+
+impl Inputs {
+    pub fn load(&self, request: &Request<'_>) -> Result<Loaded> {
+        self.options.load(&self.paths, self.options.selection.time_range()?, request)
+    }
+}
+
+impl Options {
+    /// Loads one side of a diff: a path, or a time range within `paths`.
+    pub fn load_side(
+        &self,
+        side: &Path,
+        paths: &[PathBuf],
+        request: &Request<'_>,
+    ) -> Result<Loaded> {
+        match time_range_in(side) {
+            Some(range) => self.load(paths, range?, request),
+            None => self.load(&[side.to_owned()], self.selection.time_range()?, request),
+        }
+    }
+
+    /// Like `load_side`, for a base that `--since` and `--until` do not apply to.
+    pub fn load_base(
+        &self,
+        base: &Path,
+        paths: &[PathBuf],
+        request: &Request<'_>,
+    ) -> Result<Loaded> {
+        match time_range_in(base) {
+            Some(range) => self.load(paths, range?, request),
+            None => self.load(&[base.to_owned()], TimeRange::default(), request),
+        }
+    }
+
+    fn load(&self, paths: &[PathBuf], range: TimeRange, request: &Request<'_>) -> Result<Loaded> {
+        let treatment = Treatment::new(self, request)?;
+        let plan = Plan::new(paths, range, self, request)?;
+        let mut sums = Sums::new(&plan, request);
+        read::each(
+            &plan.sources,
+            |source| plan.read(source, &treatment),
+            |source, read| sums.add(source, read),
+        )?;
+        let mut parts = sums.finish()?;
+        for part in &mut parts {
+            treatment.apply_to_sum(&mut part.profile);
+        }
+        let loaded = Loaded { parts, selector: self.sample_index().map(str::to_owned) };
+        loaded.warn_of_unrecorded(&request.expected_keys);
+        Ok(loaded)
+    }
+}
