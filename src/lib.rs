@@ -16,4 +16,6 @@ mod ring;
 #[cfg(sampling)]
 mod sampler;
 #[cfg(sampling)]
+mod stacks;
+#[cfg(sampling)]
 mod unwind;

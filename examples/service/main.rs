@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::error::Error;
 use std::time::Duration;
 
-use pilotlight::profile::Profile;
+use pilotlight::profile::{Kind, Profile};
 use tokio::net::TcpListener;
 
 #[tokio::main]
@@ -31,7 +31,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let requests = load::run(address, Duration::from_secs(seconds)).await?;
     println!("Served {requests} requests\n");
 
-    if let Ok(profile) = agent.history() {
+    if let Ok(profile) = agent.history(Kind::Cpu) {
         print_hottest(&profile);
     }
     agent.stop()?;

@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pilotlight::agent::{self, ErrorKind, State};
+use pilotlight::profile::Kind;
 use pilotlight_integration::Recorded;
 
 use crate::argument;
@@ -108,6 +109,8 @@ fn lifecycle() {
     assert!(status.cpu_accounted > Duration::from_millis(190), "{status}");
     assert!(status.agent_cpu > Duration::ZERO, "{status}");
 
+    assert_eq!(first.history(Kind::Heap).unwrap_err().kind(), ErrorKind::NotRecorded);
+
     first.stop().unwrap();
     assert_eq!((first.stop(), first.flush()), (Ok(()), Ok(())));
     assert_eq!(first.dump().unwrap_err().kind(), ErrorKind::NotRunning);
@@ -124,7 +127,8 @@ fn on_demand() {
         early(0.2);
         let length = Duration::from_millis(600);
         thread::scope(|scope| {
-            let callers = [(); 2].map(|()| scope.spawn(|| agent.profile(length).unwrap()));
+            let callers =
+                [(); 2].map(|()| scope.spawn(|| agent.profile(Kind::Cpu, length).unwrap()));
             while !callers.iter().all(|caller| caller.is_finished()) {
                 late(0.01);
             }

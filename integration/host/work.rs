@@ -4,11 +4,12 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use pilotlight::agent::Agent;
+use pilotlight::profile::Kind;
 
 /// Starts the agent, and returns once its unwind tables are ready.
 pub fn start_and_wait() -> Agent {
     let agent = pilotlight::agent::start();
-    agent.profile(Duration::ZERO).unwrap();
+    agent.profile(Kind::Cpu, Duration::ZERO).unwrap();
     agent
 }
 
@@ -79,7 +80,7 @@ pub fn profiled(work: impl FnOnce(&Agent)) {
     let agent = start_and_wait();
     work(&agent);
     // Names are found now, so that little is left to do after the last window has closed.
-    agent.history().unwrap();
+    agent.history(Kind::Cpu).unwrap();
     fact("cpu", process_cpu() - before);
     agent.stop().unwrap();
     println!("{}", agent.status());

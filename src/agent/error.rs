@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Conflict,
     /// The agent is disabled, stopped or unsupported, or belongs to the parent of this process.
     NotRunning,
+    /// The agent is running, but does not record that kind of profile.
+    NotRecorded,
     /// Not everything was delivered by the flush deadline. The status says why.
     Undelivered,
     /// The system refused something, such as a thread or a file.

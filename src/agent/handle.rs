@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::platform::Running;
 use super::{Error, ErrorKind, State, Status};
-use crate::profile::Profile;
+use crate::profile::{Kind, Profile};
 
 /// A handle on the process's agent. Clones share it, and dropping them all does not stop it.
 ///
@@ -70,24 +70,24 @@ impl Agent {
         self.running()?.dump()
     }
 
-    /// The CPU profile of the recent history, up to this moment: a dump, but in memory.
+    /// One kind of profile of the recent history, up to this moment: a dump, but in memory.
     ///
     /// # Errors
     ///
-    /// If the agent is not running.
-    pub fn history(&self) -> Result<Profile, Error> {
-        self.running()?.history()
+    /// If the agent is not running, or does not record that kind.
+    pub fn history(&self, kind: Kind) -> Result<Profile, Error> {
+        self.running()?.history(kind)
     }
 
-    /// Waits for `duration`, and returns the CPU profile of that time. The windows go on as before,
-    /// and several callers may wait at once. If the agent stops meanwhile, or the profile grows to
-    /// the size at which a window closes early, it comes sooner and says so in its duration.
+    /// Waits for `duration`, and returns one kind of profile of that time. The windows go on as
+    /// before, and several callers may wait at once. If the agent stops meanwhile, or the profile grows
+    /// to the size at which a window closes early, it comes sooner and says so in its duration.
     ///
     /// # Errors
     ///
-    /// If the agent is not running.
-    pub fn profile(&self, duration: Duration) -> Result<Profile, Error> {
-        self.running()?.profile(duration)
+    /// If the agent is not running, or does not record that kind.
+    pub fn profile(&self, kind: Kind, duration: Duration) -> Result<Profile, Error> {
+        self.running()?.profile(kind, duration)
     }
 
     pub(super) fn state(&self) -> State {

@@ -8,7 +8,7 @@ use super::config::Config;
 use super::{Error, State, Status};
 use crate::diagnostics::Notices;
 use crate::export::Sinks;
-use crate::profile::Profile;
+use crate::profile::{Kind, Profile};
 
 pub(super) fn settle_in(_: &Config, _: &Notices) {}
 
@@ -46,11 +46,11 @@ impl Running {
         match *self {}
     }
 
-    pub(super) fn history(&self) -> Result<Profile, Error> {
+    pub(super) fn history(&self, _: Kind) -> Result<Profile, Error> {
         match *self {}
     }
 
-    pub(super) fn profile(&self, _: Duration) -> Result<Profile, Error> {
+    pub(super) fn profile(&self, _: Kind, _: Duration) -> Result<Profile, Error> {
         match *self {}
     }
 }

@@ -14,12 +14,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 
-use super::published::Published;
 use super::thread_state::{ThreadState, ThreadStates, Ticket};
 use crate::os::signal::Signal;
 use crate::os::task::{self, ThreadId, ThreadName};
-use crate::os::wakeup::Wakeup;
 use crate::ring::{Ending, Generation, HEADER_WORDS, Header, Origin, Producer};
+use crate::stacks::{Published, WAKEUP};
 use crate::unwind::{Interrupted, LiveStack, Outcome, Tables, walk};
 
 /// The stack that taking a sample needs, with a margin; a test measures it.
@@ -27,9 +26,6 @@ const STACK_NEEDED: u64 = if cfg!(unoptimized) { 4096 } else { 1024 };
 
 /// A thread's name costs a system call, so it is read once in this many samples.
 const SAMPLES_PER_NAME: u32 = 16;
-
-/// Wakes the worker.
-pub(crate) static WAKEUP: Wakeup = Wakeup::new();
 
 pub(super) static CONTEXT: Published<Context> = Published::empty();
 

@@ -8,10 +8,10 @@
 use std::mem;
 use std::time::Duration;
 
-use super::tally::{Chain, Gap, ImageSet, Place, Tally};
 use super::{Settings, process_cpu};
 use crate::os::task::{ThreadId, ThreadName};
 use crate::ring::Header;
+use crate::stacks::{Chain, Gap, ImageSet, Place, Tally};
 
 /// CPUs that tick together race for the process timer, so a stray's sample can stand for more than
 /// its periods; but not for any amount more.
@@ -180,7 +180,6 @@ impl Ledger {
 mod tests {
     use super::*;
     use crate::ring::{Ending, Generation, Origin};
-    use crate::unwind::Method;
 
     const MS: Duration = Duration::from_millis(1);
 
@@ -188,7 +187,6 @@ mod tests {
         let settings = Settings {
             period: 10 * MS,
             max_stack: 8,
-            method: Method::Cfi,
             separate_threads: false,
             separate_cpus: false,
         };

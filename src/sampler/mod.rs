@@ -6,36 +6,28 @@
 //! into a [`Tally`] by way of the [`ledger`].
 
 mod handler;
-mod images;
 mod ledger;
 mod process_timer;
-mod published;
 mod signals;
-mod tally;
 mod thread_state;
 mod threads;
 
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-pub(crate) use handler::WAKEUP;
 pub(crate) use ledger::Totals;
 pub(crate) use signals::{Conflict, Signals};
-pub(crate) use tally::{Gap, ImageSet, Place, Tally};
 
 use crate::diagnostics::Notices;
-use crate::image::{Loader, RuntimeAddress};
 use crate::os::clock::{self, CpuClock};
 use crate::os::{probe, process, task::ThreadId};
-use crate::ring::{self, Consumer, HEADER_WORDS, Header, Origin};
-use crate::unwind::{Method, Tables};
+use crate::ring::{self, Consumer, Generation, HEADER_WORDS, Header, Origin};
+use crate::stacks::{Atlas, Publisher, Tally};
 use handler::{CONTEXT, Context, Shared};
-use images::Timeline;
 use ledger::Ledger;
 use process_timer::ProcessTimer;
-use published::Publisher;
 use threads::Threads;
 
 /// How often the sampler wants [`Sampler::tick`]. It bounds how long a new thread goes unseen.
@@ -50,7 +42,6 @@ pub(crate) struct Settings {
     /// CPU time from one sample of a thread to the next.
     pub period: Duration,
     pub max_stack: usize,
-    pub method: Method,
     pub separate_threads: bool,
     pub separate_cpus: bool,
 }
@@ -60,12 +51,11 @@ pub(crate) struct Sampler {
     notices: Arc<Notices>,
     shared: Arc<Shared>,
     publisher: Publisher<'static, Context>,
-    tables: Arc<Tables>,
+    /// The generation of the tables that the handlers have.
+    published: Generation,
     ring: Consumer,
     /// Records taken from the ring, which wait for the next look at the loader.
     drained: Vec<u64>,
-    loader: Loader,
-    timeline: Timeline,
     threads: Threads,
     process_timer: ProcessTimer,
     ledger: Ledger,
@@ -79,6 +69,7 @@ impl Sampler {
         settings: Settings,
         signals: Signals,
         cpu_at_start: Duration,
+        atlas: &Atlas,
         notices: Arc<Notices>,
     ) -> Self {
         let probes_work = probe::works();
@@ -110,11 +101,9 @@ impl Sampler {
         });
         let mut sampler = Self {
             publisher: Publisher::new(&CONTEXT),
-            tables: Arc::new(Tables::empty(settings.method)),
+            published: atlas.generation(),
             ring,
             drained: Vec::new(),
-            loader: Loader::default(),
-            timeline: Timeline::default(),
             // First, so that it gets its timer however few there are to be had.
             process_timer: ProcessTimer::new(signals.process, settings.period, notices.clone()),
             threads: Threads::new(signals.thread, settings.period, shared.clone(), notices.clone()),
@@ -124,14 +113,14 @@ impl Sampler {
             notices,
             shared,
         };
-        sampler.publish();
+        sampler.publish(atlas);
         sampler.threads.adopt_existing();
         sampler
     }
 
     /// Counts what the ring holds, and follows images and threads. Returns when to call again.
-    pub(crate) fn tick(&mut self) -> Duration {
-        self.collect();
+    pub(crate) fn tick(&mut self, atlas: &mut Atlas) -> Duration {
+        self.collect(atlas);
         self.follow_signals();
         if self.threads.census_is_due(|| self.ledger.unexplained_since_census()) {
             self.take_census(false);
@@ -148,11 +137,11 @@ impl Sampler {
     }
 
     /// Everything since the last call, up to this moment, with what no sample explains.
-    pub(crate) fn settle(&mut self) -> Tally {
-        self.collect();
+    pub(crate) fn settle(&mut self, atlas: &mut Atlas) -> Tally {
+        self.collect(atlas);
         self.take_census(true);
         self.shared.met_unknown_code.store(false, Relaxed);
-        self.ledger.settle(self.timeline.current())
+        self.ledger.settle(atlas.loaded())
     }
 
     /// Whether what waits for [`settle`](Self::settle) has grown as large as it may.
@@ -170,15 +159,15 @@ impl Sampler {
 
     /// A record is counted only after a look at the loader that came after it: only then is it known
     /// which images its addresses were in.
-    fn collect(&mut self) {
+    fn collect(&mut self, atlas: &mut Atlas) {
         // Compiling tables takes long enough for more records to gather, so go round once more.
         for _ in 0..2 {
             self.keep_up();
             let batch = mem::take(&mut self.drained);
-            let compiled = self.follow_loader();
+            let compiled = self.follow_loader(atlas);
             let mut rest = &batch[..];
             while let Some((header, frames)) = Header::take(&mut rest) {
-                self.count(header, frames);
+                self.count(atlas, header, frames);
             }
             if !compiled {
                 break;
@@ -188,8 +177,8 @@ impl Sampler {
         self.ledger.lose_strays(self.shared.lost_strays.swap(0, Relaxed));
     }
 
-    fn count(&mut self, header: Header, frames: &[u64]) {
-        let chain = || self.timeline.resolve(&header, frames);
+    fn count(&mut self, atlas: &Atlas, header: Header, frames: &[u64]) {
+        let chain = || atlas.resolve(header.generation, header.ending, frames);
         match header.origin {
             Origin::ThreadTimer => {
                 let cpu = self.threads.credit(header.thread, header.periods);
@@ -201,25 +190,23 @@ impl Sampler {
         }
     }
 
-    /// True if the loader had changed.
-    fn follow_loader(&mut self) -> bool {
-        let Some(change) = self.loader.poll().filter(|change| self.timeline.is_news(change)) else {
+    /// True if the handlers got new tables.
+    fn follow_loader(&mut self, atlas: &mut Atlas) -> bool {
+        atlas.follow_loader(&mut || self.keep_up());
+        if atlas.generation() == self.published {
             return false;
-        };
-        let restorer = self.signals.thread.restorer().map(RuntimeAddress);
-        let mut keep_up = || self.ring.drain(&mut self.drained);
-        self.tables = Arc::new(self.tables.updated(&change.images, restorer, &mut keep_up));
-        self.timeline.advance(change);
-        self.publish();
+        }
+        self.publish(atlas);
         self.shared.met_unknown_code.store(false, Relaxed);
         true
     }
 
-    fn publish(&mut self) {
+    fn publish(&mut self, atlas: &Atlas) {
+        self.published = atlas.generation();
         self.publisher.publish(Some(Context {
             shared: self.shared.clone(),
-            tables: self.tables.clone(),
-            generation: self.timeline.current().generation,
+            tables: atlas.tables().clone(),
+            generation: self.published,
         }));
     }
 
@@ -242,13 +229,7 @@ impl Sampler {
 
 impl Drop for Sampler {
     fn drop(&mut self) {
-        /// A handler takes microseconds, unless its thread is stopped. Then its tables are leaked.
-        const PATIENCE: Duration = Duration::from_secs(1);
-        self.publisher.publish(None);
-        let began = Instant::now();
-        while !self.publisher.collect() && began.elapsed() < PATIENCE {
-            std::thread::sleep(Duration::from_micros(100));
-        }
+        self.publisher.withdraw();
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::handler::{CONTEXT, THREAD_SIGNAL, on_process_timer, on_thread_timer};
 use crate::diagnostics::Notices;
+use crate::image::RuntimeAddress;
 use crate::os::process;
 use crate::os::signal::{self, Action, Handler, Signal, SignalSet};
 
@@ -77,6 +78,11 @@ impl Signals {
         signals.announce();
         forget_context_after_forks();
         Ok(signals)
+    }
+
+    /// Where the C library has handlers return to, if it says.
+    pub(crate) fn restorer(&self) -> Option<RuntimeAddress> {
+        self.thread.restorer().map(RuntimeAddress)
     }
 
     /// False once the host has left no signal for the threads' timers.

@@ -10,13 +10,13 @@ use foldhash::HashMap;
 
 use super::handler::Shared;
 use super::ledger::Ledger;
-use super::tally::Gap;
 use super::thread_state::{Slot, Ticket};
 use crate::diagnostics::Notices;
 use crate::os::clock::CpuClock;
 use crate::os::signal::Signal;
 use crate::os::task::{self, ThreadId};
 use crate::os::timer::CpuTimer;
+use crate::stacks::Gap;
 
 /// A census costs a microsecond or two a thread, so this spacing keeps it under 0.05% of a core.
 const CENSUS_SPACING_PER_THREAD: Duration = Duration::from_millis(3);

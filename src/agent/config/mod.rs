@@ -67,6 +67,13 @@ pub(crate) struct Config {
     pub(crate) listen_token: Option<Secret>,
 }
 
+impl Config {
+    /// CPU time from one sample of a thread to the next.
+    pub(crate) fn cpu_period(&self) -> Duration {
+        Duration::from_secs(1) / self.cpu_frequency.max(1)
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {

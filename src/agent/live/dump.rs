@@ -8,7 +8,7 @@ use crossbeam::channel::{self, Receiver, TryRecvError};
 
 use super::dump_signal;
 use super::history::Recent;
-use super::worker::Shared;
+use super::request::Shared;
 use crate::agent::{Error, ErrorKind};
 use crate::diagnostics;
 use crate::export::Snapshot;
@@ -19,7 +19,17 @@ const BURST: Duration = Duration::from_millis(100);
 /// An endless stream of signals gets a dump this often, which still answers each within a second.
 const SPACING: Duration = Duration::from_millis(500);
 
-pub(super) fn write(shared: &Shared, recent: Recent, reason: &str) -> Result<PathBuf, Error> {
+/// Writes a file for each kind. One that fails does not keep the others from being written.
+pub(super) fn write(
+    shared: &Shared,
+    recent: Vec<Recent>,
+    reason: &str,
+) -> Result<Vec<PathBuf>, Error> {
+    let written: Vec<_> = recent.into_iter().map(|one| write_one(shared, one, reason)).collect();
+    written.into_iter().collect()
+}
+
+fn write_one(shared: &Shared, recent: Recent, reason: &str) -> Result<PathBuf, Error> {
     let mut profile = recent.merge()?;
     let mut origin = profile.origin();
     origin.dump = Some(reason.to_owned());
@@ -52,13 +62,17 @@ impl SignalDumps {
     }
 
     /// Writes on a thread of its own, so that a slow disk does not hold up the worker.
-    pub(super) fn write(&mut self, shared: &Arc<Shared>, recent: Recent) {
+    pub(super) fn write(&mut self, shared: &Arc<Shared>, recent: Vec<Recent>) {
         let (shared, (alive, writing)) = (shared.clone(), channel::bounded(1));
         *self = Self { due: None, last: Some(Instant::now()), writing: Some(writing) };
         let body = move || {
             let _alive = alive;
             match write(&shared, recent, "signal") {
-                Ok(path) => diagnostics::inform(format_args!("wrote {}", path.display())),
+                Ok(paths) => {
+                    for path in paths {
+                        diagnostics::inform(format_args!("wrote {}", path.display()));
+                    }
+                }
                 Err(error) => {
                     shared.notices.note(&error);
                     diagnostics::warn(error);

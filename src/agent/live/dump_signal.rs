@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{AcqRel, Release};
 use crate::agent::config::{Config, DumpSignal};
 use crate::diagnostics::Notices;
 use crate::os::signal::{Action, Signal, SignalSet};
-use crate::sampler::WAKEUP;
+use crate::stacks::WAKEUP;
 
 static REQUESTED: AtomicBool = AtomicBool::new(false);
 

@@ -1,9 +1,13 @@
 //! The running agent: its worker thread, and the host's side of the conversation with it.
 
+mod draft;
 mod dump;
 mod dump_signal;
 mod history;
+mod recorder;
+mod request;
 mod running;
+mod samplers;
 mod stretch;
 mod worker;
 mod writer;
@@ -21,8 +25,9 @@ use crate::os::fork::PerProcess;
 use crate::os::signal::Signal;
 use crate::os::{process, thread};
 use crate::sampler::{self, Signals};
+use request::Shared;
 use stretch::Moment;
-use worker::{Launch, Shared};
+use worker::Launch;
 
 /// The agent that a normal exit stops.
 static TO_STOP_AT_EXIT: PerProcess<Mutex<Option<Running>>> = PerProcess::new();

@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{self, Receiver, RecvTimeoutError, Sender};
 use parking_lot::Mutex;
 
-use super::worker::{Request, Shared};
+use super::history::Recent;
+use super::request::{Request, Shared};
 use super::{dump, dump_signal};
 use crate::agent::{Error, ErrorKind, State, Status};
 use crate::export::Exporter;
 use crate::os::fork::Incarnation;
 use crate::os::thread;
-use crate::profile::Profile;
-use crate::sampler::WAKEUP;
+use crate::profile::{Kind, Profile};
+use crate::stacks::WAKEUP;
 
 /// Nothing is ever sent: the channel closes when the worker has ended.
 pub(super) enum Alive {}
@@ -127,16 +128,33 @@ impl Running {
     }
 
     pub(in crate::agent) fn dump(&self) -> Result<Vec<PathBuf>, Error> {
-        let recent = self.send(Request::Recent).recv().map_err(|_| stopped())?;
-        Ok(vec![dump::write(&self.shared, recent, "call")?])
+        dump::write(&self.shared, self.recent(self.shared.config.profiles.clone())?, "call")
     }
 
-    pub(in crate::agent) fn history(&self) -> Result<Profile, Error> {
-        self.send(Request::Recent).recv().map_err(|_| stopped())?.merge()
+    pub(in crate::agent) fn history(&self, kind: Kind) -> Result<Profile, Error> {
+        self.check_recorded(kind)?;
+        self.recent(vec![kind])?.pop().ok_or_else(stopped)?.merge()
     }
 
-    pub(in crate::agent) fn profile(&self, duration: Duration) -> Result<Profile, Error> {
-        self.send(|done| Request::Record { duration, done }).recv().map_err(|_| stopped())
+    pub(in crate::agent) fn profile(
+        &self,
+        kind: Kind,
+        duration: Duration,
+    ) -> Result<Profile, Error> {
+        self.check_recorded(kind)?;
+        self.send(|done| Request::Record { kind, duration, done }).recv().map_err(|_| stopped())
+    }
+
+    fn recent(&self, kinds: Vec<Kind>) -> Result<Vec<Recent>, Error> {
+        self.send(|done| Request::Recent { kinds, done }).recv().map_err(|_| stopped())
+    }
+
+    fn check_recorded(&self, kind: Kind) -> Result<(), Error> {
+        if self.shared.config.profiles.contains(&kind) {
+            return Ok(());
+        }
+        let message = format!("{kind} profiles are not being recorded: see PILOTLIGHT_PROFILES");
+        Err(Error::new(ErrorKind::NotRecorded, message))
     }
 
     /// The channel closes unanswered if the worker ends first.

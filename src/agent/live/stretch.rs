@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::sampler::Tally;
+use crate::stacks::Tally;
 
 /// Lengths come from the monotonic clock, so a step of the system clock moves only the label.
 #[derive(Clone, Copy)]
@@ -17,13 +17,29 @@ impl Moment {
     }
 }
 
+/// What the samplers have counted. A kind that is not recorded stays empty.
+#[derive(Clone, Default)]
+pub(super) struct Tallies {
+    pub cpu: Tally,
+}
+
+impl Tallies {
+    fn extend(&mut self, later: Self) {
+        self.cpu.extend(later.cpu);
+    }
+
+    fn is_full(&self) -> bool {
+        self.cpu.is_full()
+    }
+}
+
 pub(super) struct Stretch {
     pub began: Moment,
-    /// How far the tally reaches.
+    /// How far the tallies reach.
     pub reached: Moment,
     /// When it is to end, if ever.
     pub due: Option<Instant>,
-    pub tally: Tally,
+    pub tallies: Tallies,
 }
 
 impl Stretch {
@@ -32,17 +48,17 @@ impl Stretch {
             began,
             reached: began,
             due: began.instant.checked_add(length),
-            tally: Tally::default(),
+            tallies: Tallies::default(),
         }
     }
 
-    pub(super) fn extend(&mut self, tally: Tally, reached: Moment) {
-        self.tally.extend(tally);
+    pub(super) fn extend(&mut self, tallies: Tallies, reached: Moment) {
+        self.tallies.extend(tallies);
         self.reached = reached;
     }
 
     pub(super) fn is_over(&self, now: Instant) -> bool {
-        self.due.is_some_and(|due| now >= due) || self.tally.is_full()
+        self.due.is_some_and(|due| now >= due) || self.tallies.is_full()
     }
 
     pub(super) fn length(&self) -> Duration {

@@ -58,7 +58,7 @@ pub(crate) struct Chain {
 }
 
 impl Chain {
-    pub(super) fn empty(gap: Gap) -> Self {
+    pub(crate) fn empty(gap: Gap) -> Self {
         Self { images: ImageSet::default(), frames: Box::default(), gap: Some(gap) }
     }
 }
@@ -80,7 +80,7 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    pub(super) fn add(&mut self, chain: Chain, place: Place, cpu: Duration) {
+    pub(crate) fn add(&mut self, chain: Chain, place: Place, cpu: Duration) {
         if cpu.is_zero() {
             return;
         }
@@ -105,11 +105,11 @@ impl Tally {
         self.entries.iter().map(|((chain, place), &cpu)| (chain, place, cpu))
     }
 
-    pub(super) fn into_entries(self) -> impl Iterator<Item = ((Chain, Place), Duration)> {
+    pub(crate) fn into_entries(self) -> impl Iterator<Item = ((Chain, Place), Duration)> {
         self.entries.into_iter()
     }
 
-    pub(super) fn total(&self) -> Duration {
+    pub(crate) fn total(&self) -> Duration {
         self.entries.values().sum()
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::tally::{Chain, Gap, ImageSet};
 use crate::image::{Change, RuntimeAddress};
-use crate::ring::{Ending, Generation, Header};
+use crate::ring::{Ending, Generation};
 
 /// A record is counted within two ticks, unless its thread was stopped in the handler.
 const GENERATIONS_KEPT: usize = 8;
@@ -40,17 +40,17 @@ impl Timeline {
 
     /// The frames that can be named for certain. The loader must have been polled since the record
     /// was taken.
-    pub(super) fn resolve(&self, header: &Header, frames: &[u64]) -> Chain {
+    pub(super) fn resolve(&self, generation: Generation, ending: Ending, frames: &[u64]) -> Chain {
         let frames = frames.iter().map(|&address| RuntimeAddress(address));
-        let gap = match header.ending {
+        let gap = match ending {
             Ending::Root => None,
             Ending::Truncated => Some(Gap::Truncated),
             Ending::Failed => Some(Gap::UnwindFailed),
         };
-        if header.generation == self.current.generation {
+        if generation == self.current.generation {
             return Chain { images: self.current.clone(), frames: frames.collect(), gap };
         }
-        let since = self.past.iter().skip_while(|(set, _)| set.generation != header.generation);
+        let since = self.past.iter().skip_while(|(set, _)| set.generation != generation);
         let Some((then, _)) = since.clone().next() else { return Chain::empty(Gap::UnwindFailed) };
         // Beyond a doubtful frame, the walk may have followed another library's rules.
         let is_certain = |frame: &RuntimeAddress| {
@@ -70,8 +70,6 @@ impl Timeline {
 mod tests {
     use super::*;
     use crate::image::LoadedImage;
-    use crate::os::task::{ThreadId, ThreadName};
-    use crate::ring::Origin;
 
     /// Generation 1 has images 0 and 1. In generation 2, image 2 has replaced 1, and 3 is new.
     fn resolve(generation: u32, frames: &[u64]) -> (u32, usize, Option<Gap>) {
@@ -82,16 +80,7 @@ mod tests {
             images: vec![image(0, 0), image(2, 100), image(3, 300)],
             doubtful: vec![RuntimeAddress(100)..RuntimeAddress(200)],
         });
-        let header = Header {
-            thread: ThreadId(1),
-            name: ThreadName::default(),
-            cpu: 0,
-            periods: 1,
-            generation: Generation(generation),
-            origin: Origin::ThreadTimer,
-            ending: Ending::Root,
-        };
-        let chain = timeline.resolve(&header, frames);
+        let chain = timeline.resolve(Generation(generation), Ending::Root, frames);
         (chain.images.generation.0, chain.frames.len(), chain.gap)
     }
 

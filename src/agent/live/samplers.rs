@@ -1,0 +1,82 @@
+//! The samplers of all the kinds of profile that were asked for, driven as one.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::stretch::Tallies;
+use crate::agent::config::Config;
+use crate::agent::{Status, Unwind};
+use crate::diagnostics::Notices;
+use crate::profile::Kind;
+use crate::sampler::{Sampler, Settings, Signals};
+use crate::stacks::Atlas;
+use crate::unwind::Method;
+
+/// The time between ticks when no sampler asks for less.
+const LONGEST_TICK: Duration = Duration::from_secs(10);
+
+pub(super) struct Samplers {
+    atlas: Atlas,
+    cpu: Option<Sampler>,
+}
+
+impl Samplers {
+    /// The process had used `cpu_at_start` when its user asked.
+    pub(super) fn start(
+        config: &Config,
+        signals: Signals,
+        cpu_at_start: Duration,
+        notices: &Arc<Notices>,
+    ) -> Self {
+        let method = match config.unwind {
+            Unwind::Dwarf => Method::Cfi,
+            Unwind::Fp => Method::FramePointers,
+        };
+        let atlas = Atlas::new(method, signals.restorer());
+        let cpu = config.profiles.contains(&Kind::Cpu).then(|| {
+            let settings = Settings {
+                period: config.cpu_period(),
+                max_stack: config.max_stack,
+                separate_threads: config.separate_tid,
+                separate_cpus: config.separate_cpu,
+            };
+            Sampler::start(settings, signals, cpu_at_start, &atlas, notices.clone())
+        });
+        Self { atlas, cpu }
+    }
+
+    /// Does the samplers' regular work. Returns when to call again.
+    pub(super) fn tick(&mut self) -> Duration {
+        let cpu = self.cpu.as_mut().map(|cpu| cpu.tick(&mut self.atlas));
+        [cpu].into_iter().flatten().fold(LONGEST_TICK, Duration::min)
+    }
+
+    /// Does what cannot wait, in the middle of long work.
+    pub(super) fn keep_up(&mut self) {
+        self.cpu.iter_mut().for_each(Sampler::keep_up);
+    }
+
+    /// Everything since the last call, up to this moment.
+    pub(super) fn settle(&mut self) -> Tallies {
+        let atlas = &mut self.atlas;
+        Tallies { cpu: self.cpu.as_mut().map(|cpu| cpu.settle(atlas)).unwrap_or_default() }
+    }
+
+    /// Whether what waits for [`settle`](Self::settle) has grown as large as it may.
+    pub(super) fn is_full(&self) -> bool {
+        self.cpu.as_ref().is_some_and(Sampler::is_full)
+    }
+
+    pub(super) fn report(&self, status: &mut Status) {
+        if let Some(cpu) = &self.cpu {
+            let totals = cpu.totals();
+            status.samples_taken = totals.samples;
+            status.samples_lost = totals.lost;
+            status.samples_truncated = totals.truncated;
+            status.samples_failed = totals.failed;
+            status.cpu_accounted = totals.cpu;
+            status.cpu_unsampled = totals.unsampled;
+            status.threads = cpu.threads_timed();
+        }
+    }
+}
