@@ -5,6 +5,8 @@
 pub mod agent;
 pub mod export;
 pub mod profile;
+#[cfg(feature = "pull")]
+pub mod pull;
 pub mod report;
 pub mod symbolize;
 

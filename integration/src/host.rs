@@ -146,7 +146,8 @@ impl Process {
         }
     }
 
-    fn output(&self, name: &str) -> String {
+    /// What it has written so far to `stdout` or `stderr`.
+    pub fn output(&self, name: &str) -> String {
         String::from_utf8_lossy(&fs::read(self.scratch.path().join(name)).unwrap()).into_owned()
     }
 

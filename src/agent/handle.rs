@@ -24,7 +24,10 @@ enum Inner {
 
 impl Agent {
     pub(super) fn started(running: Running) -> Self {
-        Self(Arc::new(Inner::Started(running)))
+        let agent = Self(Arc::new(Inner::Started(running)));
+        #[cfg(feature = "pull")]
+        agent.if_started().into_iter().for_each(|running| running.serve(&agent));
+        agent
     }
 
     pub(super) fn idle(state: State, error: Option<Error>, notices: Vec<String>) -> Self {

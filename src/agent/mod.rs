@@ -6,7 +6,10 @@
 //! println!("{}", agent.status());
 //! ```
 
+mod check;
 mod config;
+#[cfg(feature = "pull")]
+mod endpoint;
 mod error;
 mod handle;
 mod start;
@@ -16,6 +19,7 @@ mod status;
 #[cfg_attr(not(sampling), path = "unsupported.rs")]
 mod platform;
 
+pub use check::{Finding, Verdict};
 pub use config::{Builder, Separate, Unwind};
 pub use error::{Error, ErrorKind};
 pub use handle::Agent;

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::config::Resolved;
-use super::{Agent, Builder, Error, ErrorKind, State, platform};
+use super::config::{Problem, Resolved};
+use super::{Agent, Builder, Error, State, platform};
 use crate::diagnostics::{self, Notices};
 
 /// Starts profiling this process, as the `PILOTLIGHT_` variables say, until it exits.
@@ -80,13 +80,8 @@ fn launch(builder: Builder, current: &mut Current, notices: &Arc<Notices>) -> Re
     let Resolved { config, sinks, problems } = builder.resolve();
     // First, so that the dump signal is harmless whatever happens next.
     platform::settle_in(&config, notices);
-    let (errors, warnings): (Vec<_>, Vec<_>) =
-        problems.iter().partition(|problem| problem.is_in_code());
-    if !errors.is_empty() {
-        let errors: Vec<_> = errors.iter().map(ToString::to_string).collect();
-        return Err(Error::new(ErrorKind::Config, errors.join("; ")));
-    }
-    warnings.iter().for_each(|warning| notices.warn(warning));
+    Problem::refuse_those_in_code(&problems)?;
+    problems.iter().for_each(|warning| notices.warn(warning));
     if !config.enabled {
         return Ok(Agent::idle(State::Disabled, None, notices.list()));
     }

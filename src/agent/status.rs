@@ -1,6 +1,7 @@
 //! What the agent says about itself.
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -68,6 +69,8 @@ pub struct Status {
     pub windows: u64,
     /// The folder that takes this service's dumps, and its snapshots unless they are pushed.
     pub directory: Option<PathBuf>,
+    /// Where `/debug/pprof` is served, once the port is open.
+    pub listening: Option<SocketAddr>,
     /// How each destination has fared.
     pub sinks: Vec<SinkStatus>,
 }
@@ -90,6 +93,9 @@ impl fmt::Display for Status {
                 "\ncpu:     {cpu_accounted:.2?} accounted, {cpu_unsampled:.1?} of it unsampled, {agent_cpu:.1?} the agent's own"
             )?;
         }
+        self.listening
+            .iter()
+            .try_for_each(|at| write!(f, "\nserving: http://{at}/debug/pprof/"))?;
         self.sinks.iter().try_for_each(|sink| write!(f, "\nsink:    {sink}"))?;
         self.notices.iter().try_for_each(|notice| write!(f, "\nnotice:  {notice}"))
     }

@@ -34,6 +34,16 @@ impl Running {
         match *self {}
     }
 
+    #[cfg(feature = "pull")]
+    pub(super) fn config(&self) -> &Config {
+        match *self {}
+    }
+
+    #[cfg(feature = "pull")]
+    pub(super) fn serve(&self, _: &super::Agent) {
+        match *self {}
+    }
+
     pub(super) fn flush(&self) -> Result<(), Error> {
         match *self {}
     }

@@ -80,6 +80,11 @@ impl SinkError {
         self.retry != Retry::Never
     }
 
+    /// The pause that was [asked for](Self::retry_after), if any.
+    pub fn requested_pause(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
     pub(super) fn new(retry: Retry, message: impl fmt::Display) -> Self {
         Self { message: message.to_string(), retry, retry_after: None }
     }

@@ -75,9 +75,10 @@ impl Snapshot {
         self.0.windows
     }
 
-    /// What keeping it costs, with an allowance for the origin.
+    /// About what keeping it costs.
     pub(crate) fn memory_bytes(&self) -> u64 {
-        self.bytes().len() as u64 + 512
+        let labels = self.origin().labels.iter().map(|(name, value)| name.len() + value.len());
+        (self.bytes().len() + labels.sum::<usize>() + 512) as u64
     }
 
     pub(super) fn merged_with(&self, newer: &Self) -> Result<Self, Error> {

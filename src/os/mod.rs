@@ -8,6 +8,8 @@ pub(crate) mod user;
 pub(crate) mod clock;
 #[cfg(sampling)]
 pub(crate) mod fork;
+#[cfg(all(sampling, feature = "pull"))]
+pub(crate) mod inherit;
 #[cfg(sampling)]
 pub(crate) mod probe;
 #[cfg(sampling)]

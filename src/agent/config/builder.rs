@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::path::Path;
 
 use super::environment::{Environment, shared_signal};
 use super::values::Parsed;
@@ -48,6 +49,25 @@ impl Builder {
         self
     }
 
+    /// The collector that these settings and the environment describe. No agent is started.
+    ///
+    /// # Errors
+    ///
+    /// If a method was given a bad value, or there is no URL.
+    #[cfg(feature = "push")]
+    pub fn into_collector(self) -> Result<Collector, crate::agent::Error> {
+        use crate::agent::{Error, ErrorKind};
+        let Resolved { config, problems, .. } = self.resolve();
+        Problem::refuse_those_in_code(&problems)?;
+        problems.iter().for_each(crate::diagnostics::warn);
+        Collector::new(&config.export.collector).ok_or_else(|| {
+            Error::new(
+                ErrorKind::Config,
+                "there is no collector: give its URL, or set PILOTLIGHT_URL",
+            )
+        })
+    }
+
     /// Reads these variables in place of the process's environment.
     pub fn environment(
         mut self,
@@ -60,12 +80,19 @@ impl Builder {
 
     /// Lays the environment over the code. It touches neither the disk nor the network.
     pub(crate) fn resolve(self) -> Resolved {
+        self.resolve_for(None)
+    }
+
+    /// The same for another `program` than this one, which names the service by default.
+    pub(crate) fn resolve_for(self, program: Option<&Path>) -> Resolved {
         let Self { mut config, sinks, environment, mut problems } = self;
         if let Some(signal) = shared_signal(&config) {
             (config.sample_signal, config.dump_signal) = (None, DumpSignal::Default);
             problems.push(Problem::in_code(format!("sample_signal and dump_signal: {signal}")));
         }
-        environment.unwrap_or_else(Environment::of_process).apply(&mut config, &mut problems);
+        let environment = environment.unwrap_or_else(Environment::of_process);
+        environment.apply(&mut config, &mut problems);
+        environment.complete(&mut config, program, &mut problems);
         Resolved { config, sinks, problems }
     }
 

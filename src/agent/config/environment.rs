@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
 use super::variables::{PREFIX, VARIABLES, Variable};
 use super::{Config, DumpSignal, Problem, signal, values};
@@ -72,7 +73,6 @@ impl Environment {
         problems.extend(self.rival_credentials().map(Problem::warning));
         #[cfg(feature = "push")]
         super::standard::apply(self, config, problems);
-        self.complete(config, problems);
     }
 
     fn rival_credentials(&self) -> Option<String> {
@@ -86,13 +86,19 @@ impl Environment {
         }
     }
 
-    fn complete(&self, config: &mut Config, problems: &mut Vec<Problem>) {
+    /// Fills in the defaults that depend on the process.
+    pub(super) fn complete(
+        &self,
+        config: &mut Config,
+        program: Option<&Path>,
+        problems: &mut Vec<Problem>,
+    ) {
         if config.service.is_empty() {
             let standard = self.text("OTEL_SERVICE_NAME").map(str::to_owned);
             let mut resource = config.export.collector.resource.iter();
             let resource = resource.find(|(name, _)| name == "service.name");
             config.service = (standard.or(resource.map(|(_, value)| value.clone())))
-                .or_else(executable_name)
+                .or_else(|| executable_name(program))
                 .and_then(|name| values::line(&name).ok())
                 .unwrap_or_else(|| "unknown_service".into());
         }
@@ -133,8 +139,9 @@ pub(super) fn shared_signal(config: &Config) -> Option<String> {
         .then(|| format!("both would be {}; expected two different signals", signal::name(dump)))
 }
 
-fn executable_name() -> Option<String> {
-    let path = env::current_exe().ok().or_else(|| env::args_os().next().map(Into::into))?;
+fn executable_name(program: Option<&Path>) -> Option<String> {
+    let own = || env::current_exe().ok().or_else(|| env::args_os().next().map(Into::into));
+    let path = program.map(Path::to_owned).or_else(own)?;
     let name = path.file_name()?.to_string_lossy();
     // The kernel adds this once a deploy has replaced the file.
     Some(name.strip_suffix(" (deleted)").unwrap_or(&name).to_owned())

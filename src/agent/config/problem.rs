@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::agent::{Error, ErrorKind};
+
 /// A setting that was not taken as given.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Problem {
@@ -19,8 +21,14 @@ impl Problem {
     }
 
     /// A bad value given to the builder is an error for its caller. The rest are warnings.
-    pub(crate) fn is_in_code(&self) -> bool {
-        self.is_in_code
+    pub(crate) fn refuse_those_in_code(problems: &[Self]) -> Result<(), Error> {
+        let errors = problems.iter().filter(|problem| problem.is_in_code);
+        let errors: Vec<_> = errors.map(|problem| problem.message.as_str()).collect();
+        if errors.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::new(ErrorKind::Config, errors.join("; ")))
+        }
     }
 }
 

@@ -107,7 +107,10 @@ fn a_bad_value_in_code_is_the_callers_error() {
         builder().dump_signal("SIGPROF"),
     ] {
         let problems = builder.environment([("", ""); 0]).resolve().problems;
-        assert!(matches!(&problems[..], [problem] if problem.is_in_code()), "{problems:?}");
+        assert!(
+            problems.len() == 1 && Problem::refuse_those_in_code(&problems).is_err(),
+            "{problems:?}"
+        );
     }
 }
 
@@ -227,4 +230,16 @@ fn the_systems_proxy_goes_by_the_scheme_and_spares_loopback() {
     let through = r#"Through { url: http://127.0.0.1:2, except: ".internal" }"#;
     assert_eq!(proxy("https://collector.invalid"), through);
     assert_eq!([proxy("http://collector.invalid"), proxy("https://[::1]:1")], ["Unset"; 2]);
+}
+
+#[test]
+fn the_manual_lists_exactly_the_variables() {
+    let manual = std::fs::read_to_string("docs/configuration.md").unwrap();
+    let first_cells = manual.lines().filter_map(|row| row.strip_prefix("| `")?.split_once("` |"));
+    let listed: std::collections::BTreeSet<_> = first_cells.map(|(name, _)| name).collect();
+    let listed =
+        listed.into_iter().filter(|name| !name.starts_with("PILOTLIGHT_")).collect::<Vec<_>>();
+    let mut variables: Vec<_> = VARIABLES.iter().map(|variable| variable.name).collect();
+    variables.sort_unstable();
+    assert_eq!(listed, variables);
 }

@@ -21,12 +21,21 @@ pub(super) struct Shared {
     pub status: Mutex<Status>,
     /// Set before the worker answers its first request.
     pub exporter: OnceLock<Exporter>,
+    #[cfg(feature = "pull")]
+    pub server: OnceLock<crate::pull::Server>,
 }
 
 impl Shared {
     pub(super) fn new(config: Config, notices: Arc<Notices>) -> Self {
         let status = Mutex::new(Status { state: State::Running, ..Status::default() });
-        Self { config, notices, status, exporter: OnceLock::new() }
+        Self {
+            config,
+            notices,
+            status,
+            exporter: OnceLock::new(),
+            #[cfg(feature = "pull")]
+            server: OnceLock::new(),
+        }
     }
 }
 

@@ -77,7 +77,28 @@ impl Running {
         status.notices = notices.list();
         status.sinks = exporter.get().map(Exporter::status).unwrap_or_default();
         status.directory = exporter.get().map(|exporter| exporter.folder().path().to_owned());
+        #[cfg(feature = "pull")]
+        match self.shared.server.get().and_then(crate::pull::Server::listening) {
+            Some(Ok(address)) => status.listening = Some(address),
+            Some(Err(trouble)) => status.notices.push(trouble),
+            None => {}
+        }
         status
+    }
+
+    #[cfg(feature = "pull")]
+    pub(in crate::agent) fn config(&self) -> &crate::agent::config::Config {
+        &self.shared.config
+    }
+
+    /// Opens the port, if the settings name one.
+    #[cfg(feature = "pull")]
+    pub(in crate::agent) fn serve(&self, agent: &crate::agent::Agent) {
+        if let Some(address) = self.config().listen {
+            self.shared
+                .server
+                .get_or_init(|| crate::pull::Server::start(address, agent.endpoint()));
+        }
     }
 
     fn agent_cpu(&self) -> Duration {
@@ -116,6 +137,8 @@ impl Running {
         if !in_time {
             self.shared.notices.warn("the last window was not ready by the flush deadline");
         }
+        #[cfg(feature = "pull")]
+        self.shared.server.get().into_iter().for_each(|server| server.stop(deadline));
         let delivered = self.shared.exporter.get().is_none_or(|exporter| exporter.stop(deadline));
         let agent_cpu = self.agent_cpu();
         let mut status = self.shared.status.lock();

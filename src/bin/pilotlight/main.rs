@@ -4,6 +4,7 @@
 
 mod commands;
 mod destination;
+mod http;
 mod input;
 mod terminal;
 mod view;

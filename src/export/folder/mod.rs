@@ -65,10 +65,18 @@ impl Folder {
         self.write(&format!("dump-{}", dump.kind().name()), SystemTime::now(), dump.bytes())
     }
 
-    /// Finds out whether a file can be written, and leaves none behind.
+    /// Finds out whether a file could be written. It creates no folder, as that would belong to
+    /// whoever asks, who may not be the service's user.
     pub(crate) fn probe(&self) -> io::Result<()> {
-        let name = ("cpu", SystemTime::now(), name::UNSENT);
-        fs::remove_file(self.write_in(self.path(), name, b"probe")?.0)
+        let probe = || {
+            let existing = self.path().ancestors().find(|folder| folder.exists());
+            if self.root().exists() {
+                self.check_ownership()?;
+            }
+            let name = ("cpu", SystemTime::now(), name::UNSENT);
+            fs::remove_file(files::write_new(existing.unwrap_or(self.path()), name, b"probe")?.0)
+        };
+        probe().map_err(|error| self.cannot_write(&error))
     }
 
     fn write(&self, kind: &str, time: SystemTime, bytes: &[u8]) -> io::Result<PathBuf> {
@@ -92,9 +100,11 @@ impl Folder {
             files::create_folder(folder)?;
             files::write_new(folder, name, bytes)
         };
-        write().map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot write in {}: {error}", self.name()))
-        })
+        write().map_err(|error| self.cannot_write(&error))
+    }
+
+    fn cannot_write(&self, error: &io::Error) -> io::Error {
+        io::Error::new(error.kind(), format!("cannot write in {}: {error}", self.name()))
     }
 
     fn root(&self) -> &Path {

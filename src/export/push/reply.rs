@@ -77,7 +77,7 @@ impl Reply {
     /// The error for an HTTP status other than success.
     pub(super) fn refusal(&self, retry: Retry, explanation: &str) -> SinkError {
         let (retry, advice) = match self.status.as_u16() {
-            300..400 => {
+            300..=399 => {
                 let target = Url::redact(self.header("location").unwrap_or("nowhere"));
                 (retry, format!(" (a redirect to {target}, which is not followed)"))
             }

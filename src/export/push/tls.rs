@@ -27,11 +27,12 @@ pub(super) fn config(settings: &CollectorSettings, is_used: bool) -> Result<Clie
             "the system has no CA certificates: install some or set PILOTLIGHT_CA_FILE".into()
         );
     }
-    let builder =
-        ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .with_safe_default_protocol_versions()
-            .map_err(|error| error.to_string())?
-            .with_root_certificates(roots);
+    #[allow(deprecated, reason = "the other provider takes CMake and minutes to build")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(|error| error.to_string())?
+        .with_root_certificates(roots);
     let Some(path) = &settings.client_cert_file else { return Ok(builder.with_no_client_auth()) };
     let key_path = settings.client_key_file.as_ref().unwrap_or(path);
     let key = PrivateKeyDer::from_pem_slice(&read(key_path)?)

@@ -2,10 +2,12 @@
 
 mod completions;
 mod diff;
+mod doctor;
 mod flamegraph;
 mod folded;
 mod info;
 mod merge;
+mod push;
 mod report;
 
 use std::process::ExitCode;
@@ -27,6 +29,10 @@ pub enum Command {
     Merge(merge::Merge),
     /// Print collapsed stacks, for inferno and speedscope
     Folded(folded::Folded),
+    /// Upload snapshots and dumps to a collector
+    Push(push::Push),
+    /// Check the agent's settings, its folder, its collector and a program
+    Doctor(doctor::Doctor),
     /// Print a completion script for a shell
     Completions(completions::Completions),
 }
@@ -40,6 +46,8 @@ impl Command {
             Self::Info(command) => command.run(),
             Self::Merge(command) => command.run(),
             Self::Folded(command) => command.run(),
+            Self::Push(command) => command.run(),
+            Self::Doctor(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
     }

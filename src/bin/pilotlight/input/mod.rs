@@ -3,6 +3,7 @@
 //! `plan` lists the sources and drops those that need not be read, `read` decodes them on several
 //! threads, `sum` merges them, and `options` shapes the result.
 
+mod address;
 mod loaded;
 mod options;
 mod plan;
@@ -20,16 +21,18 @@ use pilotlight::profile::Separate;
 use pilotlight::report::Key;
 
 pub use loaded::{Loaded, Part};
-pub use options::Options;
 use options::Treatment;
+pub use options::{Options, parse_label};
 use plan::Plan;
+pub use plan::{kind_with_sample_type, without_repeated_dumps};
+pub use source::Source;
 use sum::Sums;
 use time::TimeRange;
 pub use time::time_range_in;
 
 #[derive(Args)]
 pub struct Inputs {
-    /// pprof files, collapsed stacks, folders of them, or - [default: the agent's folder]
+    /// pprof files, collapsed stacks, folders of them, a service's URL, or - [default: the agent's folder]
     #[arg(value_name = "INPUT", value_hint = ValueHint::AnyPath)]
     pub paths: Vec<PathBuf>,
 

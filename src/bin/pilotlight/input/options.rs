@@ -86,7 +86,7 @@ fn kind_parser() -> impl TypedValueParser<Value = Kind> {
     names.try_map(|name| Kind::from_name(&name).ok_or("not a kind"))
 }
 
-fn parse_label(text: &str) -> Result<(String, String), &'static str> {
+pub fn parse_label(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) =
         text.split_once('=').ok_or("expected KEY=VALUE, such as thread_name=main")?;
     Ok((key.trim().to_owned(), value.trim().to_owned()))

@@ -10,6 +10,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use pilotlight::profile::{Kind, Origin, Profile};
 use same_file::Handle;
 
+use super::address::Address;
 use super::options::{Options, Treatment};
 use super::source::{Place, Source};
 use super::time::TimeRange;
@@ -54,7 +55,9 @@ impl<'a> Plan<'a> {
             kind: options.selection.kind,
             range,
             place: match paths {
-                [only] if only != Path::new("-") => only.display().to_string(),
+                [only] if only != Path::new("-") && Address::of(only).is_none() => {
+                    only.display().to_string()
+                }
                 _ => "the inputs".to_owned(),
             },
             recorded: None,
@@ -66,7 +69,8 @@ impl<'a> Plan<'a> {
         plan.keep_time_range();
         plan.keep_services(request.apart)?;
         plan.keep_kind(request.apart, options.sample_index());
-        plan.drop_dumps_beside_snapshots();
+        drop_dumps_beside_snapshots(&mut plan.sources);
+        plan.put_dumps_after_snapshots();
         Ok(plan)
     }
 
@@ -122,18 +126,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// A dump repeats the samples of the snapshots beside it.
-    fn drop_dumps_beside_snapshots(&mut self) {
-        let series =
-            |source: &Source| Some((source.path()?.parent()?.to_owned(), source.agent_name?.kind));
-        let is_dump = |source: &Source| source.agent_name.is_some_and(|name| name.is_dump);
-        let snapshots = self.sources.iter().filter(|source| source.is_found && !is_dump(source));
-        let with_snapshots: HashSet<_> = snapshots.filter_map(series).collect();
-        self.sources.retain(|source| {
-            !(source.is_found
-                && is_dump(source)
-                && series(source).is_some_and(|s| with_snapshots.contains(&s)))
-        });
+    fn put_dumps_after_snapshots(&mut self) {
         self.sources
             .sort_by_key(|source| source.agent_name.map_or(2, |name| u8::from(name.is_dump)));
         let dumps = self.sources.chunk_by_mut(|left, right| is_dump(left) == is_dump(right));
@@ -203,11 +196,35 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// The sources that `paths` stand for, without a folder's dumps if it has snapshots too.
+pub fn without_repeated_dumps(paths: &[PathBuf]) -> Result<Vec<Source>> {
+    let mut sources = list(paths)?;
+    drop_dumps_beside_snapshots(&mut sources);
+    Ok(sources)
+}
+
+fn is_dump(source: &Source) -> bool {
+    source.agent_name.is_some_and(|name| name.is_dump)
+}
+
+/// A dump repeats the samples of the snapshots beside it.
+fn drop_dumps_beside_snapshots(sources: &mut Vec<Source>) {
+    let series =
+        |source: &Source| Some((source.path()?.parent()?.to_owned(), source.agent_name?.kind));
+    let snapshots = sources.iter().filter(|source| source.is_found && !is_dump(source));
+    let with_snapshots: HashSet<_> = snapshots.filter_map(series).collect();
+    sources.retain(|source| {
+        !(source.is_found
+            && is_dump(source)
+            && series(source).is_some_and(|s| with_snapshots.contains(&s)))
+    });
+}
+
 pub fn hull(so_far: Option<Range<i64>>, window: &Range<i64>) -> Range<i64> {
     so_far.map_or(window.clone(), |range| range.start.min(window.start)..range.end.max(window.end))
 }
 
-fn kind_with_sample_type(name: &str) -> Option<Kind> {
+pub fn kind_with_sample_type(name: &str) -> Option<Kind> {
     let is_heap = name.starts_with("alloc_") || name.starts_with("inuse_");
     if is_heap { Some(Kind::Heap) } else { Kind::from_name(name) }
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use pilotlight::profile::{Kind, MAX_PROFILE_BYTES, Profile};
 
+use super::address::Address;
 use crate::terminal;
 
 const PEEKED_BYTES: u64 = 1024;
@@ -18,6 +19,7 @@ const PEEKED_BYTES: u64 = 1024;
 pub enum Place {
     Stdin,
     File(PathBuf),
+    Endpoint(Address),
 }
 
 /// What the name of a file that the agent wrote says: `[dump-]<kind>-<time>-<pid>-<n>.pb.gz`.
@@ -58,6 +60,13 @@ impl Source {
         if argument == Path::new("-") {
             return Ok(vec![Self { place: Place::Stdin, is_found: false, agent_name: None }]);
         }
+        if let Some(address) = Address::of(argument) {
+            return Ok(vec![Self {
+                place: Place::Endpoint(address?),
+                is_found: false,
+                agent_name: None,
+            }]);
+        }
         let cannot_read = || argument.display().to_string();
         if !fs::metadata(argument).with_context(cannot_read)?.is_dir() {
             return Ok(vec![Self::file(argument.to_owned(), false)]);
@@ -71,7 +80,7 @@ impl Source {
     pub fn path(&self) -> Option<&Path> {
         match &self.place {
             Place::File(path) => Some(path),
-            Place::Stdin => None,
+            Place::Stdin | Place::Endpoint(_) => None,
         }
     }
 
@@ -83,6 +92,7 @@ impl Source {
     pub fn decode(&self) -> Result<Profile> {
         let bytes = match &self.place {
             Place::Stdin => read_within_limit(io::stdin().lock(), 0)?,
+            Place::Endpoint(address) => read_within_limit(address.open()?, 0)?,
             Place::File(path) => {
                 let file = File::open(path)?;
                 let size = file.metadata()?.len();
@@ -105,6 +115,7 @@ impl fmt::Display for Source {
         match &self.place {
             Place::Stdin => f.write_str("standard input"),
             Place::File(path) => path.display().fmt(f),
+            Place::Endpoint(address) => address.fmt(f),
         }
     }
 }

@@ -39,6 +39,14 @@ impl Page {
         self.wrap(text.as_ref(), &Style::new().dim());
     }
 
+    /// A paragraph that hangs from a styled `lead`.
+    pub fn item(&mut self, lead: &str, style: &Style, text: &str) {
+        let indent = " ".repeat(text::width(lead));
+        let lines = text::wrap(&text::escape(text), self.width.saturating_sub(indent.len()));
+        let leads = [style.apply_to(lead).to_string()].into_iter().chain(std::iter::repeat(indent));
+        self.lines.extend(leads.zip(lines).map(|(lead, line)| lead + &line));
+    }
+
     fn wrap(&mut self, text: &str, style: &Style) {
         let lines = text::wrap(&text::escape(text), self.width);
         self.lines.extend(lines.iter().map(|line| style.apply_to(line).to_string()));

@@ -1,0 +1,155 @@
+//! Snapshots in the local folder.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use pilotlight_integration::Process;
+
+use crate::stand_in::{StandIn, cpu_by_window, pprof};
+use crate::support::{
+    blocked_folder, files_below, host, ledger, pushing, recorded, told, wait_for_more_windows,
+    with_large_windows,
+};
+
+fn cpu_in(folder: &Path) -> BTreeMap<i64, i64> {
+    let read = |file| pprof::read(&fs::read(file).unwrap()).unwrap();
+    cpu_by_window(&files_below(folder, ".pb.gz").into_iter().map(read).collect::<Vec<_>>())
+}
+
+fn mode(path: &Path) -> u32 {
+    fs::metadata(path).unwrap().permissions().mode() & 0o777
+}
+
+#[test]
+fn with_nothing_set_snapshots_go_to_a_private_folder_of_the_user() {
+    for (variable, folder) in [
+        ("XDG_STATE_HOME", "pilotlight"),
+        ("HOME", ".local/state/pilotlight"),
+        // SAFETY: the call has no arguments and cannot fail.
+        ("TMPDIR", &format!("pilotlight-{}", unsafe { libc::geteuid() })),
+    ] {
+        let mut host = pilotlight_integration::Host::new(env!("CARGO_BIN_EXE_delivery-host"));
+        let scratch = host.scratch().to_owned();
+        host.command.env_clear().env("HOME", scratch.join("missing")).env(variable, &scratch);
+        let ended = host.arg("plain").run();
+        let files = files_below(&scratch.join(folder).join("delivery-host"), "");
+        let name = files[0].file_name().unwrap().to_str().unwrap();
+        let pid = ended.stdout.trim().strip_prefix("pid ").unwrap();
+        assert!(name.starts_with("cpu-2") && name.contains(&format!("Z-{pid}-")), "{name}");
+        assert!(files[0].ancestors().take(3).map(mode).eq([0o600, 0o700, 0o700]));
+    }
+}
+
+#[test]
+fn with_only_a_url_the_folder_gets_just_the_dumps() {
+    let collector = StandIn::start();
+    let mut host = pushing("exit", &collector).set("SERVICE", "../a shop");
+    let state = host.scratch().join("state");
+    host.command.env_remove("PILOTLIGHT_DIR").env("XDG_STATE_HOME", &state);
+    let mut process = host.spawn();
+    wait_for_more_windows(&mut process, 2);
+    process.signal(libc::SIGUSR2);
+    process.wait_until("a dump", |_| !files_below(&state, ".pb.gz").is_empty());
+    let _ended = process.finish();
+    let [file] = &files_below(&state, "")[..] else { panic!("more than the dump") };
+    assert!(file.to_str().unwrap().contains("/pilotlight/_._a_shop/dump-cpu-"), "{file:?}");
+}
+
+#[test]
+fn processes_share_a_folder_without_losing_a_window() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut hosts = [(); 3].map(|()| host("exit").set("DIR", folder.path().display()).spawn());
+    hosts.iter_mut().for_each(|host| wait_for_more_windows(host, 3));
+    let stdout: String = hosts.map(Process::finish).map(|ended| ended.stdout).concat();
+    assert_eq!(cpu_in(folder.path()), recorded(&stdout));
+    assert_eq!(files_below(folder.path(), "").len(), ledger(&stdout).len());
+}
+
+fn plant(path: PathBuf, hours_old: u64) -> PathBuf {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let written = SystemTime::now() - Duration::from_secs(hours_old * 3600);
+    File::create(&path).unwrap().set_modified(written).unwrap();
+    path
+}
+
+#[test]
+fn retention_by_age_deletes_only_our_own_files() {
+    let host = host("exit").set("RETENTION_AGE", "3h");
+    let plant = |name, hours_old| plant(host.scratch().join("profiles").join(name), hours_old);
+    let expired = [
+        plant("shop/cpu-20200101T000000Z-1-0.pb.gz", 4),
+        plant("shop/dump-cpu-20200101T000000Z-1-1.pb.gz", 4),
+        plant("shop/.cpu-20200101T000000Z-1-2.partial", 2),
+    ];
+    let kept = [
+        plant("shop/cpu-20200101T000000Z-1-3.pb.gz", 2),
+        plant("shop/.cpu-20200101T000000Z-1-4.partial", 0),
+        plant("shop/cpu-before-the-fix.pb.gz", 4),
+        plant("shop/notes.txt", 4),
+        plant("till/cpu-20200101T000000Z-1-0.pb.gz", 4),
+    ];
+    let _ended = host.run();
+    assert_eq!(expired.map(|file| file.exists()), [false; 3]);
+    assert_eq!(kept.map(|file| file.exists()), [true; 5]);
+}
+
+#[test]
+fn retention_by_bytes_keeps_the_newest() {
+    let mut process = with_large_windows(host("exit")).set("RETENTION_BYTES", "100KiB").spawn();
+    wait_for_more_windows(&mut process, 12);
+    let ended = process.finish();
+    let bytes: u64 = ended.files("").iter().map(|file| file.metadata().unwrap().len()).sum();
+    assert!((50 << 10..=100 << 10).contains(&bytes), "{bytes} bytes");
+    let kept: Vec<_> = ended.profiles("").iter().map(|it| it.header().time_nanos).collect();
+    assert!(ledger(&ended.stdout).iter().map(|row| row[0]).collect::<Vec<_>>().ends_with(&kept));
+}
+
+#[test]
+fn an_unwritable_folder_is_told_once_while_pushing_goes_on_and_writing_resumes() {
+    let collector = StandIn::start();
+    let host = pushing("exit", &collector);
+    let folder = blocked_folder(host.scratch());
+    let mut process = host.spawn();
+    process.wait_until("pushes", |_| collector.state().requests.len() >= 5);
+    fs::remove_file(&folder).unwrap();
+    process.wait_until("the backlog", |process| process.files("cpu-").len() >= 5);
+    let moved = folder.with_file_name("moved");
+    fs::rename(&folder, &moved).unwrap();
+    process.wait_until("a new folder", |process| !process.files("cpu-").is_empty());
+    let ended = process.finish();
+
+    let [warning] = ended.stderr.lines().collect::<Vec<_>>()[..] else {
+        panic!("{}", ended.stderr)
+    };
+    assert!(warning.contains("cannot write") && warning.contains("profiles/shop"));
+    assert_eq!(cpu_in(ended.scratch()), recorded(&ended.stdout));
+    assert_eq!(cpu_by_window(&collector.windows()), recorded(&ended.stdout));
+}
+
+/// A limit on file size fails a write half-way, as a full disk does, and needs no privilege.
+#[test]
+fn a_write_that_fails_half_way_leaves_nothing_and_is_made_up_for() {
+    let mut process = with_large_windows(host("exit")).spawn();
+    let pid = told(&mut process, "pid").parse().unwrap();
+    let limit_to = |bytes| {
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: the process is our child and has not been waited for; the limit outlives the call.
+        assert_eq!(
+            unsafe { libc::prlimit(pid, libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) },
+            0
+        );
+    };
+    limit_to(16 << 10);
+    process.wait_until("a warning", |process| process.output("stderr").contains("File too large"));
+    wait_for_more_windows(&mut process, 3);
+    limit_to(libc::RLIM_INFINITY);
+    let ended = process.finish();
+    assert_eq!(cpu_in(ended.scratch()), recorded(&ended.stdout));
+    assert_eq!(
+        (files_below(ended.scratch(), ".partial").len(), ended.stderr.lines().count()),
+        (0, 1)
+    );
+}

@@ -1,0 +1,181 @@
+//! The program that the delivery tests run. Its first argument picks what it does.
+//!
+//! A sink of its own prints `window START CPU HEAP` for every window, which is what the tests hold
+//! the collector's and the folder's contents against.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::hint::black_box;
+use std::io::Read;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use pilotlight::agent::{self, Agent, Builder};
+use pilotlight::export::{Protocol, Sink, SinkError, Snapshot};
+use rustls::crypto::{CryptoProvider, ring};
+
+struct Counting;
+
+static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+// SAFETY: every call goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        HEAP_BYTES.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller's promises are those that `System` asks for.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: as above.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+struct Named(&'static str, fn(&Snapshot));
+
+impl Sink for Named {
+    fn deliver(&mut self, snapshot: &Snapshot) -> Result<(), SinkError> {
+        self.1(snapshot);
+        Ok(())
+    }
+
+    fn name(&self) -> String {
+        self.0.into()
+    }
+}
+
+fn builder() -> Builder {
+    agent::builder().sink(Named("ledger", |snapshot| {
+        let profile = snapshot.profile().unwrap();
+        let (start, cpu) = (profile.header().time_nanos, profile.total(1));
+        println!("window {start} {cpu} {}", HEAP_BYTES.load(Relaxed));
+    }))
+}
+
+/// About 2 ms of work.
+#[inline(never)]
+fn crunch() {
+    black_box((0..2_000_000_u64).fold(0_u64, |sum, n| black_box(sum ^ n)));
+}
+
+/// Works a fifth of the time, until standard input closes, and for at least 100 rounds.
+fn work(agent: &Agent) {
+    let input = thread::spawn(|| std::io::stdin().read(&mut [0]));
+    if std::env::var_os("PILOTLIGHT_LISTEN").is_some() {
+        let agent = agent.clone();
+        thread::spawn(move || println!("listening {}", listening(&agent)));
+    }
+    println!("pid {}", std::process::id());
+    (0..100).for_each(|_| crunch());
+    while !input.is_finished() {
+        crunch();
+        thread::sleep(Duration::from_millis(8));
+    }
+}
+
+fn listening(agent: &Agent) -> SocketAddr {
+    loop {
+        match agent.status().listening {
+            Some(address) => return address,
+            None => thread::sleep(Duration::from_millis(10)),
+        }
+    }
+}
+
+fn work_and_stop(agent: &Agent) {
+    work(agent);
+    let began = Instant::now();
+    println!("stop: {:?}", agent.stop().map_err(|error| error.kind()));
+    println!("seconds to stop = {}\n{}", began.elapsed().as_secs_f64(), agent.status());
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["plain"] => work(&agent::start()),
+        ["exit"] => work(&builder().start().unwrap()),
+        ["stop"] => work_and_stop(&builder().start().unwrap()),
+        ["bad-code"] => println!("{}", builder().max_stack(0).start().unwrap_err()),
+        ["bad-sinks", silent_collector] => {
+            let second = agent::builder().environment([("PILOTLIGHT_URL", silent_collector)]);
+            let builder = builder()
+                .collector(second.protocol(Protocol::Post).into_collector().unwrap())
+                .sink(Named("panics", |_| panic!("out of ink")))
+                .sink(Named("stuck", |_| thread::sleep(Duration::MAX)));
+            work_and_stop(&builder.start().unwrap());
+        }
+        ["tokio"] => runtime().block_on(in_tokio()),
+        ["mounted"] => mounted(),
+        ["fork"] => fork_while_listening(),
+        ["leftovers"] => leftovers(),
+        ref other => panic!("unknown scenario {other:?}"),
+    }
+}
+
+fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
+}
+
+/// The host's provider can make no connection, so a push that used it would fail.
+async fn in_tokio() {
+    work_and_stop(&builder().start().unwrap());
+    #[allow(deprecated, reason = "it is the provider that is built")]
+    let provider = CryptoProvider { cipher_suites: Vec::new(), ..ring::default_provider() };
+    provider.install_default().expect("the agent has installed no provider");
+    work_and_stop(&builder().start().unwrap());
+    let findings = agent::builder().check(None);
+    assert!(findings.iter().all(|finding| finding.verdict == agent::Verdict::Good), "{findings:?}");
+}
+
+fn mounted() {
+    let agent = builder().start().unwrap();
+    let app = axum::Router::new().nest_service("/admin/profiler", agent.endpoint());
+    thread::spawn(|| {
+        runtime().block_on(async {
+            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+            println!("listening {}", listener.local_addr().unwrap());
+            axum::serve(listener, app).await.unwrap();
+        });
+    });
+    work(&agent);
+}
+
+fn fork_while_listening() {
+    let agent = builder().start().unwrap();
+    let address = listening(&agent);
+    let (mut until_parent_ends, parents_end) = std::io::pipe().unwrap();
+    let (mut until_child_runs, childs_end) = std::io::pipe().unwrap();
+    // SAFETY: the child only closes, reads and exits.
+    if unsafe { libc::fork() } == 0 {
+        drop((parents_end, childs_end));
+        let _ = until_parent_ends.read(&mut [0]);
+        // SAFETY: it ends the process.
+        unsafe { libc::_exit(0) };
+    }
+    drop(childs_end);
+    assert_eq!(until_child_runs.read(&mut [0]).unwrap(), 0);
+    agent.stop().unwrap();
+    TcpListener::bind(address).expect("the child does not hold the port");
+}
+
+fn leftovers() {
+    let count = |folder| std::fs::read_dir(format!("/proc/self/{folder}")).unwrap().count();
+    // Tokio opens a pair of sockets for the whole process when its first runtime starts.
+    drop(runtime());
+    let before = (count("task"), count("fd"));
+    for _ in 0..5 {
+        let agent = builder().start().unwrap();
+        listening(&agent);
+        let _ = agent.stop();
+    }
+    // A thread is still listed for a moment after its last instruction.
+    while (count("task"), count("fd")) != before {
+        thread::sleep(Duration::from_millis(10));
+    }
+}

@@ -1,0 +1,16 @@
+//! Settings, the folder, collectors and the pull endpoint, in whole processes.
+
+#![cfg(target_os = "linux")]
+
+mod command_line;
+mod credentials;
+mod folder;
+mod gateways;
+mod limits;
+mod outages;
+mod protocols;
+mod pull;
+mod settings;
+mod sinks;
+mod stand_in;
+mod support;

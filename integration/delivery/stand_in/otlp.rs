@@ -1,0 +1,110 @@
+//! An OTLP/HTTP receiver of profiles that insists on the specification's rules.
+
+use opentelemetry_proto::tonic::collector::profiles::v1development::ExportProfilesServiceRequest;
+use opentelemetry_proto::tonic::common::v1::AnyValue;
+use opentelemetry_proto::tonic::common::v1::any_value::Value;
+use opentelemetry_proto::tonic::profiles::v1development::{self as wire, ProfilesDictionary};
+use prost::Message;
+
+use super::{Labels, Request, Response, Sample, Window, pyroscope, require};
+
+const CONTENT_TYPE: &str = "application/x-protobuf";
+
+fn entry<T: Default + PartialEq>(table: &[T], index: i32) -> Result<&T, String> {
+    require(table.first() == Some(&T::default()), "a table lacks its zero value")?;
+    table.get(index as usize).ok_or_else(|| format!("dangling index {index}"))
+}
+
+fn text(value: &Option<AnyValue>) -> Result<String, String> {
+    match value.as_ref().and_then(|value| value.value.as_ref()) {
+        Some(Value::StringValue(text)) => Ok(text.clone()),
+        Some(Value::IntValue(number)) => Ok(number.to_string()),
+        other => Err(format!("unreadable attribute {other:?}")),
+    }
+}
+
+/// Only the profiles of CPU time become windows; the others are checked.
+pub fn receive(request: &Request) -> Result<Vec<Window>, String> {
+    let message = ExportProfilesServiceRequest::decode(&*request.content(CONTENT_TYPE)?);
+    let message = message.map_err(|error| error.to_string())?;
+    let dictionary = Dictionary(message.dictionary.ok_or("missing dictionary")?);
+    let mut windows = Vec::new();
+    for resource in message.resource_profiles {
+        let attributes = resource.resource.ok_or("missing resource")?.attributes;
+        let labels = attributes.iter().map(|pair| Ok((pair.key.clone(), text(&pair.value)?)));
+        let labels = labels.collect::<Result<Labels, String>>()?;
+        require(labels.len() == attributes.len(), "duplicate resource attribute")?;
+        for scope in resource.scope_profiles {
+            require(scope.scope.is_some_and(|scope| !scope.name.is_empty()), "missing scope")?;
+            for profile in scope.profiles {
+                let window = Window { labels: labels.clone(), ..dictionary.window(&profile)? };
+                pyroscope::check_limits(&window)?;
+                windows.extend(Some(window).filter(|it| it.profile_type.starts_with("cpu:")));
+            }
+        }
+    }
+    Ok(windows)
+}
+
+struct Dictionary(ProfilesDictionary);
+
+impl Dictionary {
+    fn string(&self, index: i32) -> Result<String, String> {
+        entry(&self.0.string_table, index).cloned()
+    }
+
+    fn attributes(&self, indices: &[i32]) -> Result<Labels, String> {
+        let mut labels = Labels::new();
+        for &index in indices {
+            let attribute = entry(&self.0.attribute_table, index)?;
+            let earlier =
+                labels.insert(self.string(attribute.key_strindex)?, text(&attribute.value)?);
+            require(earlier.is_none(), "duplicate attribute")?;
+        }
+        Ok(labels)
+    }
+
+    fn window(&self, profile: &wire::Profile) -> Result<Window, String> {
+        require(!profile.samples.is_empty(), "a profile without samples")?;
+        require(profile.period > 0 && profile.duration_nano > 0, "no period or duration")?;
+        require(matches!(profile.profile_id.len(), 0 | 16), "a bad profile id")?;
+        let mut names = Vec::new();
+        for of in [profile.sample_type, profile.period_type] {
+            let of = of.ok_or("a type is missing")?;
+            names.extend([self.string(of.type_strindex)?, self.string(of.unit_strindex)?]);
+        }
+        Ok(Window {
+            profile_type: names.join(":"),
+            start_nanos: profile.time_unix_nano as i64,
+            samples: profile.samples.iter().map(|it| self.sample(it)).collect::<Result<_, _>>()?,
+            labels: Labels::new(),
+        })
+    }
+
+    fn sample(&self, sample: &wire::Sample) -> Result<Sample, String> {
+        let &[cpu_nanos] = &sample.values[..] else { return Err("one value a sample".into()) };
+        entry(&self.0.link_table, sample.link_index)?;
+        let mut functions = Vec::new();
+        for &index in &entry(&self.0.stack_table, sample.stack_index)?.location_indices {
+            require(index != 0, "a stack holds the zero location")?;
+            let location = entry(&self.0.location_table, index)?;
+            self.attributes(
+                &entry(&self.0.mapping_table, location.mapping_index)?.attribute_indices,
+            )?;
+            for line in &location.lines {
+                let function = entry(&self.0.function_table, line.function_index)?;
+                require(function.name_strindex != 0, "a function without a name")?;
+                functions.push(self.string(function.name_strindex)?);
+            }
+        }
+        Ok(Sample { functions, labels: self.attributes(&sample.attribute_indices)?, cpu_nanos })
+    }
+}
+
+/// An error's body is a `google.rpc.Status`, whose message is field 2.
+pub fn reply(refusal: Option<&str>) -> Response {
+    let Some(reason) = refusal else { return Response::new(200).body(CONTENT_TYPE, "") };
+    let mut status = Vec::new();
+    prost::encoding::string::encode(2, &reason.to_owned(), &mut status);
+    Response::new(400).body(CONTENT_TYPE, status)
+}

@@ -1,0 +1,116 @@
+//! Trying the settings without starting the agent.
+
+mod program;
+
+use std::fmt;
+use std::path::Path;
+
+use super::Builder;
+use super::config::{Config, Problem, Resolved};
+use crate::export::Folder;
+
+/// One answer of [`Builder::check`], in plain words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What was looked at, such as `folder`.
+    pub topic: &'static str,
+    /// Whether it needs attention.
+    pub verdict: Verdict,
+    /// What was found, and what to do about it.
+    pub message: String,
+}
+
+/// How much a [`Finding`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It works.
+    Good,
+    /// Profiles will arrive, but something is missing.
+    Warning,
+    /// The agent will not do what the settings ask.
+    Bad,
+}
+
+impl Verdict {
+    fn on(self, topic: &'static str, message: impl fmt::Display) -> Finding {
+        Finding { topic, verdict: self, message: message.to_string() }
+    }
+}
+
+impl Builder {
+    /// Finds out whether the settings parse, the folder is writable, the collector takes a profile,
+    /// and `program` has unwind tables and symbols. This is `pilotlight doctor`.
+    ///
+    /// The collector is sent a profile without samples, so this blocks for up to the push timeout.
+    pub fn check(self, program: Option<&Path>) -> Vec<Finding> {
+        let Resolved { config, problems, .. } = self.resolve_for(program);
+        let mut findings = settings(&config, &problems);
+        findings.push(folder(&config));
+        #[cfg(feature = "push")]
+        findings.extend(collector(&config));
+        findings.extend(program.into_iter().flat_map(|path| program::check(path, &config)));
+        findings
+    }
+}
+
+fn settings(config: &Config, problems: &[Problem]) -> Vec<Finding> {
+    const TOPIC: &str = "settings";
+    let mut findings: Vec<_> = problems.iter().map(|it| Verdict::Bad.on(TOPIC, it)).collect();
+    if findings.is_empty() {
+        let Config { service, cpu_frequency, window, .. } = config;
+        let window = humantime::format_duration(*window);
+        let summary = format!("service \"{service}\", {cpu_frequency} Hz, windows of {window}");
+        findings.push(Verdict::Good.on(TOPIC, summary));
+    }
+    if !config.enabled {
+        findings.push(Verdict::Warning.on(TOPIC, "the agent is turned off, and records nothing"));
+    }
+    if let (Some(address), None) = (config.listen, &config.listen_token)
+        && !address.ip().is_loopback()
+    {
+        let message =
+            format!("anyone who reaches {address} gets profiles: set PILOTLIGHT_LISTEN_TOKEN");
+        findings.push(Verdict::Warning.on(TOPIC, message));
+    }
+    findings
+}
+
+fn folder(config: &Config) -> Finding {
+    const TOPIC: &str = "folder";
+    let folder = Folder::new(&config.export, &config.service);
+    let keeps_snapshots = config.export.keeps_snapshots();
+    let files = if keeps_snapshots { "snapshots and dumps" } else { "dumps and unsent windows" };
+    match folder.probe() {
+        Ok(()) => {
+            Verdict::Good.on(TOPIC, format!("{} can take the {files}", folder.path().display()))
+        }
+        Err(error) => {
+            let verdict = if keeps_snapshots { Verdict::Bad } else { Verdict::Warning };
+            verdict.on(TOPIC, format!("{error}; set PILOTLIGHT_DIR to a place for the {files}"))
+        }
+    }
+}
+
+#[cfg(feature = "push")]
+fn collector(config: &Config) -> Option<Finding> {
+    use std::time::{SystemTime, UNIX_EPOCH};
+
+    use crate::export::{Collector, Snapshot};
+    use crate::profile::{self, Kind, Origin, ValueType};
+
+    let mut collector = Collector::new(&config.export.collector)?;
+    let cpu = ValueType::new("cpu", "nanoseconds");
+    let mut empty = profile::Builder::new([cpu.clone()]).finish();
+    let header = empty.header_mut();
+    (header.period_type, header.period) = (cpu, 1_000_000_000 / i64::from(config.cpu_frequency));
+    header.time_nanos =
+        SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64;
+    let (service, labels) = (Some(config.service.clone()), config.labels.clone());
+    empty.set_origin(&Origin { service, labels, kind: Some(Kind::Cpu), ..Origin::default() });
+    Some(match collector.push(&Snapshot::new(&empty)) {
+        Ok(()) => Verdict::Good.on("collector", format!("{collector} accepted an empty profile")),
+        Err(error) => Verdict::Bad.on("collector", format!("{collector}: {error}")),
+    })
+}

@@ -1,0 +1,140 @@
+//! Which request gets which answer.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::num::IntErrorKind;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use http::header::{ALLOW, WWW_AUTHENTICATE};
+use http::request::Parts;
+use http::{Method, Request, StatusCode, Uri};
+
+use super::response::{self, Body, HTML, Response, TEXT};
+use super::work::Workers;
+use super::{Source, access, index, metrics};
+use crate::report::FlameGraph;
+
+/// Go's, also for a value that is not a positive number.
+const DEFAULT_SECONDS: u64 = 30;
+const MAX_SECONDS: u64 = 300;
+pub(super) const MAX_RECORDINGS: usize = 16;
+/// Merging and drawing the history takes the host's CPU.
+const MAX_HISTORY_JOBS: usize = 2;
+
+/// The `/debug/pprof` pages, as a tower service for your own server.
+///
+/// ```no_run
+/// let agent = pilotlight::agent::start();
+/// let app: axum::Router = axum::Router::new().nest_service("/debug/pprof", agent.endpoint());
+/// ```
+///
+/// | Path | Answer |
+/// |---|---|
+/// | `/` | the status and a flame graph of the recent history |
+/// | `/profile?seconds=N` | the next N seconds, up to 300, as a pprof file |
+/// | `/history` | the recent history as a pprof file |
+/// | `/flamegraph` | the recent history as a page |
+/// | `/metrics` | the status for Prometheus |
+///
+/// Each may be preceded by `/debug/pprof`. `PILOTLIGHT_LISTEN_TOKEN` guards them here too. The
+/// service never blocks its executor.
+#[derive(Clone)]
+pub struct Endpoint {
+    source: Arc<dyn Source>,
+    token: Option<Arc<str>>,
+    recordings: Workers,
+    history_jobs: Workers,
+}
+
+impl Endpoint {
+    pub(crate) fn new(source: Arc<dyn Source>, token: Option<&str>) -> Self {
+        Self {
+            source,
+            token: token.map(Into::into),
+            recordings: Workers::new(MAX_RECORDINGS),
+            history_jobs: Workers::new(MAX_HISTORY_JOBS),
+        }
+    }
+
+    pub(super) async fn answer(self, request: Parts) -> Response {
+        let Self { source, token, recordings, history_jobs } = self;
+        if token.is_some_and(|token| !access::presents(&request.headers, &token)) {
+            let message = "send the token as a bearer token, or as the password of any user";
+            let refusal = response::error(StatusCode::UNAUTHORIZED, message);
+            let refusal = response::with(refusal, WWW_AUTHENTICATE, "Bearer");
+            return response::with(refusal, WWW_AUTHENTICATE, "Basic realm=\"pilotlight\"");
+        }
+        match view(&request.uri) {
+            // pprof posts the addresses that have no names, and fails unless it gets a 200.
+            "symbol" => response::ok(TEXT, "num_symbols: 0\n"),
+            _ if request.method != Method::GET && request.method != Method::HEAD => {
+                let refusal = response::error(StatusCode::METHOD_NOT_ALLOWED, "use GET");
+                response::with(refusal, ALLOW, "GET, HEAD")
+            }
+            "" => response::ok(HTML, index::page(&source.service(), &source.status())),
+            "metrics" => response::ok(metrics::CONTENT_TYPE, metrics::text(&source.metrics())),
+            "profile" => match duration(&request.uri) {
+                Ok(time) => recordings.run(move || Ok(response::file(&source.record(time)?))).await,
+                Err(message) => response::error(StatusCode::BAD_REQUEST, &message),
+            },
+            "history" => history_jobs.run(move || Ok(response::file(&source.history()?))).await,
+            "flamegraph" => {
+                let page = move || Ok(FlameGraph::new(&source.history()?).to_html());
+                history_jobs.run(move || page().map(|page| response::ok(HTML, page))).await
+            }
+            _ => {
+                let message = "unknown profile: there are profile, history, flamegraph and metrics";
+                response::error(StatusCode::NOT_FOUND, message)
+            }
+        }
+    }
+}
+
+/// A router that nests us hides where, so the index links by `?view=` rather than by path.
+fn view(uri: &Uri) -> &str {
+    let path = uri.path();
+    match path.rsplit_once("/debug/pprof").map_or(path, |(_, rest)| rest).trim_matches('/') {
+        "" => parameter(uri, "view").unwrap_or(""),
+        view => view,
+    }
+}
+
+fn parameter<'a>(uri: &'a Uri, name: &str) -> Option<&'a str> {
+    uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+}
+
+fn duration(uri: &Uri) -> Result<Duration, String> {
+    let seconds = match parameter(uri, "seconds").map(str::parse::<u64>) {
+        Some(Ok(seconds @ 1..)) => seconds,
+        Some(Err(error)) if *error.kind() == IntErrorKind::PosOverflow => u64::MAX,
+        _ => DEFAULT_SECONDS,
+    };
+    if seconds > MAX_SECONDS {
+        return Err(format!("seconds can be at most {MAX_SECONDS}"));
+    }
+    Ok(Duration::from_secs(seconds))
+}
+
+impl<RequestBody> tower_service::Service<Request<RequestBody>> for Endpoint {
+    type Response = http::Response<Body>;
+    type Error = Infallible;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Infallible>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<RequestBody>) -> Self::Future {
+        let answer = self.clone().answer(request.into_parts().0);
+        Box::pin(async { Ok(answer.await) })
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Endpoint").finish_non_exhaustive()
+    }
+}

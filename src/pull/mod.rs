@@ -1,0 +1,38 @@
+//! The `/debug/pprof` endpoint, for `go tool pprof`, Grafana Alloy and Parca to scrape.
+//!
+//! `PILOTLIGHT_LISTEN` serves it on a port of its own. To serve it on yours, mount the [`Endpoint`].
+
+#![forbid(unsafe_code)]
+
+mod access;
+mod endpoint;
+mod index;
+mod metrics;
+mod response;
+#[cfg(sampling)]
+mod server;
+#[cfg(test)]
+mod tests;
+mod work;
+
+use std::time::Duration;
+
+pub use endpoint::Endpoint;
+pub(crate) use metrics::Metric;
+pub use response::Body;
+#[cfg(sampling)]
+pub(crate) use server::Server;
+
+use crate::profile::Profile;
+
+/// Where an endpoint gets what it serves. An error is a message for the caller.
+pub(crate) trait Source: Send + Sync {
+    /// Blocks while the next `duration` is profiled.
+    fn record(&self, duration: Duration) -> Result<Profile, String>;
+    /// The recent windows, merged. It may block.
+    fn history(&self) -> Result<Profile, String>;
+    fn service(&self) -> String;
+    /// For people to read.
+    fn status(&self) -> String;
+    fn metrics(&self) -> Vec<Metric>;
+}

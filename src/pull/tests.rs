@@ -1,0 +1,107 @@
+use std::sync::Arc;
+
+use crossbeam::channel::{Receiver, unbounded};
+use http::Request;
+
+use super::endpoint::MAX_RECORDINGS;
+use super::*;
+use crate::profile::testing::profile_of;
+
+/// A recording lasts until the gate opens, and its total is the seconds that were asked for.
+struct Canned {
+    gate: Receiver<()>,
+}
+
+impl Source for Canned {
+    fn record(&self, duration: Duration) -> Result<Profile, String> {
+        let _ = self.gate.recv();
+        Ok(profile_of(&[&format!("main {}", duration.as_secs())]))
+    }
+
+    fn history(&self) -> Result<Profile, String> {
+        Err("the agent has stopped".into())
+    }
+
+    fn service(&self) -> String {
+        "</title><status/>".into()
+    }
+
+    fn status(&self) -> String {
+        "<script>&".into()
+    }
+
+    fn metrics(&self) -> Vec<Metric> {
+        let values = vec![(Some(("sink", "a\"b\\\n".into())), 1.5)];
+        vec![Metric { name: "x_total", help: "Help.", values }]
+    }
+}
+
+fn endpoint(token: Option<&str>) -> Endpoint {
+    Endpoint::new(Arc::new(Canned { gate: unbounded().1 }), token)
+}
+
+async fn get(endpoint: Endpoint, path: &str, authorization: &str) -> (u16, bytes::Bytes) {
+    let request = Request::get(path).header("authorization", authorization).body(()).unwrap();
+    let response = endpoint.answer(request.into_parts().0).await;
+    (response.status().as_u16(), response.into_body().0)
+}
+
+#[tokio::test]
+async fn seconds_are_read_as_go_reads_them_up_to_a_limit() {
+    for (query, seconds) in [("", 30), ("a=1&seconds=7", 7), ("seconds=-1", 30), ("seconds=0", 30)]
+    {
+        let (_, file) = get(endpoint(None), &format!("/debug/pprof/profile?{query}"), "").await;
+        assert_eq!(Profile::decode(&file).unwrap().total(0), seconds, "{query}");
+    }
+    for path in ["/profile?seconds=301", "/?view=profile&seconds=99999999999999999999999"] {
+        assert_eq!(
+            get(endpoint(None), path, "").await,
+            (400, "seconds can be at most 300\n".into())
+        );
+    }
+}
+
+#[tokio::test]
+async fn what_is_missing_or_failed_has_its_own_status() {
+    assert_eq!(get(endpoint(None), "/debug/pprof/goroutine", "").await.0, 404);
+    assert_eq!(get(endpoint(None), "/history", "").await, (503, "the agent has stopped\n".into()));
+}
+
+#[tokio::test]
+async fn the_token_guards_every_path() {
+    for (authorization, status) in [
+        ("", 401),
+        ("Bearer hunter", 401),
+        ("Bearer hunter22", 401),
+        ("Basic aHVudGVyMjo=", 401),
+        ("bearer hunter2", 200),
+        ("Basic YW55OUo6aHVudGVyMg==", 200),
+    ] {
+        for path in ["/", "/metrics", "/symbol", "/profile"] {
+            assert_eq!(get(endpoint(Some("hunter2")), path, authorization).await.0, status);
+        }
+    }
+}
+
+#[tokio::test]
+async fn names_stay_text() {
+    let page = get(endpoint(None), "/debug/pprof/", "").await.1;
+    let page = str::from_utf8(&page).unwrap();
+    assert!(page.contains("<title>&lt;/title&gt;&lt;status/&gt; ·"));
+    assert!(page.contains("<pre>&lt;script&gt;&amp;</pre>"));
+    let expected = "# HELP pilotlight_x_total Help.\n# TYPE pilotlight_x_total counter\n\
+                    pilotlight_x_total{sink=\"a\\\"b\\\\\\n\"} 1.5\n";
+    assert_eq!(get(endpoint(None), "/metrics", "").await.1, expected);
+}
+
+#[tokio::test]
+async fn one_recording_too_many_is_refused_at_once() {
+    let (opener, gate) = unbounded();
+    let endpoint = Endpoint::new(Arc::new(Canned { gate }), None);
+    let mut callers: tokio::task::JoinSet<_> =
+        (0..=MAX_RECORDINGS).map(|_| get(endpoint.clone(), "/profile", "")).collect();
+    assert_eq!(callers.join_next().await.unwrap().unwrap().0, 503);
+    drop(opener);
+    assert!(callers.join_all().await.iter().all(|&(status, _)| status == 200));
+    assert_eq!(get(endpoint, "/profile", "").await.0, 200);
+}
