@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-/// The name without generic arguments, and with only the last segment of a trait's path:
-/// `<alloc::vec::Vec<T> as core::ops::Drop>::drop` becomes `<alloc::vec::Vec as Drop>::drop`.
+/// The name without generic arguments, and with only the last segment of each path in a trait or
+/// an `<impl>`: `<alloc::vec::Vec<T> as core::ops::Drop>::drop` becomes
+/// `<alloc::vec::Vec as Drop>::drop`.
 /// A name whose angle brackets do not pair up is left alone.
 pub(crate) fn short_name(name: &str) -> Cow<'_, str> {
     let shortened = name.contains('<').then(|| shorten(name)).flatten();
@@ -12,8 +13,8 @@ pub(crate) fn short_name(name: &str) -> Cow<'_, str> {
 
 fn shorten(name: &str) -> Option<String> {
     let mut short = String::with_capacity(name.len());
-    // For each `<` that was kept and is still open, where the trait after its ` as ` begins.
-    let mut open: Vec<Option<usize>> = Vec::new();
+    // For each `<` that was kept and is still open, whether paths in it are cut from here on.
+    let mut open: Vec<bool> = Vec::new();
     let mut rest = name;
     while let Some(next) = rest.chars().next() {
         let mut length = next.len_utf8();
@@ -24,15 +25,15 @@ fn shorten(name: &str) -> Option<String> {
                 length = bracketed_length(rest)?;
             }
             '<' => {
-                open.push(None);
+                open.push(rest.starts_with("<impl "));
                 short.push('<');
             }
+            ':' if open.last() == Some(&true) && continues_path(&short, rest) => {
+                short.truncate(short.trim_end_matches(is_identifier).len());
+                length = "::".len();
+            }
             '>' if !short.ends_with('-') => {
-                let trait_start = open.pop()?;
-                if let Some(start) = trait_start {
-                    let path = short.get(start..)?.rfind("::").map_or(0, |end| end + "::".len());
-                    short.drain(start..start + path);
-                }
+                open.pop()?;
                 // `<path::Type>::method` is how the newer mangling writes `path::Type::method`.
                 let is_path = |text: &str| text.chars().all(|c| c == ':' || is_identifier(c));
                 let is_type = open.is_empty() && rest.starts_with(">::");
@@ -44,8 +45,8 @@ fn shorten(name: &str) -> Option<String> {
             }
             _ => {
                 short.push(next);
-                if let Some(trait_start) = open.last_mut().filter(|_| short.ends_with(" as ")) {
-                    *trait_start = Some(short.len());
+                if let Some(cuts_paths) = open.last_mut() {
+                    *cuts_paths |= short.ends_with(" as ");
                 }
             }
         }
@@ -56,6 +57,11 @@ fn shorten(name: &str) -> Option<String> {
 
 fn is_identifier(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
+}
+
+fn continues_path(before: &str, rest: &str) -> bool {
+    before.ends_with(is_identifier)
+        && rest.strip_prefix("::").is_some_and(|after| after.starts_with(is_identifier))
 }
 
 fn opens_arguments(before: &str, rest: &str) -> bool {
@@ -94,7 +100,7 @@ mod tests {
             ("core::ptr::drop_in_place<(A, Box<dyn Fn() -> B>)>", "core::ptr::drop_in_place"),
             ("core::mem::swap::<u8>::{closure#0}", "core::mem::swap::{closure#0}"),
             ("core::slice::<impl [T]>::sort", "core::slice::<impl [T]>::sort"),
-            ("m::<impl Ord for X<T>>::cmp", "m::<impl Ord for X>::cmp"),
+            ("m::<impl core::cmp::Ord for a::b::X<T>>::cmp", "m::<impl Ord for X>::cmp"),
             ("<[u8]>::len", "<[u8]>::len"),
             ("<fn() -> T as a::B>::c", "<fn() -> T as B>::c"),
             ("std::vector<int>::operator[](int)", "std::vector::operator[](int)"),

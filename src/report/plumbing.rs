@@ -18,6 +18,16 @@ const PREFIXES: &[&str] = &[
     "futures_util::future::",
     "futures_task::",
     "tracing::instrument::Instrumented as Future>",
+    "hyper::proto::h1::dispatch::",
+    "hyper::server::conn::",
+    "hyper_util::server::conn::",
+    "hyper_util::service::",
+    "tower::util::",
+    "axum::serve::",
+    "axum::handler::",
+    "axum::routing::route::",
+    "axum::util::",
+    "F as Handler>::call",
     "std::panic::catch_unwind",
     "std::panicking::catch_unwind",
     "std::panicking::try",
@@ -49,9 +59,10 @@ pub(super) fn is_plumbing(name: &str) -> bool {
         || WHOLE_NAMES.contains(&path)
 }
 
-/// Removes tokio's scheduling and polling, thread start-up, `catch_unwind` and the shims that call
-/// closures and futures, so that a service's own functions stand out. Values never change: what
-/// was spent in such a frame itself goes to a leaf named `[runtime]`, not to its caller.
+/// Removes tokio's scheduling and polling, the dispatch of hyper, tower and axum, thread start-up,
+/// `catch_unwind` and the shims that call closures and futures, so that a service's own functions
+/// stand out. Values never change: what was spent in such a frame itself goes to a leaf named
+/// `[runtime]`, not to its caller.
 pub fn fold_runtime(profile: &Profile) -> Profile {
     let is_hidden: Vec<bool> =
         profile.functions().map(|(id, _)| is_plumbing(profile.function_name(id))).collect();

@@ -8,7 +8,7 @@ const BYTE_STEPS = [[2 ** 40, "TiB"], [2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 
 
 function formatValue(value, unit) {
   const scaled = (amount, steps) => {
-    const [size, name] = steps.find(([size]) => Math.abs(amount) >= size) ?? steps.at(-1);
+    const [size, name] = steps.find(([size]) => Math.abs(amount) >= size * 0.9995) ?? steps.at(-1);
     return `${Number((amount / size).toPrecision(3))} ${name}`;
   };
   if (value === 0) return "0";

@@ -26,7 +26,9 @@ pub fn value(value: i64, unit: &str) -> String {
         "bytes" => (value as f64, BYTE_STEPS),
         _ => return value.to_string(),
     };
-    let (size, name) = steps.iter().find(|(size, _)| amount.abs() >= *size).unwrap_or(&(1.0, ""));
+    // What would round to 1000ms is 1.00s.
+    let reaches = |(size, _): &&(f64, &str)| amount.abs() >= *size * 0.9995;
+    let (size, name) = steps.iter().find(reaches).unwrap_or(&(1.0, ""));
     let scaled = amount / size;
     let decimals = match scaled.abs() {
         _ if *size == 1.0 => 0,
@@ -83,6 +85,7 @@ mod tests {
             (10_101_010, "nanoseconds", "10.1ms"),
             (-1_500, "milliseconds", "-1.50s"),
             (9_999, "microseconds", "10.0ms"),
+            (999_999_990, "nanoseconds", "1.00s"),
             (90, "seconds", "1.50min"),
             (512, "bytes", "512B"),
             (3 << 20, "bytes", "3.00MiB"),

@@ -1,0 +1,11 @@
+//! The `pilotlight` command, run as people run it.
+
+mod bad_input;
+mod browser;
+mod diffs;
+mod flame_graph;
+mod go_pprof;
+mod inputs;
+mod reports;
+mod support;
+mod terminal;
