@@ -96,5 +96,7 @@ fn output_never_destroys_an_input() {
     for _again in 0..2 {
         assert_eq!(desk.run("flamegraph -o agent/flames.html").status, Some(0));
     }
-    assert!(desk.refusal("merge agent/shop -o nowhere/out").starts_with("cannot write nowhere/out: "));
+    assert!(
+        desk.refusal("merge agent/shop -o nowhere/out").starts_with("cannot write nowhere/out: ")
+    );
 }

@@ -114,6 +114,20 @@ impl Browser {
         outcome["result"]["value"].take()
     }
 
+    /// What a script and the drawing after it cost, once the `Performance` domain is enabled.
+    pub fn cpu_seconds(&mut self, script: &str) -> f64 {
+        let [before, after] = ["0", script].map(|script| {
+            self.evaluate(script);
+            self.evaluate("0");
+            let metrics = self.call("Performance.getMetrics", json!({}));
+            let mut metrics = metrics["metrics"].as_array().unwrap().iter();
+            metrics.find(|metric| metric["name"] == "TaskDuration").unwrap()["value"]
+                .as_f64()
+                .unwrap()
+        });
+        after - before
+    }
+
     /// What a reader sees in an element, with single spaces.
     pub fn text(&mut self, selector: &str) -> String {
         let text = self.evaluate(&format!("document.querySelector('{selector}').innerText"));

@@ -122,12 +122,11 @@ fn every_control_does_its_job() {
     page.0.click("#compare");
     assert_eq!(page.frame(0.9, 2), "parse 1 → 11 (+10, +1000.0%)");
 
-    let light = page.colour(0.5, 0);
+    let brightness = |page: &mut Page| page.colour(0.5, 0).iter().sum::<i64>() / 3;
+    assert!(brightness(&mut page) > 128);
     let dark = json!({ "features": [{ "name": "prefers-color-scheme", "value": "dark" }] });
     page.0.call("Emulation.setEmulatedMedia", dark);
-    assert!(
-        light.iter().all(|part| *part > 128) && page.colour(0.5, 0).iter().all(|part| *part < 160)
-    );
+    assert!(brightness(&mut page) < 128);
     page.finish();
 }
 
@@ -168,17 +167,17 @@ fn a_hundred_thousand_stacks_draw_only_what_can_be_seen() {
     let mut page = Page::of(&desk, "stacks");
     assert_eq!(page.frame(0.5, 0), "all total 100,000 (100.0%) self 0 (0.0%)");
     assert!(page.0.evaluate("flames.rows.flat().length").as_u64().unwrap() < 10_000);
+    // For the record only: the page's thread's CPU time, at best of five, with the drawing.
+    page.0.call("Performance.enable", json!({ "timeDomain": "threadTicks" }));
     for (action, script) in [
-        ("paint", "flames.paint()"),
-        ("zoom", "flames.zoomTo(flames.rows[9][0])"),
+        ("scroll", "flames.paint()"),
+        ("zoom in and out", "[flames.zoomTo(flames.rows[9][0]), flames.zoomTo(flames.rows[0][0])]"),
         ("search", "searchFor('leaf12')"),
-        ("invert", "element('inverted').click()"),
-        ("weigh again", "(element('inverted').checked = false, reweigh())"),
+        ("choose a range, label or type", "[element('search').value = '', reweigh()]"),
+        ("invert", "[element('inverted').checked = true, showFlames()]"),
     ] {
-        let millis = page.0.evaluate(&format!(
-            "(start => ({script}, performance.now() - start))(performance.now())"
-        ));
-        println!("{action}: {:.0} ms", millis.as_f64().unwrap());
+        let best = (0..5).map(|_| page.0.cpu_seconds(script)).fold(f64::INFINITY, f64::min);
+        println!("{action}: {:.0} ms", best * 1000.0);
     }
     page.0.click("#reset");
     page.search("^m3::leaf");

@@ -137,7 +137,10 @@ fn our_top(desk: &Desk, arguments: &str) -> Option<BTreeMap<String, [i64; 2]>> {
             ["self", "total"].map(|key| row[key][0].as_i64().unwrap()),
         )
     };
-    Some(report["rows"].as_array().unwrap().iter().map(row).collect())
+    let mut top: BTreeMap<_, _> = report["rows"].as_array().unwrap().iter().map(row).collect();
+    // `default.pgo` has a sample with an empty stack, which Go counts in its total but gives no row.
+    top.remove("[no stack]");
+    Some(top)
 }
 
 #[test]
@@ -169,9 +172,8 @@ fn assert_same_prune(desk: &Desk, mut profile: Profile, drop: &str, keep: &str) 
         &format!("plain --drop-frames={drop} --keep-frames={keep}"),
         "patterned",
     );
-    assert_eq!(
-        our_top(desk, "patterned --sample-index 0"),
-        their_top(desk, "-sample_index=0 patterned")
+    assert!(
+        our_top(desk, "patterned --sample-index 0") == their_top(desk, "-sample_index=0 patterned")
     );
     samples(&ours) != samples(&profile)
 }

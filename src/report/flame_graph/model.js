@@ -1,154 +1,168 @@
 // The call tree, its weights under the reader's choices, and the two ways to unfold it.
 // Node 0 is the root, and a parent always comes before its children.
 
-const SIDES = ["current", "base"];
-
 class CallTree {
-  // With `fold`, plumbing frames are skipped, and time in one goes to a `[runtime]` leaf.
-  constructor(data, fold) {
-    const count = data.nodeNames.length;
-    const parents = data.parentDistances.map((distance, node) => node - distance);
-    this.names = data.nodeNames;
-    this.parents = parents;
-    this.leafOf = (node) => node;
-    if (fold) {
-      this.names = [data.nodeNames[0]];
-      this.parents = [0];
-      const plumbing = new Set(data.plumbing);
-      const known = new Map();
-      const child = (parent, name) => {
-        const key = parent * data.names.length + name;
-        if (!known.has(key)) {
-          known.set(key, this.names.push(name) - 1);
-          this.parents.push(parent);
-        }
-        return known.get(key);
-      };
-      const folded = new Int32Array(count);
-      for (let node = 1; node < count; node++) {
-        const name = data.nodeNames[node];
-        folded[node] = plumbing.has(name) ? folded[parents[node]] : child(folded[parents[node]], name);
-      }
-      const leaves = folded.map((visible, node) =>
-        plumbing.has(data.nodeNames[node]) ? child(visible, data.runtimeFrame) : visible);
-      this.leafOf = (node) => leaves[node];
-    }
-    this.size = this.names.length;
-    this.firstChild = new Int32Array(this.size);
-    this.nextSibling = new Int32Array(this.size);
+  // `leaves` says on which node the samples of each node of the page's data lie.
+  constructor(parents, names, leaves, nameCount) {
+    Object.assign(this, { parents, names, leaves, nameCount, size: names.length });
+    const [firstChild, nextSibling] = [new Int32Array(this.size), new Int32Array(this.size)];
     for (let node = this.size - 1; node > 0; node--) {
-      this.nextSibling[node] = this.firstChild[this.parents[node]];
-      this.firstChild[this.parents[node]] = node;
+      nextSibling[node] = firstChild[parents[node]];
+      firstChild[parents[node]] = node;
     }
-  }
-
-  // Visits each node for which no ancestor has the same `keyOf`, a number under `keys`.
-  forEachOutermost(keys, keyOf, visit) {
-    const open = new Int32Array(keys);
-    let node = this.firstChild[0];
-    while (node) {
-      if (open[keyOf(node)]++ === 0) visit(node);
-      let next = this.firstChild[node];
-      while (!next && node) {
-        open[keyOf(node)]--;
-        next = this.nextSibling[node];
-        node = this.parents[node];
+    // Whether no caller has the same name, so that recursion counts once in a function's total.
+    const isOutermost = new Uint8Array(this.size);
+    const open = new Int32Array(nameCount);
+    for (let node = firstChild[0]; node;) {
+      isOutermost[node] = open[names[node]]++ === 0;
+      let next = firstChild[node];
+      for (; !next && node; node = parents[node]) {
+        open[names[node]]--;
+        next = nextSibling[node];
       }
       node = next;
     }
+    Object.assign(this, { firstChild, nextSibling, isOutermost });
+  }
+
+  static of(data) {
+    const parents = new Int32Array(data.parentDistances).map((distance, node) => node - distance);
+    const leaves = parents.map((_, node) => node);
+    return new CallTree(parents, new Int32Array(data.nodeNames), leaves, data.names.length);
+  }
+
+  // Without the frames named in `plumbing`. Time in one of them goes to a `runtimeFrame` leaf.
+  folded(plumbing, runtimeFrame) {
+    const [parents, names, known] = [[0], [this.names[0]], new Map()];
+    const child = (parent, name) => {
+      const key = parent * this.nameCount + name;
+      if (!known.has(key)) {
+        known.set(key, names.push(name) - 1);
+        parents.push(parent);
+      }
+      return known.get(key);
+    };
+    const visible = new Int32Array(this.size);
+    for (let node = 1; node < this.size; node++) {
+      const parent = visible[this.parents[node]];
+      visible[node] = plumbing.has(this.names[node]) ? parent : child(parent, this.names[node]);
+    }
+    const leaves = visible.map((id, node) => (plumbing.has(this.names[node]) ? child(id, runtimeFrame) : id));
+    return new CallTree(new Int32Array(parents), new Int32Array(names), leaves, this.nameCount);
+  }
+}
+
+// One side of a comparison: self and total for each node, and for each name.
+class Side {
+  constructor(tree) {
+    this.tree = tree;
+    [this.own, this.total] = [0, 0].map(() => new Float64Array(tree.size));
+    this.byName = { own: new Float64Array(tree.nameCount), total: new Float64Array(tree.nameCount) };
+  }
+
+  clear() {
+    if (!this.total[0]) return;
+    for (const sums of [this.own, this.total, this.byName.own, this.byName.total]) sums.fill(0);
+  }
+
+  add(node, value) {
+    this.own[node] += value;
+    this.total[node] += value;
+    this.byName.own[this.tree.names[node]] += value;
+    this.isUsed = true;
+  }
+
+  sumUp() {
+    if (!this.isUsed) return;
+    this.isUsed = false;
+    const { parents, names, isOutermost } = this.tree;
+    const [total, totalByName] = [this.total, this.byName.total];
+    for (let node = total.length - 1; node > 0; node--) {
+      const value = total[node];
+      if (value === 0) continue;
+      total[parents[node]] += value;
+      if (isOutermost[node]) totalByName[names[node]] += value;
+    }
+  }
+
+  // The samples that have any of the names flagged in `isMatch`.
+  matching(isMatch) {
+    const { parents, names, size } = this.tree;
+    const isUnderMatch = new Uint8Array(size);
+    let sum = 0;
+    for (let node = 1; node < size; node++) {
+      isUnderMatch[node] = isUnderMatch[parents[node]] | isMatch[names[node]];
+      if (isUnderMatch[node]) sum += this.own[node];
+    }
+    return sum;
   }
 }
 
 class Weights {
   constructor(tree) {
-    this.tree = tree;
-    this.own = { current: new Float64Array(tree.size), base: new Float64Array(tree.size) };
+    Object.assign(this, { tree, current: new Side(tree), base: new Side(tree) });
   }
 
-  // `factors` has a number for each label set. What comes out negative belongs to the base.
-  add(samples, type, factors) {
-    const values = samples.values[type] ?? [];
-    for (let i = 0; i < values.length; i++) {
-      const value = values[i] * factors[samples.labelSets[i]];
-      const own = value < 0 ? this.own.base : this.own.current;
-      own[this.tree.leafOf(samples.nodes[i])] += Math.abs(value);
+  // Each part is samples, and a factor for each label set. What comes out negative is the base.
+  weigh(type, parts) {
+    const { current, base, tree: { leaves } } = this;
+    current.clear();
+    base.clear();
+    for (const [{ nodes, labelSets, values: { [type]: values = [] } }, factors] of parts) {
+      for (let i = 0; i < values.length; i++) {
+        const value = values[i] * factors[labelSets[i]];
+        if (value !== 0) (value < 0 ? base : current).add(leaves[nodes[i]], Math.abs(value));
+      }
     }
+    current.sumUp();
+    base.sumUp();
+    this.whole = { current: current.total[0], base: base.total[0] };
   }
 
-  finish() {
-    this.total = { current: this.own.current.slice(), base: this.own.base.slice() };
-    for (const total of Object.values(this.total)) {
-      for (let node = this.tree.size - 1; node > 0; node--) total[this.tree.parents[node]] += total[node];
-    }
-    this.whole = { current: this.total.current[0], base: this.total.base[0] };
-  }
-
-  // Self and total for each name. A recursive function counts once a sample.
-  byFunction(nameCount) {
-    const { names } = this.tree;
-    const blank = () => ({ current: new Float64Array(nameCount), base: new Float64Array(nameCount) });
-    const [own, total] = [blank(), blank()];
-    for (let node = 1; node < this.tree.size; node++) {
-      own.current[names[node]] += this.own.current[node];
-      own.base[names[node]] += this.own.base[node];
-    }
-    this.tree.forEachOutermost(nameCount, (node) => names[node], (node) => {
-      total.current[names[node]] += this.total.current[node];
-      total.base[names[node]] += this.total.base[node];
-    });
-    return { own, total };
-  }
-
-  // The samples that have any of the names flagged in `isMatch`.
-  matching(isMatch, side) {
-    const keyOf = (node) => isMatch[this.tree.names[node]];
-    let sum = 0;
-    this.tree.forEachOutermost(2, keyOf, (node) => { sum += keyOf(node) * this.total[side][node]; });
-    return sum;
-  }
-
-  // A frame is { name, current, base, unfold }. Only the frames that get drawn are ever unfolded.
+  // A frame is { name, current, base, unfold }. Only the frames that get drawn are unfolded, once.
   topDown(node = 0) {
     const unfold = () => {
       const frames = [];
       for (let child = this.tree.firstChild[node]; child; child = this.tree.nextSibling[child]) {
-        if (this.total.current[child] || this.total.base[child]) frames.push(this.topDown(child));
+        if (this.current.total[child] || this.base.total[child]) frames.push(this.topDown(child));
       }
       return frames;
     };
-    const [current, base] = SIDES.map((side) => this.total[side][node]);
-    return { name: this.tree.names[node], current, base, unfold };
+    return { name: this.tree.names[node], current: this.current.total[node], base: this.base.total[node], unfold };
   }
 
   inverted() {
-    const unfold = () => {
-      const walks = [];
-      for (let node = 1; node < this.tree.size; node++) {
-        if (this.own.current[node] || this.own.base[node]) walks.push(node, node);
+    const [current, base] = [this.current.own, this.base.own];
+    const { parents, names, size, nameCount } = this.tree;
+    const leaves = [];
+    for (let node = 1; node < size; node++) if (current[node] || base[node]) leaves.push(node);
+    // Each leaf has a walk towards the root. `ahead` is the node that it comes to next, and `next`
+    // links the walks that are in one frame.
+    const ahead = new Int32Array(leaves);
+    const next = ahead.map((_, walk) => walk - 1);
+    const frameNamed = new Array(nameCount).fill(null);
+    const callers = (firstWalk) => {
+      const frames = [];
+      for (let walk = firstWalk, following; walk >= 0; walk = following) {
+        following = next[walk];
+        const name = names[ahead[walk]];
+        if (!frameNamed[name]) {
+          const frame = { name, current: 0, base: 0, firstWalk: -1, unfold: () => callers(frame.firstWalk) };
+          frames.push(frameNamed[name] = frame);
+        }
+        const frame = frameNamed[name];
+        frame.current += current[leaves[walk]];
+        frame.base += base[leaves[walk]];
+        ahead[walk] = parents[ahead[walk]];
+        if (ahead[walk]) {
+          next[walk] = frame.firstWalk;
+          frame.firstWalk = walk;
+        }
       }
-      return this.callers(walks);
+      for (const { name } of frames) frameNamed[name] = null;
+      return frames;
     };
-    return { name: this.tree.names[0], ...this.whole, unfold };
-  }
-
-  // `walks` holds pairs: a leaf, and the node that its walk towards the root comes to next.
-  callers(walks) {
-    const frames = new Map();
-    for (let i = 0; i < walks.length; i += 2) {
-      const leaf = walks[i];
-      const node = walks[i + 1];
-      const name = this.tree.names[node];
-      let frame = frames.get(name);
-      if (!frame) {
-        frame = { name, current: 0, base: 0, walks: [] };
-        frame.unfold = () => this.callers(frame.walks.splice(0));
-        frames.set(name, frame);
-      }
-      frame.current += this.own.current[leaf];
-      frame.base += this.own.base[leaf];
-      if (this.tree.parents[node]) frame.walks.push(leaf, this.tree.parents[node]);
-    }
-    return [...frames.values()];
+    return { name: names[0], ...this.whole, unfold: () => callers(leaves.length - 1) };
   }
 }
 

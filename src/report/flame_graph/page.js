@@ -1,15 +1,17 @@
 // The controls, the table and the summary. Text from a profile only ever goes in as text.
 
-const TABLE_ROWS = 200;
+const TABLE_ROWS = 100;
 const VALUES_OF_A_LABEL = 200;
 
 const element = (id) => document.getElementById(id);
 const data = JSON.parse(element("data").textContent);
-const state = { tableOrder: "own", trees: new Map(), labels: [], colours: [], isMatch: null };
+const state = { tableOrder: "own", labels: [], colours: [], isMatch: null };
 
-const windowsByKey = new Map(data.current.labelSets
-  .filter((set, i, sets) => set !== sets[i - 1] && data.labelSets[set].window)
-  .map((set) => [String(data.labelSets[set].window), data.labelSets[set].window]));
+const unfolded = new Weights(CallTree.of(data));
+let folded = null;
+
+const windowsByKey = new Map(data.labelSets.map((set) => [String(set.window), set.window]));
+windowsByKey.delete("null");
 const windows = [...windowsByKey.values()].sort((a, b) => a[0] - b[0]);
 const positions = new Map(windows.map((bounds, position) => [String(bounds), position]));
 const windowOfSet = data.labelSets.map((set) => positions.get(String(set.window)) ?? -1);
@@ -43,15 +45,14 @@ function soon(work) {
 // The sum of the current sample type for each label set.
 function sumsByLabelSet() {
   const sums = new Float64Array(data.labelSets.length);
-  data.current.values[element("type").value]?.forEach((value, i) => {
-    sums[data.current.labelSets[i]] += Math.abs(value);
-  });
+  const { labelSets, values: { [element("type").value]: values = [] } } = data.current;
+  for (let i = 0; i < values.length; i++) sums[labelSets[i]] += Math.abs(values[i]);
   return sums;
 }
 
 function reweigh() {
-  const fold = element("fold").checked;
-  if (!state.trees.has(fold)) state.trees.set(fold, new CallTree(data, fold));
+  const fold = () => new Weights(unfolded.tree.folded(new Set(data.plumbing), data.runtimeFrame));
+  const weights = state.weights = element("fold").checked ? folded ??= fold() : unfolded;
   const wanted = state.labels[element("label").value];
   const hasLabel = data.labelSets.map(({ labels }) =>
     !wanted || labels.some(([key, value]) => key === wanted.key && value === wanted.value));
@@ -59,15 +60,13 @@ function reweigh() {
   element("compare").disabled = !outside;
   const rest = outside && element("compare").checked ? -inside / outside : 0;
 
-  const weights = new Weights(state.trees.get(fold));
-  const type = element("type").value;
-  weights.add(data.current, type, hasLabel.map((has, set) => has * (timeline.includes(windowOfSet[set]) ? 1 : rest)));
+  const factors = (factor) => Float64Array.from(hasLabel, (has, set) => (has ? factor(set) : 0));
+  const parts = [[data.current, factors((set) => (timeline.includes(windowOfSet[set]) ? 1 : rest))]];
   if (data.base) {
     const scale = data.baseScale * (outside ? inside / (inside + outside) : 1);
-    weights.add(data.base, type, hasLabel.map((has) => -has * scale));
+    parts.push([data.base, factors(() => -scale)]);
   }
-  weights.finish();
-  Object.assign(state, { weights, functions: weights.byFunction(data.names.length) });
+  weights.weigh(element("type").value, parts);
   state.isDifferential = Boolean(data.base || rest || weights.whole.base);
   element("legend").hidden = element("base-widths").parentElement.hidden = !state.isDifferential;
 
@@ -120,15 +119,15 @@ function search() {
     const text = query.toLowerCase();
     const matches = (name) => name.toLowerCase().includes(text) || Boolean(pattern?.test(name));
     state.isMatch = Uint8Array.from(data.names, matches);
-    const matched = state.weights.matching(state.isMatch, widthSide());
+    const matched = state.weights[widthSide()].matching(state.isMatch);
     element("matches").textContent = `${formatShare(matched, state.weights.whole[widthSide()])} match`;
   }
   showTable();
 }
 
 function showTable() {
-  const { whole } = state.weights;
-  const figure = (measure, name) => state.functions[measure].current[name] - state.functions[measure].base[name];
+  const { whole, current, base } = state.weights;
+  const figure = (measure, name) => current.byName[measure][name] - base.byName[measure][name];
   const sizes = data.names.map((_, name) => Math.abs(figure(state.tableOrder, name)));
   const shown = [...sizes.keys()]
     .filter((name) => (state.isMatch ? state.isMatch[name] && figure("total", name) : sizes[name]))
