@@ -3,6 +3,7 @@
 //! A scenario prints what it measured as `name = number`, and asserts what only it can see.
 
 mod agent;
+mod symbols;
 mod work;
 
 type Scenario = (&'static str, fn());
@@ -17,7 +18,7 @@ use scenarios;
 
 fn main() {
     let wanted = std::env::args().nth(1).expect("a scenario");
-    let mut all = [agent::SCENARIOS].into_iter().flatten();
+    let mut all = [agent::SCENARIOS, symbols::SCENARIOS].into_iter().flatten();
     all.find(|(name, _)| *name == wanted).expect("a known scenario").1();
 }
 

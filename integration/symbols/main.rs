@@ -4,5 +4,8 @@
 mod damage;
 mod finding;
 mod oracle;
+mod running;
 mod support;
 mod variants;
+
+const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/symbols/programs");

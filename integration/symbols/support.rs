@@ -41,7 +41,7 @@ impl Workshop {
     pub fn command(&self, script: &str) -> Command {
         let mut command = Command::new("sh");
         command.args(["-ec", script]).current_dir(self.0.path());
-        command.env("PROGRAMS", Path::new(env!("CARGO_MANIFEST_DIR")).join("symbols/programs"));
+        command.env("PROGRAMS", crate::PROGRAMS);
         // Debian points every tool at its public server.
         command.env_remove("DEBUGINFOD_URLS");
         command

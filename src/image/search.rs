@@ -162,6 +162,12 @@ impl ElfFile {
         self.section(".debug_info").or_else(|| self.section(".zdebug_info")).is_some()
     }
 
+    /// Whether it is a compressed debug file of the kind that distributions install.
+    #[cfg(sampling)]
+    pub(crate) fn is_compressed_system_file(&self) -> bool {
+        self.path.starts_with(SYSTEM_DEBUG_FOLDER) && self.sections().iter().any(|it| it.compressed)
+    }
+
     pub(crate) fn has_symbol_table(&self) -> bool {
         self.section(".symtab").is_some()
     }

@@ -45,7 +45,7 @@ impl Writer {
         keep_up: &mut dyn FnMut(),
     ) -> Profile {
         let (mut profile, images) = self.cpu(stretch).finish();
-        self.symbolizer.symbolize_by(deadline, &mut profile, &images, keep_up);
+        self.symbolizer.symbolize(deadline, &mut profile, &images, keep_up);
         self.symbolizer.take_notices().iter().for_each(|notice| self.notices.warn(notice));
         if !self.pruner.is_empty() {
             profile = profile.prune(&self.pruner);

@@ -6,6 +6,7 @@ mod commands;
 mod destination;
 mod http;
 mod input;
+mod symbols;
 mod terminal;
 mod view;
 

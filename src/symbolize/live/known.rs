@@ -68,6 +68,11 @@ impl KnownImage {
             if context.wants_lines { file.has_dwarf() } else { file.has_symbol_table() };
         let debug = if has_enough { None } else { self.debug_file.open(&file, context) };
         let is_away = debug.is_none() && matches!(self.debug_file, DebugFile::Found(..));
+        // Lines in the distribution's libraries are not worth their price in a running process:
+        // libc's take 4 MiB and a quarter of a second. They can be added offline.
+        let is_costly = image.kind == ImageKind::Library
+            && debug.as_ref().is_some_and(ElfFile::is_compressed_system_file);
+        let context = Context { wants_lines: context.wants_lines && !is_costly, ..context };
         let mut files = ImageFiles { image: file, debug };
         let error = match self.index.resolve(&files, addresses, context, interner) {
             Err(error) if files.debug.take().is_some() => error,

@@ -58,18 +58,9 @@ impl Symbolizer {
 
     /// Gives the profile's locations their functions and lines. `images[i]` is the image of its
     /// i-th mapping. During long work, `keep_up` is called every 20 ms or so.
+    ///
+    /// Addresses whose debug info was not reached by `deadline` get only names, this once.
     pub(crate) fn symbolize(
-        &mut self,
-        profile: &mut Profile,
-        images: &[Arc<LoadedImage>],
-        keep_up: &mut dyn FnMut(),
-    ) {
-        self.symbolize_by(None, profile, images, keep_up);
-    }
-
-    /// Like `symbolize`, but addresses whose debug info was not reached by `deadline` get only
-    /// names, this once.
-    pub(crate) fn symbolize_by(
         &mut self,
         deadline: Option<Instant>,
         profile: &mut Profile,

@@ -54,7 +54,7 @@ impl Library {
             builder.location(Some(mapping), BIAS.0 + address, &[]);
         }
         let mut profile = builder.finish();
-        symbolizer.symbolize_by(deadline, &mut profile, &[Arc::clone(&self.image)], &mut || {});
+        symbolizer.symbolize(deadline, &mut profile, &[Arc::clone(&self.image)], &mut || {});
         let chain = |(_, location): (_, crate::profile::Location<'_>)| {
             let names = location.lines.iter().map(|line| profile.function_name(line.function));
             names.collect::<Vec<_>>().join("<")

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
+use pilotlight::profile::Profile;
 
 use crate::destination::Destination;
 use crate::input::{Inputs, Request};
@@ -21,17 +22,22 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(self) -> Result<ExitCode> {
-        ensure!(
-            self.output.path().is_some() || !stdout().is_terminal(),
-            "a pprof file is not text: redirect the output, or name a file with -o"
-        );
-        let request =
-            Request { output: self.output.path(), keeps_own_patterns: true, ..Request::default() };
-        let mut profile = self.inputs.load(&request)?.into_profile();
-        if let Some(selector) = self.inputs.options.sample_index() {
-            profile = profile.select(&[profile.sample_index(Some(selector))?]);
-        }
-        self.output.write(|out| out.write_all(&profile.encode_gzip()))?;
+        write_sum(&self.inputs, &self.output)?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Writes the inputs as one pprof file, and returns its contents.
+pub(super) fn write_sum(inputs: &Inputs, output: &Destination) -> Result<Profile> {
+    ensure!(
+        output.path().is_some() || !stdout().is_terminal(),
+        "a pprof file is not text: redirect the output, or name a file with -o"
+    );
+    let request = Request { output: output.path(), keeps_own_patterns: true, ..Request::default() };
+    let mut profile = inputs.load(&request)?.into_profile();
+    if let Some(selector) = inputs.options.sample_index() {
+        profile = profile.select(&[profile.sample_index(Some(selector))?]);
+    }
+    output.write(|out| out.write_all(&profile.encode_gzip()))?;
+    Ok(profile)
 }

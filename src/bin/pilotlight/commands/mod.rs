@@ -9,6 +9,7 @@ mod info;
 mod merge;
 mod push;
 mod report;
+mod symbolize;
 
 use std::process::ExitCode;
 
@@ -27,6 +28,8 @@ pub enum Command {
     Info(info::Info),
     /// Sum profiles into one pprof file
     Merge(merge::Merge),
+    /// Resolve the addresses of a stripped program, and sum its profiles into one file
+    Symbolize(symbolize::Symbolize),
     /// Print collapsed stacks, for inferno and speedscope
     Folded(folded::Folded),
     /// Upload snapshots and dumps to a collector
@@ -45,6 +48,7 @@ impl Command {
             Self::Diff(command) => command.run(),
             Self::Info(command) => command.run(),
             Self::Merge(command) => command.run(),
+            Self::Symbolize(command) => command.run(),
             Self::Folded(command) => command.run(),
             Self::Push(command) => command.run(),
             Self::Doctor(command) => command.run(),

@@ -111,6 +111,7 @@ impl Options {
         )?;
         let mut parts = sums.finish()?;
         for part in &mut parts {
+            self.symbols.resolve(&mut part.profile)?;
             treatment.apply_to_sum(&mut part.profile);
         }
         let loaded = Loaded { parts, selector: self.sample_index().map(str::to_owned) };

@@ -10,6 +10,7 @@ use pilotlight::report::fold_runtime;
 
 use super::Request;
 use super::time::{Moment, TimeRange};
+use crate::symbols::Symbols;
 use crate::terminal;
 
 #[derive(Args)]
@@ -19,6 +20,9 @@ pub struct Options {
 
     #[command(flatten)]
     shaping: Shaping,
+
+    #[command(flatten)]
+    pub symbols: Symbols,
 }
 
 #[derive(Args)]
