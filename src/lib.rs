@@ -4,6 +4,7 @@
 
 pub mod agent;
 pub mod export;
+pub mod labels;
 pub mod profile;
 #[cfg(feature = "pull")]
 pub mod pull;

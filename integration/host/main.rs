@@ -3,6 +3,7 @@
 //! A scenario prints what it measured as `name = number`, and asserts what only it can see.
 
 mod agent;
+mod labels;
 mod symbols;
 mod work;
 
@@ -18,7 +19,7 @@ use scenarios;
 
 fn main() {
     let wanted = std::env::args().nth(1).expect("a scenario");
-    let mut all = [agent::SCENARIOS, symbols::SCENARIOS].into_iter().flatten();
+    let mut all = [agent::SCENARIOS, labels::SCENARIOS, symbols::SCENARIOS].into_iter().flatten();
     all.find(|(name, _)| *name == wanted).expect("a known scenario").1();
 }
 

@@ -14,6 +14,7 @@ pub struct Stack {
     pub depth: usize,
     pub marker: Option<Marker>,
     pub thread: String,
+    pub labels: BTreeMap<String, String>,
     pub seconds: f64,
 }
 
@@ -31,7 +32,12 @@ impl Stack {
             depth: frames.len(),
             marker,
             thread: thread.map(|name| profile.label_text(name).into_owned()).unwrap_or_default(),
-            seconds: sample.values[1] as f64 / 1e9,
+            labels: (sample.labels.iter())
+                .map(|label| {
+                    (profile.string(label.key).into(), profile.label_text(label.value).into())
+                })
+                .collect(),
+            seconds: sample.values[sample.values.len() - 1] as f64 / 1e9,
         }
     }
 
@@ -46,6 +52,11 @@ impl Stack {
             function.strip_suffix(name).is_some_and(|path| path.is_empty() || path.ends_with("::"))
         };
         self.functions.windows(names.len()).any(|run| run.iter().zip(names).all(is))
+    }
+
+    /// The value of a label, or nothing.
+    pub fn label(&self, key: &str) -> &str {
+        self.labels.get(key).map_or("", String::as_str)
     }
 
     /// Whether it reaches its thread's root.

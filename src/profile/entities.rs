@@ -196,8 +196,32 @@ impl Label {
     pub const WINDOW_START: &str = "window_start";
     /// The key of the numeric label that says when a sample's part of a merged profile ends.
     pub const WINDOW_END: &str = "window_end";
+    /// The key of the string label that holds a span's id, as 16 hexadecimal digits.
+    pub const SPAN_ID: &str = "span_id";
+    /// The key of the string label that holds a trace's id, as 32 hexadecimal digits.
+    pub const TRACE_ID: &str = "trace_id";
+    /// The key of the string label that says what a thread was doing in a wall-clock sample:
+    /// `running` or `sleeping`.
+    pub const STATE: &str = "state";
+    /// The key of the string label, always `true`, of a wall-clock sample in which a task kept its
+    /// runtime's worker asleep.
+    pub const BLOCKING: &str = "blocking";
     /// The unit of the labels that hold an id. With a unit, CPU 0 survives in a file.
     pub const ID_UNIT: &str = "id";
+    /// Keys that have a meaning of their own. A program's labels get `user_` before them.
+    #[cfg_attr(not(sampling), allow(dead_code))]
+    pub(crate) const RESERVED: [&str; 10] = [
+        Self::THREAD_NAME,
+        Self::TID,
+        Self::CPU,
+        Self::PID,
+        Self::APPLICATION,
+        Self::WINDOW_START,
+        Self::WINDOW_END,
+        Self::STATE,
+        Self::BLOCKING,
+        "bytes",
+    ];
 
     /// A label whose value is a string.
     pub fn text(key: StringId, value: StringId) -> Self {

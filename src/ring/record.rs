@@ -6,10 +6,11 @@
 //! | 1 | periods | generation |
 //! | 2 | origin | ending |
 //! | 3, 4 | thread name | |
+//! | 5 to 8 | labels | |
 
 use crate::os::task::{ThreadId, ThreadName};
 
-pub(crate) const HEADER_WORDS: usize = 5;
+pub(crate) const HEADER_WORDS: usize = 9;
 
 /// Numbers the sets of loaded images that the handler has been given, one after the other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -40,6 +41,8 @@ pub(crate) struct Header {
     pub generation: Generation,
     pub origin: Origin,
     pub ending: Ending,
+    /// The ids of the label set, the span and the trace.
+    pub labels: [u64; 4],
 }
 
 impl Header {
@@ -53,6 +56,10 @@ impl Header {
             pair(self.origin as u32, self.ending as u32),
             self.name.0[0],
             self.name.0[1],
+            self.labels[0],
+            self.labels[1],
+            self.labels[2],
+            self.labels[3],
         ]
     }
 
@@ -60,7 +67,8 @@ impl Header {
     pub(crate) fn take<'a>(drained: &mut &'a [u64]) -> Option<(Self, &'a [u64])> {
         let (&length, rest) = drained.split_first()?;
         let (record, rest) = rest.split_at_checked(length as usize)?;
-        let (&[place, weight, kind, name_low, name_high], frames) = record.split_first_chunk()?;
+        let (&[place, weight, kind, name_low, name_high, labels @ ..], frames) =
+            record.split_first_chunk::<HEADER_WORDS>()?;
         *drained = rest;
         let header = Self {
             thread: ThreadId(place as u32),
@@ -71,6 +79,7 @@ impl Header {
             origin: *[Origin::ThreadTimer, Origin::ProcessTimer].get(kind as u32 as usize)?,
             ending: *[Ending::Root, Ending::Truncated, Ending::Failed]
                 .get((kind >> 32) as usize)?,
+            labels,
         };
         Some((header, frames))
     }
@@ -92,8 +101,10 @@ mod tests {
                     generation: Generation(9),
                     origin,
                     ending,
+                    labels: [1, 2, 3, 4],
                 };
-                let drained = [&[7], &header.encode()[..], &[10, 20]].concat();
+                let drained =
+                    [&[HEADER_WORDS as u64 + 2], &header.encode()[..], &[10, 20]].concat();
                 let mut rest = &drained[..];
                 assert_eq!(Header::take(&mut rest), Some((header, &[10, 20][..])));
                 assert_eq!(Header::take(&mut rest), None);

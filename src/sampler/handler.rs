@@ -15,6 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 
 use super::thread_state::{ThreadState, ThreadStates, Ticket};
+use crate::labels::sampled;
 use crate::os::signal::Signal;
 use crate::os::task::{self, ThreadId, ThreadName};
 use crate::ring::{Ending, Generation, HEADER_WORDS, Header, Origin, Producer};
@@ -236,6 +237,7 @@ fn record(
             Outcome::Truncated => Ending::Truncated,
             Outcome::Failed | Outcome::UnknownCode => Ending::Failed,
         },
+        labels: sampled::stamp(thread),
     };
     for (word, value) in header_words.iter().zip(&header.encode()) {
         word.store(*value, Relaxed);

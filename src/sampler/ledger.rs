@@ -9,6 +9,7 @@ use std::mem;
 use std::time::Duration;
 
 use super::{Settings, process_cpu};
+use crate::labels::sampled::SampleLabels;
 use crate::os::task::{ThreadId, ThreadName};
 use crate::ring::Header;
 use crate::stacks::{Chain, Gap, ImageSet, Place, Tally};
@@ -100,7 +101,7 @@ impl Ledger {
         cpu: Duration,
     ) {
         let thread = self.settings.separate_threads.then_some(thread);
-        self.book(Chain::empty(gap), Place { thread_name: name, thread, cpu: None }, cpu);
+        self.book(Chain::empty(gap), Place { thread_name: name, thread, ..Place::default() }, cpu);
     }
 
     pub(super) fn unexplained_since_census(&self) -> Duration {
@@ -172,6 +173,7 @@ impl Ledger {
             thread_name: Some(header.name),
             thread: self.settings.separate_threads.then_some(header.thread),
             cpu: self.settings.separate_cpus.then_some(header.cpu),
+            labels: SampleLabels::of_stamp(header.labels),
         }
     }
 }
@@ -202,6 +204,7 @@ mod tests {
             generation: Generation(0),
             origin: Origin::ThreadTimer,
             ending: Ending::Root,
+            labels: Default::default(),
         };
         (header, Chain { gap: None, ..Chain::empty(Gap::Lost) })
     }

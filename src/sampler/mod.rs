@@ -21,6 +21,7 @@ pub(crate) use ledger::Totals;
 pub(crate) use signals::{Conflict, Signals};
 
 use crate::diagnostics::Notices;
+use crate::labels;
 use crate::os::clock::{self, CpuClock};
 use crate::os::{probe, process, task::ThreadId};
 use crate::ring::{self, Consumer, Generation, HEADER_WORDS, Header, Origin};
@@ -173,6 +174,7 @@ impl Sampler {
                 break;
             }
         }
+        labels::sampled::end_round();
         self.ledger.totals.lost += self.shared.lost.swap(0, Relaxed);
         self.ledger.lose_strays(self.shared.lost_strays.swap(0, Relaxed));
     }

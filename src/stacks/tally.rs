@@ -7,6 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use crate::image::{LoadedImage, RuntimeAddress};
+use crate::labels::sampled::SampleLabels;
 use crate::os::task::{ThreadId, ThreadName};
 use crate::ring::Generation;
 
@@ -64,11 +65,12 @@ impl Chain {
 }
 
 /// What is known, and wanted, of where a sample was taken.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Place {
     pub thread_name: Option<ThreadName>,
     pub thread: Option<ThreadId>,
     pub cpu: Option<u32>,
+    pub labels: SampleLabels,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -84,7 +86,9 @@ impl Tally {
         if cpu.is_zero() {
             return;
         }
-        let bytes = size_of::<(Chain, Place, Duration)>() + size_of_val(&*chain.frames);
+        let bytes = size_of::<(Chain, Place, Duration)>()
+            + size_of_val(&*chain.frames)
+            + place.labels.bytes();
         *self.entries.entry((chain, place)).or_insert_with(|| {
             self.bytes += bytes;
             Duration::ZERO

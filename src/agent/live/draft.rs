@@ -5,6 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use foldhash::HashMap;
 
+use super::sample_labels;
 use super::stretch::Stretch;
 use crate::image::{ImageId, LoadedImage, RuntimeAddress};
 use crate::profile::{Builder, Label, LocationId, Mapping, MappingId, Marker, Profile, ValueType};
@@ -116,7 +117,11 @@ fn labels(builder: &mut Builder, place: &Place) -> Vec<Label> {
     let name = name.map(|name| builder.text_label(Label::THREAD_NAME, &name));
     let thread = place.thread.map(|thread| builder.id_label(Label::TID, thread.0.into()));
     let cpu = place.cpu.map(|cpu| builder.id_label(Label::CPU, cpu.into()));
-    [name, thread, cpu].into_iter().flatten().collect()
+    [name, thread, cpu]
+        .into_iter()
+        .flatten()
+        .chain(sample_labels::write(builder, &place.labels))
+        .collect()
 }
 
 fn marker(gap: Gap) -> Marker {

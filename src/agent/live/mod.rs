@@ -7,6 +7,7 @@ mod history;
 mod recorder;
 mod request;
 mod running;
+mod sample_labels;
 mod samplers;
 mod stretch;
 mod worker;

@@ -12,7 +12,7 @@ use crate::export::{Protocol, Snapshot, fold};
 use crate::profile::{Builder, Error, Label, LabelValue, Profile};
 
 /// Labels that collectors keep on the sample, so that they make no series.
-pub(super) const TRACE_LABELS: [&str; 2] = ["span_id", "trace_id"];
+pub(super) const TRACE_LABELS: [&str; 2] = [Label::SPAN_ID, Label::TRACE_ID];
 
 pub(super) struct Fitter {
     limits: Limits,

@@ -1,0 +1,11 @@
+//! Labels, wall-clock profiles, and finding who blocked a runtime.
+
+#![cfg(target_os = "linux")]
+
+mod labels;
+
+use pilotlight_integration::Host;
+
+fn host(scenario: &str) -> Host {
+    Host::new(env!("CARGO_BIN_EXE_host")).arg(scenario)
+}

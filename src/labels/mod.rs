@@ -1,0 +1,47 @@
+//! Labels that say what a piece of work is for: a route, a tenant, a trace.
+//!
+//! Every sample that is taken while labels are in force carries them, in every kind of profile.
+//!
+//! ```
+//! use pilotlight::labels::{self, FutureExt, Labels};
+//!
+//! // Synchronous code. Labels nest, and the inner value of a key wins.
+//! labels::scope([("job", "import"), ("step", "read")], || {
+//!     labels::scope([("step", "parse")], || {
+//!         let labels = Labels::current();
+//!         assert_eq!((labels.get("job"), labels.get("step")), (Some("import"), Some("parse")));
+//!     });
+//! });
+//!
+//! // A future has its labels whenever it is polled, on any thread of any executor.
+//! # async fn checkout() {}
+//! let request = checkout().with_labels([("route", "/cart")]);
+//! ```
+//!
+//! A new task or thread begins with no labels. Hand them on with
+//! [`with_current_labels`](FutureExt::with_current_labels) or [`inherit`].
+//!
+//! # Limits
+//!
+//! A set holds 16 labels, a key 64 bytes and a value 256; what is beyond is left out. About 16,000
+//! distinct sets can be in use at once. Beyond that, new values read `[overflow]` until some sets
+//! have fallen out of use.
+
+#[cfg(sampling)]
+mod board;
+#[cfg(sampling)]
+mod fork;
+mod future;
+mod local;
+mod pairs;
+mod registry;
+#[cfg(sampling)]
+pub(crate) mod sampled;
+mod scope;
+mod set;
+#[cfg(test)]
+mod tests;
+
+pub use future::{FutureExt, WithLabels};
+pub use scope::{inherit, scope};
+pub use set::Labels;

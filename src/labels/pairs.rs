@@ -1,0 +1,68 @@
+//! The keys and values of a set, in the one form that makes equal sets look equal.
+
+use std::sync::Arc;
+
+pub(super) const MOST_LABELS: usize = 16;
+const MOST_KEY_BYTES: usize = 64;
+const MOST_VALUE_BYTES: usize = 256;
+
+/// Each key and each value, ended by a zero byte, in the order of the keys.
+///
+/// Holding the pairs does not count as a use of their set, so profiles and live blocks, however
+/// many, take nothing from the cap. A clone allocates nothing; the last drop frees one block.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Pairs(Arc<str>);
+
+impl Pairs {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut parts = self.0.split_terminator('\0');
+        std::iter::from_fn(move || parts.next().zip(parts.next()))
+    }
+
+    #[cfg(sampling)]
+    pub(super) fn bytes(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// Pairs that are being put together, without allocating.
+#[derive(Default)]
+pub(super) struct Draft<'a> {
+    pairs: [(&'a str, &'a str); MOST_LABELS],
+    len: usize,
+}
+
+impl<'a> Draft<'a> {
+    /// A later value replaces an earlier one. An empty value is kept, to hide an outer set's.
+    pub(super) fn extend(&mut self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) {
+        for (key, value) in pairs {
+            let pair = (cut(key, MOST_KEY_BYTES), cut(value, MOST_VALUE_BYTES));
+            match self.as_slice().binary_search_by_key(&pair.0, |(key, _)| key) {
+                Ok(place) => self.pairs[place] = pair,
+                Err(place) if self.len < MOST_LABELS && !pair.0.is_empty() => {
+                    self.pairs.copy_within(place..self.len, place + 1);
+                    self.pairs[place] = pair;
+                    self.len += 1;
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    pub(super) fn as_slice(&self) -> &[(&'a str, &'a str)] {
+        &self.pairs[..self.len]
+    }
+
+    pub(super) fn finish(&self) -> Pairs {
+        let parts = self.as_slice().iter().flat_map(|&(key, value)| [key, "\0", value, "\0"]);
+        let mut text = String::with_capacity(parts.clone().map(str::len).sum());
+        text.extend(parts);
+        Pairs(text.into())
+    }
+}
+
+/// Up to the first zero byte, and at most `most` bytes of whole characters.
+fn cut(text: &str, most: usize) -> &str {
+    let most = text.bytes().take(most).take_while(|&byte| byte != 0).count();
+    (0..=most).rev().find_map(|end| text.get(..end)).unwrap_or_default()
+}

@@ -1,0 +1,30 @@
+//! Labels for synchronous code.
+
+use super::Labels;
+use super::local::Entered;
+
+/// Runs `work` with `labels` nested in those that are in force.
+///
+/// It labels only what `work` does before it returns. A future that `work` makes needs
+/// [`with_labels`](super::FutureExt::with_labels).
+pub fn scope<T>(labels: impl Into<Labels>, work: impl FnOnce() -> T) -> T {
+    let mut nested = Labels::current().with(labels);
+    let _entered = Entered::new(&mut nested);
+    work()
+}
+
+/// Wraps `work` so that it runs with the labels that are in force now, on whichever thread.
+///
+/// ```
+/// use pilotlight::labels::{self, Labels};
+///
+/// labels::scope([("tenant", "acme")], || {
+///     // Or `tokio::task::spawn_blocking`, or `rayon::spawn`.
+///     let thread = std::thread::spawn(labels::inherit(Labels::current));
+///     assert_eq!(thread.join().unwrap().get("tenant"), Some("acme"));
+/// });
+/// ```
+pub fn inherit<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    let labels = Labels::current();
+    move || scope(labels, work)
+}

@@ -1,0 +1,119 @@
+use std::future::poll_fn;
+use std::panic::catch_unwind;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
+use std::thread;
+
+use super::*;
+
+/// The labels in force, as `key=value` words.
+pub(super) fn now() -> String {
+    let labels = Labels::current();
+    let span = labels.span_ids().map(|(trace, span)| format!("{trace}/{span}"));
+    let pairs = labels.iter().map(|(key, value)| format!("{key}={value}"));
+    pairs.chain(span).collect::<Vec<_>>().join(" ")
+}
+
+pub(super) fn poll<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {
+    future.poll(&mut Context::from_waker(Waker::noop()))
+}
+
+/// Is ready at every poll, with the labels in force.
+fn probe() -> impl Future<Output = String> + Unpin + Send {
+    poll_fn(|_| Poll::Ready(now()))
+}
+
+#[test]
+fn scopes_nest_and_the_inner_value_wins() {
+    scope([("b", "1"), ("a", "1"), ("c", "1")], || {
+        assert_eq!(scope([("b", "2"), ("d", "2"), ("c", "")], now), "a=1 b=2 d=2");
+        assert_eq!(scope(Labels::default(), now), "a=1 b=1 c=1");
+    });
+    assert_eq!(now(), "");
+}
+
+#[test]
+fn a_panic_takes_its_labels_along() {
+    scope([("a", "1")], || {
+        assert!(catch_unwind(|| scope([("b", "2")], || panic!("in a scope"))).is_err());
+        let future = || async { panic!("in a poll") }.with_labels([("c", "3")]);
+        assert!(catch_unwind(|| poll(pin!(future()))).is_err());
+        assert_eq!(now(), "a=1");
+    });
+}
+
+#[test]
+fn a_future_has_its_labels_only_while_polled_and_on_any_thread() {
+    let mut future =
+        probe().with_labels([("a", "inner")]).with_labels([("a", "outer"), ("b", "1")]);
+    let mut ask = || (poll(Pin::new(&mut future)), now());
+    let expected = (Poll::Ready("a=inner b=1".into()), String::new());
+    assert_eq!(ask(), expected);
+    assert_eq!(thread::scope(|threads| threads.spawn(&mut ask).join().unwrap()), expected);
+    assert_eq!(scope([("c", "2")], &mut ask).0, Poll::Ready("a=inner b=1 c=2".into()));
+    assert_eq!(ask(), expected);
+}
+
+#[test]
+fn labels_and_spans_can_be_handed_on() {
+    let labels = Labels::span(7, 8).with([("a", "1")]);
+    let (future, work) = scope(labels, || (probe().with_current_labels(), inherit(now)));
+    assert_eq!(poll(pin!(future)), Poll::Ready("a=1 7/8".into()));
+    assert_eq!(thread::spawn(work).join().unwrap(), "a=1 7/8");
+}
+
+#[test]
+fn a_span_nests_like_a_label_and_makes_no_set() {
+    let mut future = probe().with_labels([("a", "1")]);
+    for span in 1..3 {
+        let polled = scope(Labels::span(7, span), || poll(Pin::new(&mut future)));
+        assert_eq!(polled, Poll::Ready(format!("a=1 7/{span}")));
+    }
+    assert_eq!(scope(Labels::span(1, 1), || scope(Labels::span(2, 2), now)), "2/2");
+    assert_eq!(scope(Labels::span(1, 1), || scope(Labels::span(2, 0), now)), "1/1");
+    let set = Labels::new([("a", "1")]);
+    assert_eq!(set.with(Labels::span(1, 2)).id, set.id);
+}
+
+#[test]
+fn what_is_beyond_the_limits_is_left_out() {
+    let labels = Labels::new([("k".repeat(99), "€".repeat(99)), (String::new(), "v".into())]);
+    assert_eq!(labels.iter().map(|(k, v)| (k.len(), v.len())).collect::<Vec<_>>(), [(64, 255)]);
+    assert_eq!(scope([("a\0b", "c\0d"), ("e", "f"), ("e", "g")], now), "a=c e=g");
+    let many = Labels::new((0..99).map(|n| (n.to_string(), "v")));
+    assert_eq!(many.iter().count(), pairs::MOST_LABELS);
+    assert_eq!(many.with([("0", "w"), ("new", "w")]).get("0"), Some("w"));
+}
+
+#[cfg(sampling)]
+#[test]
+fn sets_out_of_use_are_reclaimed_unless_a_sample_awaits_them() {
+    use crate::os::task::ThreadId;
+    use sampled::SampleLabels;
+
+    let stamp = scope([("request", "sampled")], || sampled::stamp(ThreadId::current()));
+    let kept = scope([("request", "kept")], SampleLabels::current);
+    for request in 0..50_000 {
+        assert_ne!(scope([("request", request.to_string())], now), "request=[overflow]");
+    }
+    assert!(registry::lock_all().iter().map(|shard| shard.len()).sum::<usize>() < 2000);
+    assert!(SampleLabels::of_stamp(stamp).iter().eq([("request", "sampled")]));
+    assert!(kept.iter().eq([("request", "kept")]));
+}
+
+#[cfg(sampling)]
+#[test]
+fn a_thread_shows_its_labels_to_others_until_it_ends() {
+    use crate::os::task::ThreadId;
+
+    let labels = Labels::span(u128::MAX - 1, 8).with([("a", "1")]);
+    let shown = |thread| sampled::SampleLabels::of_stamp(sampled::stamp(thread));
+    let leave_entered = move || {
+        let own = ThreadId::current();
+        local::swap(&mut labels.clone());
+        (own, thread::spawn(move || shown(own)).join().unwrap())
+    };
+    let (thread, seen) = thread::spawn(leave_entered).join().unwrap();
+    assert!(seen.iter().eq([("a", "1")]) && seen.span_ids() == Some((u128::MAX - 1, 8)));
+    assert_eq!(shown(thread), Default::default());
+}
