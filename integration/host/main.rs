@@ -4,26 +4,12 @@
 
 mod agent;
 mod labels;
+mod scenario;
 mod symbols;
 mod work;
 
-type Scenario = (&'static str, fn());
-
-/// Lists functions under their own names.
-macro_rules! scenarios {
-    ($($name:ident),* $(,)?) => {
-        pub const SCENARIOS: &[crate::Scenario] = &[$((stringify!($name), $name)),*];
-    };
-}
-use scenarios;
+use scenario::{argument, scenarios};
 
 fn main() {
-    let wanted = std::env::args().nth(1).expect("a scenario");
-    let mut all = [agent::SCENARIOS, labels::SCENARIOS, symbols::SCENARIOS].into_iter().flatten();
-    all.find(|(name, _)| *name == wanted).expect("a known scenario").1();
-}
-
-/// The scenario's own arguments, from 0.
-fn argument<T: std::str::FromStr>(index: usize) -> T {
-    std::env::args().nth(index + 2).and_then(|text| text.parse().ok()).expect("an argument")
+    scenario::run(&[agent::SCENARIOS, labels::SCENARIOS, symbols::SCENARIOS]);
 }

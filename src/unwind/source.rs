@@ -33,12 +33,14 @@ fn read_section(file: &ElfFile, name: &str) -> Option<Placed> {
 
 /// For an image whose file was deleted or replaced, or has no section headers.
 fn eh_frame_in_memory(image: &LoadedImage) -> Option<Placed> {
-    /// Up to the header's search table, which we do not need.
+    /// The header's search table is not needed, so the copy stops short of it and says it has none.
     const HEADER_BYTES: u64 = 32;
+    const TABLE_ENCODING: usize = 3;
     /// Nothing records the section's size; a zero ends it, and the segment bounds it.
     const MOST_BYTES: u64 = 64 << 20;
     let header_address = image.eh_frame_hdr?;
-    let header = copy_from_memory(image, header_address, HEADER_BYTES);
+    let mut header = copy_from_memory(image, header_address, HEADER_BYTES);
+    *header.get_mut(TABLE_ENCODING)? = gimli::DW_EH_PE_omit.0;
     let bases = BaseAddresses::default().set_eh_frame_hdr(header_address.0);
     let header = EhFrameHdr::new(&header, LittleEndian).parse(&bases, 8).ok()?;
     let address = ElfAddress(header.eh_frame_ptr().direct().ok()?);

@@ -1,0 +1,36 @@
+//! Hosts that do what has hurt other profilers: `storms SCENARIO [ARGUMENT]...`.
+//!
+//! A scenario prints what it measured as `name = number`, and asserts what only it can see.
+
+mod accuracy;
+mod allocator;
+mod awkward;
+mod inject;
+mod libraries;
+mod processes;
+mod signals;
+mod soak;
+mod stacks;
+mod stepping;
+mod survival;
+mod system;
+#[path = "../../host/work.rs"]
+#[allow(dead_code, reason = "shared with another program")]
+mod work;
+
+#[path = "../../host/scenario.rs"]
+mod scenario;
+use scenario::{argument, scenarios};
+
+fn main() {
+    scenario::run(&[
+        accuracy::SCENARIOS,
+        libraries::SCENARIOS,
+        processes::SCENARIOS,
+        signals::SCENARIOS,
+        soak::SCENARIOS,
+        stacks::SCENARIOS,
+        stepping::SCENARIOS,
+        survival::SCENARIOS,
+    ]);
+}

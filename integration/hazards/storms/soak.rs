@@ -1,0 +1,109 @@
+//! All the storms at once, under a flood of samples: `soak MINUTES PLUGIN PLUGIN`.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::allocator::{ABORTS_ON_ALTERNATE_STACK, LIVE_BYTES};
+use crate::awkward::{self, BAD_FRAME_POINTERS};
+use crate::inject::Ticket;
+use crate::survival::{allocate, capture_backtrace, catch_a_panic, contend, load_and_unload};
+use crate::system::{in_a_fork, install, raise, status_field};
+use crate::work::{burn, spin, start_and_wait};
+use crate::{argument, stacks};
+
+crate::scenarios![soak];
+
+const FLOOD: Duration = Duration::from_micros(60);
+/// The agent's bounded buffers have filled by then.
+const WARM_UP_MINUTES: u64 = 3;
+/// How far memory may stray above its highest reading of the warm-up.
+const SLACK: usize = 4 << 20;
+
+extern "C" fn briefly() {
+    spin(20_000);
+}
+
+fn soak() {
+    ABORTS_ON_ALTERNATE_STACK.store(true, Relaxed);
+    install(libc::SIGUSR1, stacks::slow_handler, libc::SA_RESTART);
+    let (minutes, plugins): (u64, [String; 2]) = (argument(0), [argument(1), argument(2)]);
+    let agent = start_and_wait();
+    let storms: [&(dyn Fn() + Sync); 6] = [
+        &|| (capture_backtrace(), catch_a_panic(), contend()).0,
+        &|| (allocate(), catch_a_panic(), contend()).0,
+        &|| plugins.iter().for_each(|plugin| load_and_unload(plugin)),
+        &|| {
+            for fp in BAD_FRAME_POINTERS {
+                awkward::call_without_cfi(briefly, fp);
+                awkward::call_with_wrong_cfi(briefly, fp);
+            }
+            awkward::on_own_stack(briefly);
+            stacks::recurse::<512>(400, &|| awkward::realign(200));
+        },
+        &|| {
+            (0..10).for_each(|_| thread::spawn(|| burn(0.001)).join().unwrap());
+            raise(libc::SIGUSR1);
+        },
+        &|| {
+            in_a_fork(allocate);
+            agent.profile(Duration::from_millis(300)).unwrap();
+        },
+    ];
+    let (rounds, done) = (storms.map(|_| AtomicU64::new(0)), AtomicBool::new(false));
+    thread::scope(|scope| {
+        for (index, (storm, rounds)) in storms.iter().zip(&rounds).enumerate() {
+            let done = &done;
+            scope.spawn(move || {
+                // The last two mostly wait, and would do nothing but take signals.
+                let _flood = (index < 4).then(|| Ticket::of_this_thread().flood(FLOOD));
+                while !done.load(Relaxed) {
+                    storm();
+                    rounds.fetch_add(1, Relaxed);
+                }
+            });
+        }
+        let mut warm = [0; 2];
+        for minute in 1..=minutes {
+            let (samples_before, memory) = (agent.status().samples_taken, watch_for_a_minute());
+            let status = agent.status();
+            println!(
+                "minute {minute}: {} samples, {} lost; KiB on the heap and resident, at the least: {:?}",
+                status.samples_taken,
+                status.samples_lost,
+                memory.map(|bytes| bytes >> 10)
+            );
+            let fail = |what: &str| {
+                println!("{what}\n{status}");
+                std::process::abort();
+            };
+            if rounds.iter().any(|rounds| rounds.swap(0, Relaxed) == 0)
+                || status.samples_taken == samples_before
+            {
+                fail("a storm, or the sampling, has hung");
+            }
+            if minute <= WARM_UP_MINUTES {
+                warm = [0, 1].map(|kind| memory[kind].max(warm[kind]));
+            } else if memory.iter().zip(warm).any(|(&now, warm)| now > warm + SLACK) {
+                fail("memory has grown");
+            }
+            raise(libc::SIGUSR2);
+        }
+        done.store(true, Relaxed);
+    });
+    agent.stop().unwrap();
+    println!("{}", agent.status());
+}
+
+/// The least heap and resident memory in the next minute, which a leak raises and a window does not.
+fn watch_for_a_minute() -> [usize; 2] {
+    let (began, mut least) = (Instant::now(), [usize::MAX; 2]);
+    while began.elapsed() < Duration::from_secs(60) {
+        thread::sleep(Duration::from_millis(250));
+        let resident: usize =
+            status_field("/proc/self/status", "VmRSS:").trim_end_matches(" kB").parse().unwrap();
+        least = [least[0].min(LIVE_BYTES.load(Relaxed)), least[1].min(resident << 10)];
+    }
+    least
+}

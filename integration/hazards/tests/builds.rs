@@ -1,0 +1,47 @@
+//! What needs other builds of the program, or libraries that a fresh machine lacks.
+
+use pilotlight_integration::Stack;
+
+use crate::{assert_sampled, storm};
+
+#[test]
+#[ignore = "needs OpenSSL, aws-lc, zstd and SQLite: run .ci/tools/builds"]
+fn time_in_real_libraries_reaches_the_rust_caller_wherever_there_is_cfi() {
+    let aws_lc = std::env::var("AWS_LC").unwrap();
+    for (kind, library) in [
+        ("crypto", "libcrypto.so.3"),
+        ("crypto", &aws_lc),
+        ("zstd", "libzstd.so.1"),
+        ("sqlite", "libsqlite3.so.0"),
+    ] {
+        let ended = storm("in_library").arg(kind).arg(library).set("SYMBOLS", "names").run();
+        let (reached, failed) = (ended.fact("reached"), ended.fact("failed"));
+        assert!(reached > 1000.0 && reached >= 0.99 * (reached + failed), "{library}");
+    }
+}
+
+#[test]
+#[ignore = "needs a build with frame pointers: run .ci/tools/builds"]
+fn frame_pointers_alone_give_whole_stacks() {
+    let ended = storm("last_call_and_signal_handler").set("UNWIND", "fp").run();
+    let recorded = ended.recorded().only(|stack| stack.has("called_back"));
+    recorded.assert_share("whole", 0.9, |stack: &Stack| {
+        stack.is_whole() && stack.has("never_return") && stack.functions[0] == "_start"
+    });
+}
+
+#[test]
+#[ignore = "needs a build of the crate without optimization: run .ci/tools/builds"]
+fn an_unoptimized_handler_fits_the_stack_that_it_asks_for() {
+    let ended = storm("handlers_stack_use").set("CPU_FREQUENCY", 999).set("SYMBOLS", "names").run();
+    assert_sampled(&ended, &["in_handler"]);
+    assert!(ended.fact("bytes") <= 4096.0);
+}
+
+#[test]
+#[ignore = "needs a build with no sampler: run .ci/tools/builds"]
+fn on_another_platform_the_agent_says_once_that_it_is_unsupported() {
+    let ended = storm("unsupported").run();
+    assert!(ended.stdout.contains("unsupported") && ended.files("").is_empty());
+    assert_eq!(ended.stderr.matches("needs Linux").count(), 1);
+}

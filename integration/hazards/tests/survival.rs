@@ -1,0 +1,57 @@
+//! The host neither hangs nor dies.
+
+use pilotlight_integration::Host;
+
+use crate::{assert_sampled, compile, storm, with_plugins};
+
+#[test]
+fn threads_that_capture_backtraces_and_catch_panics_do_not_hang() {
+    assert_sampled(&storm("backtraces_and_panics").run(), &["capture_backtrace", "catch_a_panic"]);
+}
+
+#[test]
+fn malloc_beside_dlopen_and_dlclose_does_not_hang() {
+    assert_sampled(
+        &with_plugins(storm("malloc_and_dlopen")).run(),
+        &["allocate", "load_and_unload"],
+    );
+}
+
+#[test]
+fn the_handler_never_enters_the_allocator() {
+    assert_sampled(
+        &storm("watched_allocator").set("CPU_FREQUENCY", 999).run(),
+        &["allocate", "burn"],
+    );
+}
+
+#[test]
+fn contended_locks_do_not_hang_while_profiles_are_built() {
+    assert_sampled(&storm("contended_locks").set("WINDOW", "100ms").run(), &["contend"]);
+}
+
+#[test]
+fn a_c_program_can_load_and_unload_two_copies_and_the_second_says_why_it_stays_off() {
+    let built = std::env::current_exe().unwrap().with_file_name("libagent_plugin.so");
+    let workshop = Host::new("cc");
+    let program = compile(workshop.scratch(), "loader.c", "loader", &["-pthread", "-ldl"]);
+    let mut host = Host::new(program).set("CPU_FREQUENCY", 999);
+    for name in ["first.so", "second.so"] {
+        let copy = workshop.scratch().join(name);
+        std::fs::copy(&built, &copy).unwrap();
+        host = host.arg(copy);
+    }
+    let ended = host.run();
+    assert!(ended.stderr.contains("another copy of pilotlight"));
+    assert_sampled(&ended, &["briefly", "after_unloading"]);
+    assert_eq!(ended.files("dump-cpu-").len(), 1);
+}
+
+#[test]
+fn a_thousand_starts_and_stops_leave_nothing_behind() {
+    let host = storm("starts_and_stops").set("CPU_FREQUENCY", 999).set("SYMBOLS", "none");
+    let ended = host.set("FLUSH_DEADLINE", "60s").set("RETENTION_BYTES", "64KiB").run();
+    assert!(ended.fact("samples") > 100.0);
+    // The last agent's threads may still hold their buffers, but 900 leaks of 64 bytes would show.
+    assert!(ended.fact("growth") < 50_000.0);
+}
