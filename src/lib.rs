@@ -22,3 +22,9 @@ mod sampler;
 mod stacks;
 #[cfg(sampling)]
 mod unwind;
+
+/// The private parts that the fuzz targets run.
+#[cfg(fuzzing)]
+pub mod fuzzing {
+    pub use crate::unwind::trials::{compile_cfi, walk_stack};
+}

@@ -7,11 +7,11 @@
 mod load;
 mod shop;
 
-use std::collections::HashMap;
 use std::error::Error;
 use std::time::Duration;
 
 use pilotlight::profile::{Kind, Profile};
+use pilotlight::report::{Classes, Event, Hierarchy, Layout, Row, percent};
 use tokio::net::TcpListener;
 
 #[tokio::main]
@@ -32,7 +32,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     println!("Served {requests} requests\n");
 
     if let Ok(profile) = agent.history(Kind::Cpu) {
-        print_hottest(&profile);
+        print_hottest(&profile)?;
     }
     agent.stop()?;
     let status = agent.status();
@@ -43,33 +43,24 @@ async fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn print_hottest(profile: &Profile) {
-    const CPU: usize = 1;
-    let mut times = HashMap::<&str, (i64, i64)>::new();
-    for sample in profile.samples() {
-        let lines = sample.stack.iter().flat_map(|&frame| profile.location(frame).lines);
-        let mut names: Vec<_> = lines.map(|line| profile.function_name(line.function)).collect();
-        if let Some(leaf) =
-            names.first().filter(|_| !profile.location(sample.stack[0]).lines.is_empty())
-        {
-            times.entry(leaf).or_default().0 += sample.values[CPU];
-        }
-        names.sort_unstable();
-        names.dedup();
-        names.into_iter().for_each(|name| times.entry(name).or_default().1 += sample.values[CPU]);
-    }
-    let percent = |time| time as f64 * 100.0 / profile.total(CPU) as f64;
-    let print = |title: &str, rows: &[(&str, (i64, i64))]| {
+fn print_hottest(profile: &Profile) -> Result<(), Box<dyn Error>> {
+    let classes = Classes::single(Event::new(profile, None)?);
+    let all = profile.total(profile.sample_index(None)?);
+    let print = |title: &str, rows: &mut dyn Iterator<Item = &Row>| {
         println!("  self  total  {title}");
-        for (name, (own, total)) in rows {
-            println!("{:5.1}% {:5.1}%  {name:.84}", percent(*own), percent(*total));
+        for row in rows {
+            let [own, total] =
+                [row.weights[0].own, row.weights[0].total].map(|time| percent(time, all));
+            println!("{own:5.1}% {total:5.1}%  {:.64}", row.names[0]);
         }
         println!();
     };
-    let mut rows: Vec<_> = times.into_iter().collect();
-    rows.sort_by_key(|&(name, (own, _))| (-own, name));
-    print("hottest functions", &rows[..rows.len().min(10)]);
-    rows.retain(|(name, _)| name.starts_with("service::shop::"));
-    rows.sort_by_key(|&(name, (_, total))| (-total, name));
-    print("the service's own functions", &rows[..rows.len().min(5)]);
+    let mut layout = Layout::default();
+    print("hottest functions", &mut Hierarchy::new(&classes, &layout).rows().iter().take(10));
+    layout.children = true;
+    let by_total = Hierarchy::new(&classes, &layout);
+    let is_own =
+        |row: &&Row| row.names[0].starts_with("service::shop::") && !row.names[0].contains('{');
+    print("the service's own functions", &mut by_total.rows().iter().filter(is_own).take(5));
+    Ok(())
 }

@@ -4,7 +4,9 @@
 
 mod dumps;
 mod lifecycle;
+mod outside;
 mod profiles;
+mod surroundings;
 
 use pilotlight_integration::Host;
 

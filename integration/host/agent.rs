@@ -22,6 +22,7 @@ crate::scenarios![
     bad_value_in_code,
     start_and_work_at_once,
     wait_for_signals,
+    work_until_told,
 ];
 
 burners!(early, late, on_a_thread);
@@ -97,6 +98,14 @@ fn wait_for_signals() {
     }
     println!("{}\nready", agent.status());
     wait_for_the_test();
+}
+
+fn work_until_told() {
+    agent::start();
+    let waiting = thread::spawn(wait_for_the_test);
+    while !waiting.is_finished() {
+        late(0.01);
+    }
 }
 
 fn lifecycle() {

@@ -47,7 +47,7 @@ impl LoadedImage {
     }
 
     /// A library with no file, linked at the addresses at which it runs.
-    #[cfg(any(test, fuzzing))]
+    #[cfg(test)]
     pub(crate) fn for_test(id: u64, code: Range<u64>) -> std::sync::Arc<Self> {
         let (address, size) = (ElfAddress(code.start), code.end - code.start);
         std::sync::Arc::new(Self {

@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 pub(crate) use ledger::Totals;
-pub(crate) use signals::{Conflict, Signals};
+pub(crate) use signals::Signals;
 
 use crate::diagnostics::Notices;
 use crate::labels;

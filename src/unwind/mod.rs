@@ -13,6 +13,8 @@ mod source;
 mod stack;
 mod table;
 mod tables;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod trials;
 mod walk;
 
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]

@@ -5,6 +5,7 @@ use std::ffi::c_int;
 pub type Callback = extern "C" fn();
 
 // SAFETY: the signatures are those of the C source, and the safe ones accept any arguments.
+#[link(name = "awkward", kind = "static")]
 unsafe extern "C" {
     pub safe fn call_without_cfi(work: Callback, fp: usize);
     pub safe fn call_with_wrong_cfi(work: Callback, fp: usize);

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::hint::black_box;
 use std::mem::transmute;
 
-use pilotlight::profile::Marker;
+use pilotlight::profile::{Kind, Marker};
 
 use crate::argument;
 use crate::inject::Ticket;
@@ -44,7 +44,7 @@ fn in_library() {
     let flood = Ticket::of_this_thread().flood(FLOOD);
     use_library(&argument::<String>(0), &library);
     drop(flood);
-    let profile = agent.history().unwrap();
+    let profile = agent.history(Kind::Cpu).unwrap();
     let (mut reached, mut failed, mut without_cfi) = (0, 0, 0);
     for sample in profile.samples() {
         let is_caller = |&frame| {

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use pilotlight::agent::{self, State};
+use pilotlight::profile::Kind;
 
 use crate::argument;
 use crate::inject::Ticket;
@@ -65,7 +66,7 @@ fn fork_repeatedly() {
     let plugin: String = argument(0);
     profiled(|agent| {
         in_parent(0.2);
-        beside(&[&|| drop(agent.profile(Duration::ZERO))], || {
+        beside(&[&|| drop(agent.profile(Kind::Cpu, Duration::ZERO))], || {
             for round in 0..300 {
                 in_a_fork(|| {
                     assert_eq!((agent.status().state, agent.flush()), (State::Stopped, Ok(())));

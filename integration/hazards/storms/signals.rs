@@ -9,6 +9,7 @@ use std::time::Duration;
 use std::{mem, ptr, thread};
 
 use pilotlight::agent;
+use pilotlight::profile::Kind;
 
 use crate::argument;
 use crate::inject::Ticket;
@@ -42,11 +43,11 @@ fn own_sigprof() {
     }
     let agent = agent::start();
     if !is_before {
-        agent.profile(Duration::ZERO).unwrap();
+        agent.profile(Kind::Cpu, Duration::ZERO).unwrap();
         install(libc::SIGPROF, count_calls, 0);
     }
     // By its end the agent has looked at the signal again.
-    let _ = agent.profile(Duration::from_millis(1));
+    let _ = agent.profile(Kind::Cpu, Duration::from_millis(1));
     CALLS.store(0, Relaxed);
     afterwards(0.3);
     raise(libc::SIGPROF);
@@ -171,7 +172,7 @@ fn few_pending_signals() {
     profiled(|agent| {
         thread::scope(|scope| {
             (0..64).for_each(|_| _ = scope.spawn(|| afterwards(0.03)));
-            agent.profile(Duration::from_millis(300)).unwrap();
+            agent.profile(Kind::Cpu, Duration::from_millis(300)).unwrap();
             let value = libc::sigval { sival_ptr: ptr::null_mut() };
             // SAFETY: no memory is involved.
             assert_eq!(unsafe { libc::sigqueue(libc::getpid(), libc::SIGRTMIN(), value) }, 0);

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use pilotlight::profile::Kind;
+
 use crate::allocator::{ABORTS_ON_ALTERNATE_STACK, LIVE_BYTES};
 use crate::awkward::{self, BAD_FRAME_POINTERS};
 use crate::inject::Ticket;
@@ -48,7 +50,7 @@ fn soak() {
         },
         &|| {
             in_a_fork(allocate);
-            agent.profile(Duration::from_millis(300)).unwrap();
+            agent.profile(Kind::Cpu, Duration::from_millis(300)).unwrap();
         },
     ];
     let (rounds, done) = (storms.map(|_| AtomicU64::new(0)), AtomicBool::new(false));

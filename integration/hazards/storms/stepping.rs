@@ -12,6 +12,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
+use pilotlight::profile::Kind;
+
 use crate::awkward;
 use crate::inject::Ticket;
 use crate::system::{install, raise};
@@ -41,6 +43,7 @@ struct Watcher {
     previous: (u64, u64),
 }
 
+#[allow(improper_ctypes, reason = "libgcc only passes the vector back")]
 unsafe extern "C" {
     fn _Unwind_Backtrace(
         visit: extern "C" fn(*mut c_void, &mut Vec<u64>) -> c_int,
@@ -253,7 +256,7 @@ fn every_instruction() {
     let stepped = stepped.unwrap();
     while !stepped.is_finished() {
         if WANTS_DRAIN.load(SeqCst) {
-            agent.profile(Duration::ZERO).unwrap();
+            agent.profile(Kind::Cpu, Duration::ZERO).unwrap();
             WANTS_DRAIN.store(false, SeqCst);
         }
         thread::sleep(Duration::from_micros(50));
@@ -261,7 +264,7 @@ fn every_instruction() {
     stepped.join().unwrap();
     // SAFETY: its thread has ended.
     let watcher = unsafe { Box::from_raw(WATCHER.swap(ptr::null_mut(), SeqCst)) };
-    compare(&watcher, &agent.history().unwrap());
+    compare(&watcher, &agent.history(Kind::Cpu).unwrap());
     assert_eq!(agent.status().samples_lost, 0);
 }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use std::{fs, panic, thread};
 
 use pilotlight::agent::{self, State, Unwind};
+use pilotlight::profile::Kind;
 
 use crate::allocator::{ABORTS_ON_ALTERNATE_STACK, LIVE_BYTES};
 use crate::argument;
@@ -28,7 +29,7 @@ pub const FLOOD: Duration = Duration::from_micros(100);
 
 #[inline(never)]
 pub fn capture_backtrace() {
-    black_box(Backtrace::force_capture());
+    drop(black_box(Backtrace::force_capture()));
 }
 
 #[inline(never)]
@@ -89,7 +90,7 @@ fn watched_allocator() {
 
 fn contended_locks() {
     profiled(|agent| {
-        let build = || drop(agent.history().unwrap());
+        let build = || drop(agent.history(Kind::Cpu).unwrap());
         beside(&[&build], || storm(&[&contend, &contend, &contend]));
     });
 }

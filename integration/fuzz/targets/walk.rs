@@ -1,0 +1,5 @@
+//! The walker, on real rules and an arbitrary stack.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = pilotlight::fuzzing::walk_stack(bytes));
