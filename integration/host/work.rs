@@ -1,7 +1,7 @@
 //! Measured amounts of work, and the means to report on them.
 
 use std::hint::black_box;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pilotlight::agent::Agent;
 use pilotlight::profile::Kind;
@@ -20,11 +20,17 @@ pub fn burn(seconds: f64) {
 }
 
 /// Repeats `step` for `seconds` of this thread's CPU time.
+///
+/// It seldom reads the CPU clock. Each reading is a chance for the scheduler to switch threads between
+/// two ticks, and on a crowded machine a thread can then run for long without meeting one.
 #[inline(always)]
 pub fn repeat_for(seconds: f64, mut step: impl FnMut()) {
     let end = thread_cpu() + seconds;
-    while thread_cpu() < end {
-        step();
+    while let Ok(left) = Duration::try_from_secs_f64(end - thread_cpu()) {
+        let began = Instant::now();
+        while began.elapsed() <= left {
+            step();
+        }
     }
 }
 

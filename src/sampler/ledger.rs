@@ -131,15 +131,15 @@ impl Ledger {
         Strays { process_cpu, cpu, sampled: mem::take(&mut self.strays_since_census) }
     }
 
-    /// Hands over everything up to the census that has just been closed.
-    pub(super) fn settle(&mut self, loaded: &ImageSet) -> Tally {
+    /// Hands over everything up to this reading of the process's clock.
+    pub(super) fn settle(&mut self, clock: Duration, loaded: &ImageSet) -> Tally {
         let strays = mem::take(&mut self.strays);
         let sampled = strays.total();
         let worth = mem::take(&mut self.stray_cpu).min(sampled * MOST_STRAY_SCALE);
         for ((chain, place), share) in strays.into_entries() {
             self.book(chain, place, worth.mul_f64(share.div_duration_f64(sampled)));
         }
-        let remainder = self.clock_at_census.saturating_sub(self.cpu_at_start + self.totals.cpu);
+        let remainder = clock.saturating_sub(self.cpu_at_start + self.totals.cpu);
         self.book(Chain::empty(Gap::Unsampled), Place::default(), remainder);
         self.tally.loaded = loaded.clone();
         mem::take(&mut self.tally)
@@ -217,7 +217,7 @@ mod tests {
             ledger.add_stray(&header, chain);
         }
         ledger.close_census_at(clock * MS, known * MS, !strays.is_empty());
-        let tally = ledger.settle(&ImageSet::default());
+        let tally = ledger.settle(clock * MS, &ImageSet::default());
         let name = |place: &Place| place.thread_name.map_or("?".into(), |name| name.to_string());
         let mut rows: Vec<_> = tally
             .entries()

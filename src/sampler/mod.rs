@@ -15,7 +15,7 @@ mod threads;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub(crate) use ledger::Totals;
 pub(crate) use signals::Signals;
@@ -36,7 +36,7 @@ const TICK: Duration = Duration::from_millis(200);
 /// Threads tend to start just after the agent, so ticks begin this short and double.
 const FIRST_TICK: Duration = Duration::from_millis(4);
 /// A tick reads the process's clock, which costs the kernel time for each thread.
-const TICK_PER_THREAD: Duration = Duration::from_micros(400);
+const TICK_PER_THREAD: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
@@ -61,6 +61,9 @@ pub(crate) struct Sampler {
     process_timer: ProcessTimer,
     ledger: Ledger,
     tick: Duration,
+    /// When the handlers may again wake the worker for unknown code. Libraries that come and go
+    /// without end must not have it compile tables without end.
+    heed_unknown_code_at: Option<Instant>,
 }
 
 impl Sampler {
@@ -110,6 +113,7 @@ impl Sampler {
             threads: Threads::new(signals.thread, settings.period, shared.clone(), notices.clone()),
             ledger: Ledger::new(settings, cpu_at_start),
             tick: FIRST_TICK,
+            heed_unknown_code_at: None,
             signals,
             notices,
             shared,
@@ -127,6 +131,9 @@ impl Sampler {
             self.take_census(false);
         }
         self.publisher.collect();
+        if self.heed_unknown_code_at.take_if(|at| *at <= Instant::now()).is_some() {
+            self.shared.met_unknown_code.store(false, Relaxed);
+        }
         let steady = TICK.max(TICK_PER_THREAD * self.threads.len() as u32);
         let next = (self.tick * 2).min(steady);
         mem::replace(&mut self.tick, next)
@@ -140,9 +147,15 @@ impl Sampler {
     /// Everything since the last call, up to this moment, with what no sample explains.
     pub(crate) fn settle(&mut self, atlas: &mut Atlas) -> Tally {
         self.collect(atlas);
-        self.take_census(true);
-        self.shared.met_unknown_code.store(false, Relaxed);
-        self.ledger.settle(atlas.loaded())
+        // Thousands of idle threads are not worth a census for each window.
+        if self.threads.is_few()
+            || self.process_timer.is_armed()
+            || self.threads.census_is_due(|| self.ledger.unexplained_since_census())
+        {
+            self.take_census(true);
+        }
+        self.heed_unknown_code_at.get_or_insert(Instant::now());
+        self.ledger.settle(process_cpu(), atlas.loaded())
     }
 
     /// Whether what waits for [`settle`](Self::settle) has grown as large as it may.
@@ -199,7 +212,7 @@ impl Sampler {
             return false;
         }
         self.publish(atlas);
-        self.shared.met_unknown_code.store(false, Relaxed);
+        self.heed_unknown_code_at.get_or_insert(Instant::now() + TICK);
         true
     }
 

@@ -18,10 +18,10 @@ use crate::os::task::{self, ThreadId};
 use crate::os::timer::CpuTimer;
 use crate::stacks::Gap;
 
-/// A census costs a microsecond or two a thread, so this spacing keeps it under 0.05% of a core.
-const CENSUS_SPACING_PER_THREAD: Duration = Duration::from_millis(3);
+/// A census costs up to two microseconds a thread, so this spacing keeps it to 0.02% of a core.
+const CENSUS_SPACING_PER_THREAD: Duration = Duration::from_millis(10);
 /// Unexplained CPU time brings the next census this many times closer than elapsed time does.
-const URGENCY: u32 = 20;
+const URGENCY: u32 = 50;
 /// Two of the longest kernel ticks: how late a healthy timer can be.
 const LATENESS: Duration = Duration::from_millis(20);
 
@@ -106,7 +106,16 @@ impl Threads {
     pub(super) fn census_is_due(&self, unexplained: impl FnOnce() -> Duration) -> bool {
         let wait = (CENSUS_SPACING_PER_THREAD * self.len() as u32)
             .saturating_sub(self.last_census.elapsed());
-        wait.is_zero() || unexplained() * URGENCY >= wait
+        wait.is_zero() || self.is_few_and_changed() || unexplained() * URGENCY >= wait
+    }
+
+    fn is_few_and_changed(&self) -> bool {
+        self.is_few() && task::count() != Some(self.len())
+    }
+
+    /// Whether a census takes under half a millisecond.
+    pub(super) fn is_few(&self) -> bool {
+        self.len() <= 256
     }
 
     /// Reads every known thread's clock, forgets those that have ended, and adopts new ones.

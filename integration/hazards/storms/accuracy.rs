@@ -69,6 +69,7 @@ fn short_lived_threads() {
             for kind in [short_one, short_one, short_other].repeat(argument::<usize>(0) / 3) {
                 thread::spawn(move || kind(0.002)).join().unwrap();
             }
+            fact("process timers", count_timers("pid."));
         });
     });
     fact("long", lasting.into_inner().unwrap());
@@ -80,9 +81,6 @@ fn on_an_old_kernel() {
     // SAFETY: no memory is involved.
     unsafe { libc::personality(UNAME26) };
     short_lived_threads();
-    let agent = start_and_wait();
-    agent.flush().unwrap();
-    assert!(count_timers() <= agent.status().threads, "there is a process timer");
 }
 
 fn in_the_c_library() {

@@ -84,7 +84,7 @@ impl Ticket {
     }
 }
 
-/// The process's POSIX timers.
-pub fn count_timers() -> usize {
-    fs::read_to_string("/proc/self/timers").unwrap().matches("notify:").count()
+/// The POSIX timers that signal the process, for `pid.`, or any one, for `id.`.
+pub fn count_timers(target: &str) -> usize {
+    fs::read_to_string("/proc/self/timers").unwrap().matches(target).count()
 }

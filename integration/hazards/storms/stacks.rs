@@ -190,15 +190,15 @@ fn one_library_after_another() {
     }
     profiled(|_| {
         // Long turns, and then turns so short that the agent misses whole loads.
+        let mut same_address = 0;
         for seconds in [0.7].into_iter().chain([0.015; 20]) {
             let pages = [
                 turn("first", run_library::<0>, seconds),
                 turn("second", run_library::<1>, seconds),
             ]
             .map(|at| at >> 12);
-            if pages[0] == pages[1] {
-                fact("same address", 1);
-            }
+            same_address += u32::from(pages[0] == pages[1]);
         }
+        fact("same address", same_address);
     });
 }

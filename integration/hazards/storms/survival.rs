@@ -21,6 +21,7 @@ crate::scenarios![
     watched_allocator,
     contended_locks,
     starts_and_stops,
+    stall_the_worker,
     unsupported
 ];
 
@@ -97,7 +98,7 @@ fn contended_locks() {
 
 fn starts_and_stops() {
     let count = |folder| fs::read_dir(folder).unwrap().count();
-    let resources = || (count("/proc/self/task"), count("/proc/self/fd"), count_timers());
+    let resources = || (count("/proc/self/task"), count("/proc/self/fd"), count_timers("id."));
     let (before, mut samples, mut bytes_early) = (resources(), 0, 0);
     beside(&[&|| spin(10_000)], || {
         for round in 0..1000 {
@@ -120,6 +121,24 @@ fn starts_and_stops() {
     assert_eq!(resources(), before, "threads, descriptors and timers");
     fact("samples", samples);
     fact("growth", LIVE_BYTES.load(Relaxed) as i64 - bytes_early as i64);
+}
+
+/// Holds the loader's lock, so that the worker waits and the ring fills.
+fn stall_the_worker() {
+    unsafe extern "C" fn hold_the_lock(
+        _: *mut libc::dl_phdr_info,
+        _: usize,
+        _: *mut libc::c_void,
+    ) -> libc::c_int {
+        burn(0.6);
+        black_box(1)
+    }
+    profiled(|_| {
+        let ticket = Ticket::of_this_thread();
+        let _flood = ticket.flood(FLOOD);
+        // SAFETY: the callback reads none of its arguments.
+        unsafe { libc::dl_iterate_phdr(Some(hold_the_lock), std::ptr::null_mut()) };
+    });
 }
 
 /// For a build with `--cfg pilotlight_unsupported`.

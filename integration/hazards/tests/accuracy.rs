@@ -9,12 +9,7 @@ use crate::storm;
 fn the_total_is_within_one_percent_at_any_rate_and_nearly_all_of_it_sampled() {
     // The last sample of a run can be a period early or late, so a run must be over 100 periods.
     for (frequency, seconds) in [(19, "6"), (99, "2"), (999, "2")] {
-        let ended = storm("equal_work")
-            .arg("1")
-            .arg(seconds)
-            .set("CPU_FREQUENCY", frequency)
-            .set("SYMBOLS", "names")
-            .run();
+        let ended = storm("equal_work").arg("1").arg(seconds).set("CPU_FREQUENCY", frequency).run();
         let recorded = ended.recorded();
         assert_within(
             &format!("total at {frequency} Hz"),
@@ -60,6 +55,7 @@ fn threads_of_two_milliseconds_get_their_share_under_their_own_stacks() {
     let ended = storm("short_lived_threads").arg("1800").set("CPU_FREQUENCY", 249).run();
     let recorded = ended.recorded();
     assert_within("total", recorded.total(), ended.fact("cpu"), 1.0);
+    assert_eq!(ended.fact("process timers"), 1.0);
     assert_within("the long thread", recorded.under("long_lived"), ended.fact("long"), 10.0);
     let (one, other) = (recorded.under("short_one"), recorded.under("short_other"));
     assert_within("the short threads", one + other, 3.6, 10.0);
@@ -70,7 +66,8 @@ fn threads_of_two_milliseconds_get_their_share_under_their_own_stacks() {
 #[test]
 fn before_linux_6_4_there_is_no_process_timer_and_short_threads_show_as_unsampled() {
     let ended = storm("on_an_old_kernel").arg("450").run();
-    let recorded = pilotlight_integration::Recorded::of(&ended.profiles("cpu-")[..1]);
+    let recorded = ended.recorded();
+    assert_eq!(ended.fact("process timers"), 0.0);
     assert!(ended.stdout.contains("before Linux 6.4"));
     assert_within("total", recorded.total(), ended.fact("cpu"), 2.0);
     assert!(

@@ -14,7 +14,7 @@ fn time_in_real_libraries_reaches_the_rust_caller_wherever_there_is_cfi() {
         ("zstd", "libzstd.so.1"),
         ("sqlite", "libsqlite3.so.0"),
     ] {
-        let ended = storm("in_library").arg(kind).arg(library).set("SYMBOLS", "names").run();
+        let ended = storm("in_library").arg(kind).arg(library).run();
         let (reached, failed) = (ended.fact("reached"), ended.fact("failed"));
         assert!(reached > 1000.0 && reached >= 0.99 * (reached + failed), "{library}");
     }
@@ -33,7 +33,7 @@ fn frame_pointers_alone_give_whole_stacks() {
 #[test]
 #[ignore = "needs a build of the crate without optimization: run .ci/tools/builds"]
 fn an_unoptimized_handler_fits_the_stack_that_it_asks_for() {
-    let ended = storm("handlers_stack_use").set("CPU_FREQUENCY", 999).set("SYMBOLS", "names").run();
+    let ended = storm("handlers_stack_use").set("CPU_FREQUENCY", 999).run();
     assert_sampled(&ended, &["in_handler"]);
     assert!(ended.fact("bytes") <= 4096.0);
 }

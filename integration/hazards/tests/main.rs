@@ -18,12 +18,11 @@ use std::process::Command;
 use pilotlight_integration::{Ended, Host};
 
 fn storm(scenario: &str) -> Host {
-    let Ok(command) = std::env::var("STORMS") else {
-        return Host::new(env!("CARGO_BIN_EXE_storms")).arg(scenario);
-    };
-    let mut words = command.split_whitespace().chain([scenario]);
-    let host = Host::new(words.next().unwrap());
-    words.fold(host, Host::arg)
+    let command = std::env::var("STORMS").unwrap_or_default();
+    let mut words = command.split_whitespace();
+    let host = Host::new(words.next().unwrap_or(env!("CARGO_BIN_EXE_storms")));
+    // No test here is about lines, and reading them would be much of the time.
+    words.chain([scenario]).fold(host, Host::arg).set("SYMBOLS", "names")
 }
 
 /// Compiles a file of `c/` into the host's scratch folder.

@@ -8,7 +8,7 @@ const NOTHING_BLOCKED: &str = "blocked 0000000000000000\n";
 
 #[test]
 fn a_program_that_is_executed_lives_with_the_mask_that_the_host_left() {
-    let ended = storm("exec_under_fire").arg("5").set("SYMBOLS", "names").run();
+    let ended = storm("exec_under_fire").arg("5").run();
     assert_eq!(ended.stdout, NOTHING_BLOCKED);
     assert_sampled(&ended, &["in_parent"]);
 }
@@ -22,7 +22,7 @@ fn programs_that_are_spawned_live_with_the_mask_that_the_host_left() {
 
 #[test]
 fn a_forked_child_can_exit_load_libraries_and_be_profiled_without_its_parents_data() {
-    let ended = with_plugins(storm("fork_repeatedly")).set("SYMBOLS", "names").run();
+    let ended = with_plugins(storm("fork_repeatedly")).run();
     let is_parents = |profile: &&pilotlight::profile::Profile| {
         profile.origin().pid == Some(ended.fact("pid") as u32)
     };
@@ -37,7 +37,7 @@ fn a_forked_child_can_exit_load_libraries_and_be_profiled_without_its_parents_da
 
 #[test]
 fn a_daemon_can_fork_just_as_the_agent_starts() {
-    let ended = storm("become_a_daemon").set("SYMBOLS", "names").run();
+    let ended = storm("become_a_daemon").run();
     assert_within("the children", ended.recorded().under("in_child"), 0.5, 25.0);
 }
 

@@ -22,15 +22,11 @@ fn portable_a_known_chain_is_whole_on_the_main_thread_and_on_another() {
 
 #[test]
 fn portable_every_instruction_of_a_varied_program_has_its_true_stack() {
-    let ended = storm("every_instruction")
-        .set("WINDOW", "1h")
-        .set("SYMBOLS", "names")
-        .set("PROCESS_TIMER", false)
-        .run();
+    let ended = storm("every_instruction").set("WINDOW", "1h").set("PROCESS_TIMER", false).run();
     assert_eq!(ended.fact("wrong"), 0.0);
     assert!(ended.fact("distinct") > 500.0);
-    // The last instructions of `longjmp`, between two stacks, are marked.
-    assert!(ended.fact("marked") <= 16.0);
+    // The last instructions of `longjmp`, between two stacks, are marked. libgcc has jumped there.
+    assert!(ended.fact("marked") <= 16.0 && ended.fact("disputed") <= 16.0);
     assert_eq!(ended.fact("whole") + ended.fact("marked"), ended.fact("distinct"));
 }
 
@@ -132,7 +128,7 @@ fn the_handler_needs_under_a_kibibyte_of_stack() {
 #[test]
 fn a_library_that_takes_anothers_address_is_never_given_its_name() {
     let ended = with_plugins(storm("one_library_after_another")).set("CPU_FREQUENCY", 249).run();
-    assert_eq!(ended.fact("same address"), 1.0);
+    assert!(ended.fact("same address") >= 10.0);
     let recorded = ended.recorded();
     for name in ["first", "second"] {
         let named = recorded.only(|stack| stack.has(&format!("{name}_work")));

@@ -1,5 +1,6 @@
 //! The host neither hangs nor dies.
 
+use pilotlight::profile::Marker;
 use pilotlight_integration::Host;
 
 use crate::{assert_sampled, compile, storm, with_plugins};
@@ -54,4 +55,14 @@ fn a_thousand_starts_and_stops_leave_nothing_behind() {
     assert!(ended.fact("samples") > 100.0);
     // The last agent's threads may still hold their buffers, but 900 leaks of 64 bytes would show.
     assert!(ended.fact("growth") < 50_000.0);
+}
+
+#[test]
+fn a_full_ring_costs_counted_samples_and_never_a_wait() {
+    let ended = storm("stall_the_worker").run();
+    let counts = ended.stdout.split_once(" lost,").unwrap().0;
+    let lost: f64 = counts.rsplit(' ').next().unwrap().parse().unwrap();
+    // Each lost signal is booked as at least one period.
+    assert!(lost > 1000.0 && ended.recorded().marked(Marker::Lost) >= lost / 99.01);
+    assert_sampled(&ended, &["hold_the_lock"]);
 }
