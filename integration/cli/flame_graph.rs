@@ -184,3 +184,15 @@ fn a_hundred_thousand_stacks_draw_only_what_can_be_seen() {
     assert_eq!(page.0.text("#matches"), "14.3% match");
     page.finish();
 }
+
+#[test]
+fn a_long_recording_gets_a_timeline_of_few_even_bars() {
+    let desk = Desk::new();
+    for window in 0..300 {
+        desk.record(SHOP.at(window * 10), &["main 1"]);
+    }
+    let page = desk.output("flamegraph -o -");
+    let data = page.split_once(r#"id="data">"#).unwrap().1.split_once('<').unwrap().0;
+    let data: serde_json::Value = serde_json::from_str(data).unwrap();
+    assert_eq!(data["current"]["values"][0], json!(vec![3; 100]));
+}

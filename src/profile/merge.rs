@@ -1,5 +1,7 @@
 //! Summing profiles.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashSet;
 
 use super::separate::source_labels;
@@ -15,8 +17,7 @@ use super::{Builder, Error, ErrorKind, Header, Importer, Profile, Sample, Separa
 pub struct Merger {
     builder: Option<Builder>,
     separate: Vec<Separate>,
-    /// The time of the first profile that had one, from which windows are counted.
-    first_time_nanos: i64,
+    window_starts: BTreeSet<i64>,
     comments: HashSet<String>,
     /// The sum of the absolute values of each type. While it fits, no sum of samples can wrap.
     magnitudes: Vec<i64>,
@@ -53,10 +54,7 @@ impl Merger {
             builder
         });
         merge_header(builder.header_mut(), profile.header(), &mut self.comments);
-        if self.first_time_nanos == 0 {
-            self.first_time_nanos = profile.header().time_nanos;
-        }
-        let added = source_labels(&self.separate, profile, self.first_time_nanos, builder);
+        let added = source_labels(&self.separate, profile, &mut self.window_starts, builder);
         let mut importer = Importer::new(profile, builder);
         for sample in profile.samples().filter(has_value) {
             let stack = importer.stack(sample.stack);

@@ -1,6 +1,6 @@
 //! Choosing among a profile's sample types.
 
-use std::num::IntErrorKind;
+use std::num::{IntErrorKind, ParseIntError};
 
 use super::{Builder, Error, ErrorKind, Importer, Profile, Sample};
 
@@ -25,8 +25,8 @@ impl Profile {
                 .position(|name| !name.is_empty() && name == default)
                 .unwrap_or(last));
         };
-        match selector.parse::<i64>().map_err(|error| error.kind().clone()) {
-            Ok(index) if (0..=last as i64).contains(&index) => Ok(index as usize),
+        match selector.parse::<i64>().as_ref().map_err(ParseIntError::kind) {
+            Ok(&index) if (0..=last as i64).contains(&index) => Ok(index as usize),
             Ok(_) | Err(IntErrorKind::PosOverflow | IntErrorKind::NegOverflow) => {
                 Err(refuse(format!("sample index {selector} is outside the range 0 to {last}")))
             }

@@ -1,5 +1,6 @@
 //! What a merge can keep apart, by turning a fact about each source into a label on its samples.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{Builder, Header, Label, Profile};
@@ -15,8 +16,8 @@ pub enum Separate {
     /// The origin's label of this name.
     Label(String),
     /// The time, as [`Label::WINDOW_START`] and [`Label::WINDOW_END`]: a flame graph's timeline.
-    /// Time is cut into steps of this length from the first profile's start, and a profile goes to
-    /// the step that holds its middle. With a step of zero, each profile is its own window.
+    /// A profile joins the window in which it starts, or else opens one of this length. With a
+    /// length of zero, each profile is its own window.
     Time(Duration),
 }
 
@@ -24,7 +25,7 @@ pub enum Separate {
 pub(super) fn source_labels(
     separate: &[Separate],
     source: &Profile,
-    first_time_nanos: i64,
+    window_starts: &mut BTreeSet<i64>,
     target: &mut Builder,
 ) -> Vec<Label> {
     let mut labels = Vec::new();
@@ -43,7 +44,7 @@ pub(super) fn source_labels(
                 labels.extend(value.map(|value| target.text_label(key, &value)));
             }
             Separate::Time(step) => {
-                let bounds = window(source.header(), first_time_nanos, *step).into_iter().flatten();
+                let bounds = window(source.header(), window_starts, *step).into_iter().flatten();
                 for (key, time) in [Label::WINDOW_START, Label::WINDOW_END].into_iter().zip(bounds)
                 {
                     labels.push(Label::number(
@@ -58,15 +59,20 @@ pub(super) fn source_labels(
     labels
 }
 
-fn window(header: &Header, first_time_nanos: i64, step: Duration) -> Option<[i64; 2]> {
+/// A fixed grid would drift against the profiles, and leave some windows empty and others double.
+fn window(header: &Header, starts: &mut BTreeSet<i64>, length: Duration) -> Option<[i64; 2]> {
     let own = header.time_range()?;
-    if step.is_zero() {
+    if length.is_zero() {
         return Some([own.start, own.end]);
     }
-    let (step, first) = (step.as_nanos() as i128, i128::from(first_time_nanos));
-    let middle = i128::from(own.start.midpoint(own.end));
-    let start = first + (middle - first).div_euclid(step) * step;
-    Some([start.try_into().ok()?, (start + step).try_into().ok()?])
+    let length = i64::try_from(length.as_nanos()).unwrap_or(i64::MAX);
+    // A little way in, so that a profile that starts a moment early does not join the one before.
+    let probe = own.start + (own.end - own.start) / 8;
+    let open =
+        starts.range(..=probe).next_back().filter(|start| probe < start.saturating_add(length));
+    let start = open.copied().unwrap_or(own.start);
+    starts.insert(start);
+    Some([start, start.saturating_add(length)])
 }
 
 #[cfg(test)]
@@ -90,9 +96,24 @@ mod tests {
         assert_eq!(
             stacks(&merger.finish()),
             [
-                "a host=own pid=2 window_end=140 window_start=120 4",
+                "a host=own pid=2 window_end=139 window_start=119 4",
                 "a host=web pid=1 window_end=120 window_start=100 3",
             ]
         );
+    }
+
+    #[test]
+    fn windows_stay_even_when_profiles_drift() {
+        for actual in [970, 1030] {
+            let mut merger = Merger::separating([Separate::Time(Duration::from_nanos(1000))]);
+            for start in (1..=100).flat_map(|window| [window * actual, window * actual + 500]) {
+                let mut profile = profile_of(&["a 1"]);
+                let header = profile.header_mut();
+                (header.time_nanos, header.duration_nanos) = (start, actual);
+                merger.add(&profile).unwrap();
+            }
+            let sums: Vec<_> = merger.finish().samples().map(|sample| sample.values[0]).collect();
+            assert_eq!(sums, [2; 100]);
+        }
     }
 }

@@ -211,6 +211,13 @@ function reset() {
   reweigh();
 }
 
+// In an async service the plumbing alone would fill the first screen.
+function isMostlyPlumbing() {
+  const { total } = unfolded.current.byName;
+  const plumbing = data.plumbing.reduce((sum, name) => sum + total[name], 0);
+  return plumbing > total.reduce((sum, value) => sum + value, 0) / 4;
+}
+
 function connectControls() {
   const on = (id, type, listener) => element(id).addEventListener(type, listener);
   for (const id of ["type", "label", "fold", "compare", "base-widths"]) on(id, "change", reweigh);
@@ -257,3 +264,4 @@ if (windows.length) {
 fillLabelChoice();
 connectControls();
 reweigh();
+if (isMostlyPlumbing()) element("fold").click();

@@ -61,9 +61,10 @@ impl Diff {
             self.paths.len() + 2
         );
         let layout = self.view.layout(None);
-        let request = self.view.request(&layout)?;
-        let base = self.options.load_side(&self.base, &self.paths, &request).context("the base")?;
-        let new = self.options.load_side(&self.new, &self.paths, &request)?;
+        let (request, range) = (self.view.request(&layout)?, self.options.time_range()?);
+        let base =
+            self.options.load_side(&self.base, range, &self.paths, &request).context("the base")?;
+        let new = self.options.load_side(&self.new, range, &self.paths, &request)?;
         let (base_classes, new_classes) = (self.view.arrange(&base)?, self.view.arrange(&new)?);
         let comparisons =
             Comparison::between(&base_classes, &new_classes, &layout, self.normalize)?;

@@ -9,7 +9,7 @@ use clap::{Args, ValueHint};
 use pilotlight::report::FlameGraph;
 
 use crate::destination::Destination;
-use crate::input::{Inputs, Request};
+use crate::input::{Inputs, Request, TimeRange};
 use crate::view::Naming;
 
 #[derive(Args)]
@@ -41,7 +41,8 @@ impl Flamegraph {
     pub fn run(self) -> Result<ExitCode> {
         let Inputs { paths, options } = &self.inputs;
         let request = Request { output: self.output.path(), ..Request::default() };
-        let base = self.base.map(|base| options.load_base(&base, paths, &request));
+        let base =
+            self.base.map(|base| options.load_side(&base, TimeRange::default(), paths, &request));
         let base = base.transpose().context("the base")?.map(|base| base.into_profile());
         let profile = self.inputs.load(&Request { timeline: true, ..request })?.into_profile();
 

@@ -1,9 +1,10 @@
 //! From the command line's inputs to merged profiles. Every command loads through here.
 //!
-//! `plan` lists the sources and drops those that need not be read, `read` decodes them on several
-//! threads, `sum` merges them, and `options` shapes the result.
+//! `listing` finds the sources, `plan` drops those that need not be read, `read` decodes them on
+//! several threads, `sum` merges them, and `options` shapes the result.
 
 mod address;
+mod listing;
 mod loaded;
 mod options;
 mod plan;
@@ -12,6 +13,7 @@ mod repeats;
 mod source;
 mod sum;
 mod time;
+mod timeline;
 
 use std::path::{Path, PathBuf};
 
@@ -20,15 +22,15 @@ use clap::{Args, ValueHint};
 use pilotlight::profile::Separate;
 use pilotlight::report::Key;
 
+pub use listing::without_repeated_dumps;
 pub use loaded::{Loaded, Part};
 use options::Treatment;
 pub use options::{Options, parse_label};
 use plan::Plan;
-pub use plan::{kind_with_sample_type, without_repeated_dumps};
+pub use plan::kind_with_sample_type;
 pub use source::Source;
 use sum::Sums;
-use time::TimeRange;
-pub use time::time_range_in;
+pub use time::{TimeRange, time_range_in};
 
 #[derive(Args)]
 pub struct Inputs {
@@ -69,34 +71,22 @@ pub struct Request<'a> {
 
 impl Inputs {
     pub fn load(&self, request: &Request<'_>) -> Result<Loaded> {
-        self.options.load(&self.paths, self.options.selection.time_range()?, request)
+        self.options.load(&self.paths, self.options.time_range()?, request)
     }
 }
 
 impl Options {
-    /// Loads one side of a diff: a path, or a time range within `paths`.
+    /// Loads one side of a comparison: a time range of `paths`, or a path, `within` a range.
     pub fn load_side(
         &self,
         side: &Path,
+        within: TimeRange,
         paths: &[PathBuf],
         request: &Request<'_>,
     ) -> Result<Loaded> {
         match time_range_in(side) {
             Some(range) => self.load(paths, range?, request),
-            None => self.load(&[side.to_owned()], self.selection.time_range()?, request),
-        }
-    }
-
-    /// Like `load_side`, for a base that `--since` and `--until` do not apply to.
-    pub fn load_base(
-        &self,
-        base: &Path,
-        paths: &[PathBuf],
-        request: &Request<'_>,
-    ) -> Result<Loaded> {
-        match time_range_in(base) {
-            Some(range) => self.load(paths, range?, request),
-            None => self.load(&[base.to_owned()], TimeRange::default(), request),
+            None => self.load(&[side.to_owned()], within, request),
         }
     }
 

@@ -100,11 +100,9 @@ impl Options {
     pub fn sample_index(&self) -> Option<&str> {
         self.shaping.sample_index.as_deref().map(str::trim)
     }
-}
 
-impl Selection {
     pub fn time_range(&self) -> Result<TimeRange> {
-        TimeRange::between(self.since, self.until)
+        TimeRange::between(self.selection.since, self.selection.until)
     }
 }
 

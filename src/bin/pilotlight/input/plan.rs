@@ -1,24 +1,21 @@
 //! Which sources to read. Whatever a file's name or first bytes rule out is never decoded.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{env, fs};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use pilotlight::profile::{Kind, Origin, Profile};
-use same_file::Handle;
 
 use super::address::Address;
+use super::listing::{
+    agents_folder, check_not_an_input, drop_dumps_beside_snapshots, is_dump, list,
+};
 use super::options::{Options, Treatment};
-use super::source::{Place, Source};
+use super::source::Source;
 use super::time::TimeRange;
 use super::{Apart, Request};
 use crate::terminal::units;
-
-/// About as many bars as a timeline should have.
-const TIMELINE_WINDOWS: i64 = 120;
 
 pub struct Plan<'a> {
     /// The agent's snapshots, then its dumps from the newest, then the rest.
@@ -154,28 +151,6 @@ impl<'a> Plan<'a> {
         Ok(profile.map(|profile| Accepted { profile, origin, totals }))
     }
 
-    /// A whole number of windows, so that the bars of a timeline are even.
-    pub fn timeline_step(&self) -> Duration {
-        let window = |source: &Source| {
-            let decoded =
-                || source.regular_path().and_then(|_| source.decode().ok()?.header().time_range());
-            source.peek_time().or_else(decoded)
-        };
-        let mut windows: Vec<_> = self.sources.iter().filter_map(window).collect();
-        windows.sort_by_key(|window| window.start);
-        let (mut covered, mut reached) = (0_i64, i64::MIN);
-        for window in &windows {
-            covered =
-                covered.saturating_add(window.end.saturating_sub(window.start.max(reached)).max(0));
-            reached = reached.max(window.end);
-        }
-        let mut lengths: Vec<_> = windows.iter().map(|window| window.end - window.start).collect();
-        lengths.sort_unstable();
-        let usual = lengths.get(lengths.len() / 2).copied().unwrap_or(0);
-        let step = usual * (covered.saturating_sub(1) / TIMELINE_WINDOWS / usual.max(1) + 1);
-        Duration::from_nanos(step as u64)
-    }
-
     pub fn nothing_selected(&self) -> anyhow::Error {
         let kind = self.kind.map(|kind| format!("{kind} ")).unwrap_or_default();
         let mut message = format!("no {kind}profiles");
@@ -196,30 +171,6 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// The sources that `paths` stand for, without a folder's dumps if it has snapshots too.
-pub fn without_repeated_dumps(paths: &[PathBuf]) -> Result<Vec<Source>> {
-    let mut sources = list(paths)?;
-    drop_dumps_beside_snapshots(&mut sources);
-    Ok(sources)
-}
-
-fn is_dump(source: &Source) -> bool {
-    source.agent_name.is_some_and(|name| name.is_dump)
-}
-
-/// A dump repeats the samples of the snapshots beside it.
-fn drop_dumps_beside_snapshots(sources: &mut Vec<Source>) {
-    let series =
-        |source: &Source| Some((source.path()?.parent()?.to_owned(), source.agent_name?.kind));
-    let snapshots = sources.iter().filter(|source| source.is_found && !is_dump(source));
-    let with_snapshots: HashSet<_> = snapshots.filter_map(series).collect();
-    sources.retain(|source| {
-        !(source.is_found
-            && is_dump(source)
-            && series(source).is_some_and(|s| with_snapshots.contains(&s)))
-    });
-}
-
 pub fn hull(so_far: Option<Range<i64>>, window: &Range<i64>) -> Range<i64> {
     so_far.map_or(window.clone(), |range| range.start.min(window.start)..range.end.max(window.end))
 }
@@ -227,57 +178,4 @@ pub fn hull(so_far: Option<Range<i64>>, window: &Range<i64>) -> Range<i64> {
 pub fn kind_with_sample_type(name: &str) -> Option<Kind> {
     let is_heap = name.starts_with("alloc_") || name.starts_with("inuse_");
     if is_heap { Some(Kind::Heap) } else { Kind::from_name(name) }
-}
-
-/// Where an agent with this environment writes.
-fn agents_folder() -> Result<PathBuf> {
-    let stated = env::var_os("PILOTLIGHT_DIR")
-        .map(|path| path.to_str().map_or(path.clone(), |text| text.trim().into()));
-    let folder = stated
-        .filter(|path| !path.is_empty())
-        .map_or_else(pilotlight::export::default_directory, PathBuf::from);
-    ensure!(
-        folder.exists(),
-        "no profiles yet in {}, where the agent writes; name a file or a folder, or set PILOTLIGHT_DIR",
-        folder.display()
-    );
-    Ok(folder)
-}
-
-/// Every source once, even if folders overlap. A file that is named twice does count twice.
-fn list(paths: &[PathBuf]) -> Result<Vec<Source>> {
-    let mut sources = Vec::new();
-    for path in paths {
-        sources.extend(Source::expand(path)?);
-    }
-    let stdins = sources.iter().filter(|source| source.place == Place::Stdin);
-    ensure!(stdins.count() <= 1, "standard input can be read only once");
-    if paths.len() > 1 && sources.iter().any(|source| source.is_found) {
-        let real_path = |source: &Source| fs::canonicalize(source.path()?).ok();
-        let mut seen: HashSet<_> =
-            sources.iter().filter(|s| !s.is_found).filter_map(real_path).collect();
-        sources.retain(|source| {
-            !source.is_found || real_path(source).is_none_or(|path| seen.insert(path))
-        });
-    }
-    Ok(sources)
-}
-
-/// A file in a folder that is no profile, such as the page from the last run, is not an input.
-fn check_not_an_input(output: &Path, sources: &[Source]) -> Result<()> {
-    let Some(existing) = output.is_file().then(|| Handle::from_path(output).ok()).flatten() else {
-        return Ok(());
-    };
-    for source in sources {
-        let handle = match source.place {
-            Place::Stdin => Handle::stdin().ok(),
-            _ => source.regular_path().and_then(|path| Handle::from_path(path).ok()),
-        };
-        let is_input =
-            || !source.is_found || source.agent_name.is_some() || source.decode().is_ok();
-        if handle.as_ref() == Some(&existing) && is_input() {
-            bail!("{} is one of the inputs; write to another file", output.display());
-        }
-    }
-    Ok(())
 }

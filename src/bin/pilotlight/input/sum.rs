@@ -10,7 +10,7 @@ use super::loaded::{Part, Summary};
 use super::plan::{Accepted, Plan};
 use super::repeats::Repeats;
 use super::source::Source;
-use super::{Apart, Request};
+use super::{Apart, Request, timeline};
 use crate::terminal::{self, units};
 
 const MOST_WARNINGS: usize = 10;
@@ -45,7 +45,7 @@ pub struct Sums<'a> {
 
 impl<'a> Sums<'a> {
     pub fn new(plan: &'a Plan<'a>, request: &Request<'_>) -> Self {
-        let timeline = request.timeline.then(|| Separate::Time(plan.timeline_step()));
+        let timeline = request.timeline.then(|| Separate::Time(timeline::step(&plan.sources)));
         Self {
             plan,
             apart: request.apart,
