@@ -87,10 +87,8 @@ fn doctor_passes_a_good_setup_and_leaves_nothing_behind() {
         let topics = ["settings", "folder", "collector", "unwinding", "symbols"];
         assert_eq!(verdicts(&ended), topics.map(|topic| format!("ok {topic}")));
         assert!(ended.stdout.contains("service \"delivery-host\""));
-        assert_eq!(
-            (collector.state().requests.len(), cpu_by_window(&collector.windows()).len()),
-            (1, 0)
-        );
+        assert_eq!(collector.state().requests.len(), 1);
+        assert_eq!(cpu_by_window(&collector.windows()).len(), 0);
         assert!(
             !ended.scratch().join("profiles").exists()
                 && files_below(ended.scratch(), "").len() == 2

@@ -58,13 +58,13 @@ fn builder() -> Builder {
     }))
 }
 
-/// About 2 ms of work.
+/// About a millisecond of work.
 #[inline(never)]
 fn crunch() {
     black_box((0..2_000_000_u64).fold(0_u64, |sum, n| black_box(sum ^ n)));
 }
 
-/// Works a fifth of the time, until standard input closes, and for at least 100 rounds.
+/// Works in short bursts, until standard input closes, and for at least 100 rounds.
 fn work(agent: &Agent) {
     let input = thread::spawn(|| std::io::stdin().read(&mut [0]));
     if std::env::var_os("PILOTLIGHT_LISTEN").is_some() {

@@ -4,8 +4,13 @@ use pyroscope::backend::{ReportBatch, ReportData};
 use pyroscope::pyroscope::PyroscopeConfig;
 use pyroscope::session::{Session, SessionManager, SessionSignal};
 
-use crate::stand_in::{StandIn, Window, cpu_by_window, pprof};
+use crate::stand_in::{Sample, StandIn, Window, cpu_by_window, pprof};
 use crate::support::{collector, host, recorded, small_window, wait_for_more_windows};
+
+fn is_the_hosts_work(sample: &Sample) -> bool {
+    let position = |name| sample.functions.iter().position(|it| it.ends_with(name));
+    position("::crunch").is_some() && position("::crunch") < position("host::main")
+}
 
 /// Runs a host to a normal exit, and checks that the collector got each of its windows once.
 fn deliver_by(protocol: &str) -> Vec<Window> {
@@ -14,17 +19,14 @@ fn deliver_by(protocol: &str) -> Vec<Window> {
     let host = host.set("LABELS", "process-description=a b, my label=é").set("SEPARATE", "tid");
     let mut process = host.spawn();
     wait_for_more_windows(&mut process, 3);
+    let has_work = |window: &Window| window.samples.iter().any(is_the_hosts_work);
+    process.wait_until("a whole stack", |_| collector.windows().iter().any(has_work));
     let ended = process.finish();
     assert_eq!(ended.stderr, "");
     let mut windows = collector.windows();
     assert_eq!(cpu_by_window(&windows), recorded(&ended.stdout));
     assert!(windows.iter().all(|window| window.profile_type == "cpu:nanoseconds:cpu:nanoseconds"));
-    windows.iter_mut().for_each(|window| {
-        window.samples.retain(|sample| {
-            let position = |name| sample.functions.iter().position(|it| it.ends_with(name));
-            position("::crunch").is_some() && position("::crunch") < position("host::main")
-        });
-    });
+    windows.iter_mut().for_each(|window| window.samples.retain(is_the_hosts_work));
     windows.retain(|window| !window.samples.is_empty());
     windows
 }

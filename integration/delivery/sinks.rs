@@ -1,7 +1,7 @@
 //! Sinks that misbehave, and hosts that have a runtime and TLS of their own.
 
 use crate::stand_in::{Answer, StandIn, cpu_by_window};
-use crate::support::{host, ledger, pushing, recorded};
+use crate::support::{host, ledger, pushing, recorded, told};
 
 #[test]
 fn sinks_that_panic_or_hang_hold_up_neither_the_host_nor_the_others() {
@@ -41,4 +41,28 @@ fn a_stop_leaves_no_thread_or_descriptor_even_in_an_outage() {
         host.set("LISTEN", 0).set("PUSH_TIMEOUT", "1h").set("FLUSH_DEADLINE", "500ms").run();
         assert!(!collector.state().requests.is_empty());
     }
+}
+
+#[test]
+fn idle_sinks_and_an_idle_endpoint_do_not_wake() {
+    let collector = StandIn::start();
+    let mut process = pushing("exit", &collector).set("WINDOW", "1h").set("LISTEN", 0).spawn();
+    let pid = told(&mut process, "pid");
+    let switches = || -> Vec<String> {
+        let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+        let statuses =
+            threads.filter_map(|it| std::fs::read_to_string(it.path().join("status")).ok());
+        let ours =
+            statuses.filter(|it| it.starts_with("Name:\tpilotlight-") && it.contains("(sleeping)"));
+        ours.map(|status| status.split_once("voluntary_ctxt").unwrap().1.into()).collect()
+    };
+    // The folder, the collector, the ledger and the endpoint, once they have settled.
+    process.wait_until("two seconds of sleep", |_| {
+        let before = switches();
+        before.len() == 4 && {
+            std::thread::sleep(std::time::Duration::from_secs(2));
+            switches() == before
+        }
+    });
+    process.finish();
 }

@@ -51,6 +51,10 @@ pub struct SinkError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Retry {
     Never,
+    /// The fault is not the snapshot's, so the next one waits: a gateway that answers 404 for a
+    /// minute must not cost a whole backlog.
+    #[cfg_attr(not(feature = "push"), allow(dead_code))]
+    WithTheNext,
     /// The fault may lie with the snapshot, which must not block the queue for good.
     #[cfg_attr(not(feature = "push"), allow(dead_code))]
     AFewTimes,
@@ -77,7 +81,7 @@ impl SinkError {
 
     /// Whether another try may succeed.
     pub fn is_temporary(&self) -> bool {
-        self.retry != Retry::Never
+        matches!(self.retry, Retry::AFewTimes | Retry::Always)
     }
 
     /// The pause that was [asked for](Self::retry_after), if any.

@@ -94,11 +94,11 @@ pub(super) fn judge(reply: &Reply) -> Result<(), SinkError> {
         "2" => ("UNKNOWN", Retry::AFewTimes),
         "3" => ("INVALID_ARGUMENT", Retry::Never),
         "4" => ("DEADLINE_EXCEEDED", Retry::Always),
-        "7" => ("PERMISSION_DENIED", Retry::Never),
+        "7" => ("PERMISSION_DENIED", Retry::WithTheNext),
         // Both a spent quota and a message that is too large.
         "8" => ("RESOURCE_EXHAUSTED", Retry::AFewTimes),
         "10" => ("ABORTED", Retry::Always),
-        "12" => ("UNIMPLEMENTED", Retry::Never),
+        "12" => ("UNIMPLEMENTED", Retry::WithTheNext),
         "13" => ("INTERNAL", Retry::AFewTimes),
         "14" => ("UNAVAILABLE", Retry::Always),
         "16" => ("UNAUTHENTICATED", reply.retry_if_unauthorized()),

@@ -71,19 +71,21 @@ impl Reply {
 
     /// A token that is read from a file may just be in the middle of its rotation.
     pub(super) fn retry_if_unauthorized(&self) -> Retry {
-        if self.credentials_rotate { Retry::AFewTimes } else { Retry::Never }
+        if self.credentials_rotate { Retry::AFewTimes } else { Retry::WithTheNext }
     }
 
     /// The error for an HTTP status other than success.
     pub(super) fn refusal(&self, retry: Retry, explanation: &str) -> SinkError {
+        const CREDENTIALS: &str = " (check the credentials and the tenant)";
         let (retry, advice) = match self.status.as_u16() {
             300..=399 => {
                 let target = Url::redact(self.header("location").unwrap_or("nowhere"));
-                (retry, format!(" (a redirect to {target}, which is not followed)"))
+                (Retry::WithTheNext, format!(" (a redirect to {target}, which is not followed)"))
             }
-            401 => (self.retry_if_unauthorized(), " (check the credentials and the tenant)".into()),
-            403 => (retry, " (check the credentials and the tenant)".into()),
-            404 | 405 | 415 => (retry, " (check the URL and the protocol)".into()),
+            401 => (self.retry_if_unauthorized(), CREDENTIALS.into()),
+            403 => (Retry::WithTheNext, CREDENTIALS.into()),
+            404 | 405 | 415 => (Retry::WithTheNext, " (check the URL and the protocol)".into()),
+            407 => (Retry::WithTheNext, " (check the proxy's credentials)".into()),
             _ => (retry, String::new()),
         };
         self.error(retry, &format!("HTTP {}{advice}", self.status), explanation)
@@ -137,13 +139,14 @@ mod tests {
 
     #[test]
     fn each_protocol_retries_by_its_own_rules() {
-        use Retry::{AFewTimes, Always, Never};
+        use Retry::{AFewTimes, Always, Never, WithTheNext};
         for (status, by_pyroscope, by_otlp) in [
             (400, Never, Never),
-            (401, Never, Never),
+            (401, WithTheNext, WithTheNext),
+            (404, WithTheNext, WithTheNext),
             (408, Always, Never),
             (429, Always, Always),
-            (500, AFewTimes, Never),
+            (500, AFewTimes, WithTheNext),
             (502, Always, Always),
             (503, Always, Always),
             (504, Always, Always),

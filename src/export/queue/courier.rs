@@ -137,6 +137,7 @@ impl<'a> Courier<'a> {
             .unwrap_or_else(|panic| Err(SinkError::permanent(describe_panic(&*panic))));
         let Err(error) = outcome else {
             self.move_on();
+            self.pace.succeeded();
             self.disk_has_failed = false;
             return self.report(|mail| {
                 mail.status.deliveries += snapshot.windows();
@@ -151,15 +152,14 @@ impl<'a> Courier<'a> {
             mail.status.last_error = Some(error.to_string());
         });
         self.strikes += u32::from(error.retry == Retry::AFewTimes);
-        if error.retry == Retry::Never || self.strikes >= FEW_ATTEMPTS {
+        if !error.is_temporary() || self.strikes >= FEW_ATTEMPTS {
             self.move_on();
             self.give_up(snapshot.windows(), &error.to_string());
-            if error.retry_after.is_some() {
-                self.pace.failed(error.retry_after);
+            self.report(|mail| mail.latest_was_given_up = true);
+            if error.retry == Retry::Never && error.retry_after.is_none() {
+                return self.pace.succeeded();
             }
-            return self.report(|mail| mail.latest_was_given_up = true);
-        }
-        if !self.pace.is_failing() && self.outage_warning.is_due() {
+        } else if !self.pace.is_failing() && self.outage_warning.is_due() {
             diagnostics::warn(format_args!("{}: {error}; will keep trying", self.name));
         }
         self.pace.failed(error.retry_after);
@@ -168,7 +168,6 @@ impl<'a> Courier<'a> {
 
     fn move_on(&mut self) {
         self.backlog.finish_current();
-        self.pace.succeeded();
         self.strikes = 0;
     }
 

@@ -14,6 +14,13 @@ impl<F: FnMut(&Snapshot) -> Result<(), SinkError> + Send> Destination for Script
 
 /// A queue whose sink answers its nth call by `script`, and the totals that it accepted.
 fn queue(
+    script: impl FnMut(usize) -> Result<(), SinkError> + Send + 'static,
+) -> ([Queue; 1], Receiver<i64>) {
+    queue_for(Duration::from_millis(1), script)
+}
+
+fn queue_for(
+    window: Duration,
     mut script: impl FnMut(usize) -> Result<(), SinkError> + Send + 'static,
 ) -> ([Queue; 1], Receiver<i64>) {
     let ((accepted, totals), mut calls) = (unbounded(), 0..);
@@ -21,7 +28,6 @@ fn queue(
         script(calls.next().unwrap())?;
         accepted.send(snapshot.profile().unwrap().total(0)).map_err(SinkError::permanent)
     });
-    let window = Duration::from_millis(1);
     let plan =
         Plan { name: "test".into(), thread_name: c"test", memory_bytes: 2000, window, spool: None };
     ([Queue::start(Box::new(sink), plan)], totals)
@@ -98,4 +104,16 @@ fn a_stuck_sink_has_a_bounded_queue_and_does_not_hold_up_a_stop() {
     assert!(given_up > 0 && given_up + pending == 20_000);
     assert!(!stop(&queues, after(50)));
     assert_eq!(counts(&queues[0]), [0, 0, 20_000, 0]);
+}
+
+#[test]
+fn a_sink_that_refuses_everything_does_not_drain_the_queue_at_once() {
+    let wrong_address = SinkError::new(Retry::WithTheNext, "404");
+    let (queues, _totals) = queue_for(Duration::from_secs(10), move |_| Err(wrong_address.clone()));
+    (1..=3).for_each(|total| queues[0].submit(window(total)));
+    let submitted = Instant::now();
+    while counts(&queues[0])[2] < 3 {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    assert!(submitted.elapsed() >= Duration::from_millis(250 + 500));
 }

@@ -106,6 +106,7 @@ pub(super) fn judge(reply: &Reply) -> Result<(), SinkError> {
     let retry = match reply.status.as_u16() {
         200..300 => return judge_success(reply),
         429 | 502..=504 => Retry::Always,
+        500.. => Retry::WithTheNext,
         _ => Retry::Never,
     };
     let is_protobuf = reply.header("content-type").is_some_and(|kind| kind.contains("protobuf"));
