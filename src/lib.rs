@@ -28,3 +28,9 @@ mod unwind;
 pub mod fuzzing {
     pub use crate::unwind::trials::{compile_cfi, walk_stack};
 }
+
+/// Has the manual's code compiled along with the doc tests.
+#[cfg(all(doctest, feature = "push", feature = "pull"))]
+#[doc = include_str!("../docs/configuration.md")]
+#[doc = include_str!("../docs/collectors.md")]
+mod manual {}

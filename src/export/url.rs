@@ -58,7 +58,7 @@ impl Url {
 
 impl fmt::Display for Url {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(Self::redact(&self.0.to_string()).trim_end_matches('/'))
+        formatter.write_str(Self::redact(&format!("{}", self.0)).trim_end_matches('/'))
     }
 }
 

@@ -167,7 +167,7 @@ fn claim(path: PathBuf) -> io::Result<Option<Claim>> {
         file => file?,
     };
     // The last holder may have deleted it between our opening and our locking.
-    Ok((try_lock(&file) && path.exists()).then_some(Claim { path, file: file }))
+    Ok((try_lock(&file) && path.exists()).then_some(Claim { path, file }))
 }
 
 fn read(path: PathBuf) -> io::Result<Option<(Snapshot, Claim)>> {
