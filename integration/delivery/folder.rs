@@ -137,10 +137,9 @@ fn a_write_that_fails_half_way_leaves_nothing_and_is_made_up_for() {
     let limit_to = |bytes| {
         let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
         // SAFETY: the process is our child and has not been waited for; the limit outlives the call.
-        assert_eq!(
-            unsafe { libc::prlimit(pid, libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) },
-            0
-        );
+        let failure =
+            unsafe { libc::prlimit(pid, libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) };
+        assert_eq!(failure, 0);
     };
     limit_to(16 << 10);
     process.wait_until("a warning", |process| process.output("stderr").contains("File too large"));

@@ -182,7 +182,10 @@ fn serve(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
             Answer::With(response) => response,
             Answer::Hang => continue,
             Answer::HangUp => return Ok(()),
-            Answer::LoseTheReply => return Ok(drop(state.receive(&request))),
+            Answer::LoseTheReply => {
+                state.receive(&request);
+                return Ok(());
+            }
         };
         drop(state);
         response.write(&stream)?;
