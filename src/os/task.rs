@@ -28,6 +28,12 @@ impl ThreadId {
         Some(ThreadName::from_bytes(text.strip_suffix(b"\n").unwrap_or(&text)))
     }
 
+    /// The main thread stays listed after its end, for as long as others run.
+    pub(crate) fn has_ended(self) -> bool {
+        status_field(&format!("{TASKS}/{}/status", self.0), "State:")
+            .is_some_and(|state| state.starts_with('Z'))
+    }
+
     /// Whether the thread blocks `signal` right now.
     pub(crate) fn blocks(self, signal: Signal) -> bool {
         status_field(&format!("{TASKS}/{}/status", self.0), "SigBlk:")

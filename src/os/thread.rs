@@ -6,7 +6,7 @@
 //! that moment, as in a daemon's start-up, would leave held in the child.
 
 #[cfg(sampling)]
-pub(crate) use posix::{cpu_used, spawn};
+pub(crate) use posix::{are_the_last, cpu_used, spawn};
 
 /// Runs `body` on a detached thread.
 #[cfg(not(sampling))]
@@ -28,7 +28,7 @@ mod posix {
     use crate::os::clock::CpuClock;
     use crate::os::fork::PerProcess;
     use crate::os::signal;
-    use crate::os::task::ThreadId;
+    use crate::os::task::{self, ThreadId};
 
     /// As for Rust's own threads; musl's default is too small for TLS and DWARF.
     const STACK_BYTES: usize = 2 << 20;
@@ -87,6 +87,12 @@ mod posix {
     fn roster() -> MutexGuard<'static, Roster> {
         static ROSTER: PerProcess<Mutex<Roster>> = PerProcess::new();
         ROSTER.get().lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether the host's threads have all ended, the main one by `pthread_exit`.
+    pub(crate) fn are_the_last() -> bool {
+        let roster = roster();
+        task::count() == Some(roster.running.len() + 1) && ThreadId::main().has_ended()
     }
 
     /// The CPU time of all the threads that [`spawn`] has started in this process.

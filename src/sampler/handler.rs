@@ -20,7 +20,7 @@ use crate::os::signal::Signal;
 use crate::os::task::{self, ThreadId, ThreadName};
 use crate::ring::{Ending, Generation, HEADER_WORDS, Header, Origin, Producer};
 use crate::stacks::{Published, WAKEUP};
-use crate::unwind::{Interrupted, LiveStack, Outcome, Tables, walk};
+use crate::unwind::{Interrupted, LiveStack, Outcome, StackBounds, Tables, walk};
 
 /// The stack that taking a sample needs, with a margin; a test measures it.
 const STACK_NEEDED: u64 = if cfg!(unoptimized) { 4096 } else { 1024 };
@@ -57,6 +57,24 @@ pub(super) struct Shared {
     pub met_unknown_code: AtomicBool,
     /// Some thread's alternate stack has no room for two signals at once.
     pub met_small_stack: AtomicBool,
+}
+
+impl Shared {
+    #[inline(always)]
+    fn stack_top_of_current(&self, thread: ThreadId) -> u64 {
+        if thread == self.main_thread { self.main_stack_top } else { task::thread_pointer() }
+    }
+
+    /// # Safety
+    /// As for [`LiveStack::within`].
+    #[inline(always)]
+    unsafe fn stack_within(&self, bounds: &StackBounds, signal: &Delivery<'_>) -> LiveStack {
+        if !self.probes_work {
+            return LiveStack::unreadable();
+        }
+        // SAFETY: the caller's promise.
+        unsafe { LiveStack::within(bounds, signal.interrupted.stack_pointer()) }
+    }
 }
 
 /// How a `siginfo_t` begins when a timer sent it.
@@ -138,11 +156,17 @@ impl Delivery<'_> {
     /// The pointers must be the arguments of the running handler.
     #[inline(always)]
     unsafe fn of_our_timer(info: *mut libc::siginfo_t, context: *mut c_void) -> Option<Self> {
-        // SAFETY: both structures begin as described, and last as long as the handler. A host that
-        // chains to us without `SA_SIGINFO` should pass null.
+        // A host that chains to us as to a handler of one argument passes whatever was in the
+        // registers. The kernel's structures are just above us on the stack.
+        const NEAR: usize = 256 << 10;
+        let here = &raw const info as usize;
+        let is_near = |address: usize| address.wrapping_sub(here) < NEAR && address % 8 == 0;
+        if !is_near(info as usize) || !is_near(context as usize) {
+            return None;
+        }
+        // SAFETY: both structures begin as described, and last as long as the handler.
         unsafe {
-            let (info, head) =
-                (info.cast::<TimerInfo>().as_ref()?, context.cast::<ContextHead>().as_ref()?);
+            let (info, head) = (&*info.cast::<TimerInfo>(), &*context.cast::<ContextHead>());
             let ticket = Ticket(info.ticket);
             (info.code == libc::SI_TIMER && ticket.is_ours()).then(|| Self {
                 ticket,
@@ -177,8 +201,7 @@ fn sample_known_thread(context: &Context, state: &ThreadState, signal: &Delivery
     let samples = state.samples.load(Relaxed);
     state.samples.store(samples.wrapping_add(1), Relaxed);
     if samples == 0 {
-        let is_main = thread == shared.main_thread;
-        state.bounds.reset(if is_main { shared.main_stack_top } else { task::thread_pointer() });
+        state.bounds.reset(shared.stack_top_of_current(thread));
     }
     if samples % SAMPLES_PER_NAME == 0 {
         let ThreadName([low, high]) = ThreadName::current();
@@ -186,11 +209,8 @@ fn sample_known_thread(context: &Context, state: &ThreadState, signal: &Delivery
         state.name[1].store(high, Relaxed);
     }
     let name = ThreadName([state.name[0].load(Relaxed), state.name[1].load(Relaxed)]);
-    let mut stack = match shared.probes_work {
-        // SAFETY: only this thread gets the ticket's signals, and its first one reset the bounds.
-        true => unsafe { LiveStack::within(&state.bounds, signal.interrupted.stack_pointer()) },
-        false => LiveStack::unreadable(),
-    };
+    // SAFETY: only this thread gets the ticket's signals, and its first one reset the bounds.
+    let mut stack = unsafe { shared.stack_within(&state.bounds, signal) };
     if !record(context, signal, &mut stack, (thread, name), Origin::ThreadTimer) {
         state.lost_periods.fetch_add(signal.periods, Relaxed);
         shared.lost.fetch_add(1, Relaxed);
@@ -199,9 +219,10 @@ fn sample_known_thread(context: &Context, state: &ThreadState, signal: &Delivery
 
 #[inline(never)]
 fn sample_stray(context: &Context, signal: &Delivery<'_>) {
-    let mut stack =
-        if context.shared.probes_work { LiveStack::probed() } else { LiveStack::unreadable() };
-    let thread = (ThreadId::current(), ThreadName::current());
+    let (thread, bounds) = ((ThreadId::current(), ThreadName::current()), StackBounds::default());
+    bounds.reset(context.shared.stack_top_of_current(thread.0));
+    // SAFETY: the bounds have just been reset for this thread.
+    let mut stack = unsafe { context.shared.stack_within(&bounds, signal) };
     if !record(context, signal, &mut stack, thread, Origin::ProcessTimer) {
         context.shared.lost_strays.fetch_add(1, Relaxed);
     }

@@ -80,9 +80,10 @@ impl Ledger {
 
     pub(super) fn add_stray(&mut self, header: &Header, chain: Chain) {
         self.count(&chain);
-        // Overruns only say how late the kernel looked, on whichever CPU.
-        self.strays_since_census += self.stray_worth();
-        self.strays.add(chain, self.place_of(header), self.stray_worth());
+        // With many CPUs, one tick holds many periods.
+        let worth = self.stray_worth().max(self.settings.period.saturating_mul(header.periods));
+        self.strays_since_census += worth;
+        self.strays.add(chain, self.place_of(header), worth);
     }
 
     /// Some may have been of known threads; the share that they get is bounded all the same.
@@ -104,9 +105,12 @@ impl Ledger {
         self.book(Chain::empty(gap), Place { thread_name: name, thread, ..Place::default() }, cpu);
     }
 
+    pub(super) fn cpu_since_census(&self) -> Duration {
+        process_cpu().saturating_sub(self.clock_at_census)
+    }
+
     pub(super) fn unexplained_since_census(&self) -> Duration {
-        let explained = self.sampled_since_census + self.strays_since_census;
-        process_cpu().saturating_sub(self.clock_at_census + explained)
+        self.cpu_since_census().saturating_sub(self.sampled_since_census + self.strays_since_census)
     }
 
     /// Ends the stretch in which the known threads used `explained`.

@@ -99,8 +99,10 @@ impl Threads {
 
     /// What a sample of `periods` is worth: all of them, less any that were written off.
     pub(super) fn credit(&mut self, thread: ThreadId, periods: u32) -> Duration {
-        let cpu = self.period.saturating_mul(periods);
-        self.known.get_mut(&thread).map_or(cpu, |thread| thread.credit(cpu))
+        match self.known.get_mut(&thread) {
+            Some(thread) => thread.credit(periods, self.period),
+            None => self.period.saturating_mul(periods),
+        }
     }
 
     pub(super) fn census_is_due(&self, unexplained: impl FnOnce() -> Duration) -> bool {
@@ -142,7 +144,11 @@ impl Threads {
         });
         self.known = known;
         if task::count() != Some(self.len()) {
+            // A thread that could not have a timer before is older than this census.
+            let mut unexplained = ledger.cpu_since_census().saturating_sub(census.explained);
             self.adopt_new(|id, cpu| {
+                let cpu = cpu.min(unexplained);
+                unexplained -= cpu;
                 census.missed += cpu;
                 if !strays_sampled {
                     census.explained += cpu;
@@ -164,12 +170,7 @@ impl Threads {
     ) -> bool {
         let state = self.shared.threads.get(thread.ticket);
         if let Some(lost @ 1..) = state.map(|state| state.lost_periods.swap(0, Relaxed)) {
-            ledger.add_gap(
-                Gap::Lost,
-                id,
-                id.name(),
-                thread.credit(self.period.saturating_mul(lost)),
-            );
+            ledger.add_gap(Gap::Lost, id, id.name(), thread.credit(lost, self.period));
         }
         // A clock that has gone back belongs to a new thread with the old one's id.
         let clock = CpuClock::of_thread(id).read().filter(|&clock| clock >= thread.clock_at_census);
@@ -283,16 +284,16 @@ impl Threads {
             // Deleted first, so that the new one can have its place in the queue.
             thread.timer = None;
             thread.timer = has_signal.then(|| self.start_timer(id, thread.ticket).ok()).flatten();
-            thread.written_off = Duration::ZERO;
         }
         self.known = known;
     }
 }
 
 impl Thread {
-    fn credit(&mut self, cpu: Duration) -> Duration {
-        let claimed = self.written_off.min(cpu);
-        self.written_off -= claimed;
+    /// Only one signal can be pending, so what its overruns do not claim, no later one will.
+    fn credit(&mut self, periods: u32, period: Duration) -> Duration {
+        let cpu = period.saturating_mul(periods);
+        let claimed = std::mem::take(&mut self.written_off).min(cpu.saturating_sub(period));
         self.booked_to += cpu - claimed;
         self.sampled_since_census += cpu - claimed;
         cpu - claimed

@@ -61,4 +61,6 @@ int main(int count, char **paths) {
     assert(!dlclose(copies[0]) && !dlclose(copies[1]));
     after_unloading();
     raise(SIGUSR2);
+    /* The process is to end with its last thread, though the agent's are still there. */
+    pthread_exit(NULL);
 }

@@ -54,12 +54,8 @@ impl Ticket {
                 0
             );
             assert_eq!(libc::syscall(libc::SYS_timer_settime, timer.0, 0, &setting, 0), 0);
-            libc::pthread_sigmask(
-                libc::SIG_UNBLOCK,
-                &crate::system::signal_set([libc::SIGPROF]),
-                ptr::null_mut(),
-            );
         }
+        crate::system::unblock(libc::SIGPROF);
         timer
     }
 

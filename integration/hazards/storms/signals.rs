@@ -19,12 +19,15 @@ use crate::work::{burn, burners, fact, profiled, repeat_for, spin, start_and_wai
 
 crate::scenarios![
     own_sigprof,
+    swallow_signals,
+    chain_with_one_argument,
     own_dump_signal,
     wait_for_sigterm,
     keep_errno,
     sleepers,
     block_everything,
-    few_pending_signals
+    few_pending_signals,
+    timers_come_late,
 ];
 
 burners!(afterwards);
@@ -53,6 +56,29 @@ fn own_sigprof() {
     raise(libc::SIGPROF);
     assert_eq!(CALLS.load(Relaxed), 1, "the host's handler gets its own signals, and none of ours");
     println!("{}", agent.status());
+}
+
+/// Takes some of the agent's signals away, as a `signalfd` would, and then works on.
+fn swallow_signals() {
+    profiled(|agent| {
+        repeat_for(0.3, || _ = Ticket::of_this_thread());
+        agent.flush().unwrap();
+        system::unblock(libc::SIGPROF);
+        afterwards(0.3);
+    });
+}
+
+fn chain_with_one_argument() {
+    profiled(|_| {
+        // SAFETY: a zeroed `sigaction` is valid. The arguments are what such a host would leave.
+        unsafe {
+            let mut action: libc::sigaction = mem::zeroed();
+            libc::sigaction(libc::SIGPROF, ptr::null(), &mut action);
+            let handler = mem::transmute::<usize, system::Handler>(action.sa_sigaction);
+            [0, 27, 4096].into_iter().for_each(|junk| handler(libc::SIGPROF, junk as _, junk as _));
+        }
+        afterwards(0.1);
+    });
 }
 
 /// Registers for SIGUSR2 as `tokio::signal` does, `before` or `after` the agent starts.
@@ -179,4 +205,25 @@ fn few_pending_signals() {
         });
     });
     assert_eq!(CALLS.load(Relaxed), 1);
+}
+
+/// This thread has a long past, and can have a timer only some time after the agent has started.
+fn timers_come_late() {
+    let limit = |places| {
+        // SAFETY: a zeroed limit is valid, and the calls read or write only that.
+        unsafe {
+            let mut limit = mem::zeroed();
+            libc::getrlimit(libc::RLIMIT_SIGPENDING, &mut limit);
+            limit.rlim_cur = limit.rlim_max.min(places);
+            libc::setrlimit(libc::RLIMIT_SIGPENDING, &limit);
+        }
+    };
+    burn(0.5);
+    limit(0);
+    profiled(|agent| {
+        burn(0.3);
+        agent.flush().unwrap();
+        limit(u64::MAX);
+        afterwards(0.7);
+    });
 }

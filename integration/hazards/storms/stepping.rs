@@ -73,9 +73,7 @@ fn ask_libgcc(frames: &mut Vec<u64>, leaf: Option<u64>) {
     frames.clear();
     // SAFETY: the callback's signature is libgcc's.
     unsafe { _Unwind_Backtrace(visit, frames) };
-    let own = leaf.map_or(Some(0), |leaf| {
-        frames.iter().skip(1).position(|&frame| frame == leaf).map(|at| at + 1)
-    });
+    let own = leaf.map_or(Some(0), |leaf| frames.iter().rposition(|&frame| frame == leaf));
     frames.drain(..own.unwrap_or(frames.len()));
 }
 
@@ -205,14 +203,7 @@ fn watch_the_program() {
     }
     install(libc::SIGALRM, on_step, libc::SA_RESTART);
     install(libc::SIGUSR1, watched_handler, 0);
-    // SAFETY: reads the set.
-    unsafe {
-        libc::pthread_sigmask(
-            libc::SIG_UNBLOCK,
-            &crate::system::signal_set([libc::SIGALRM]),
-            ptr::null_mut(),
-        )
-    };
+    crate::system::unblock(libc::SIGALRM);
     interrupt_soon();
     // SAFETY: only this thread's handler writes the count.
     while unsafe { (&raw const (*WATCHER.load(SeqCst)).steps).read_volatile() } < 6000 {

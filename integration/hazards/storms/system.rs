@@ -38,6 +38,11 @@ pub fn block(signals: impl IntoIterator<Item = c_int>) {
     unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &signal_set(signals), ptr::null_mut()) };
 }
 
+pub fn unblock(signal: c_int) {
+    // SAFETY: reads the set.
+    unsafe { libc::pthread_sigmask(libc::SIG_UNBLOCK, &signal_set([signal]), ptr::null_mut()) };
+}
+
 pub fn is_on_alternate_stack() -> bool {
     // SAFETY: writes `current`.
     unsafe {

@@ -1,23 +1,31 @@
 //! What needs other builds of the program, or libraries that a fresh machine lacks.
 
-use pilotlight_integration::Stack;
+use pilotlight_integration::{Host, Stack};
 
 use crate::{assert_sampled, storm};
 
+fn assert_reaches_the_rust_caller(host: Host) {
+    let ended = host.run();
+    let (reached, failed) = (ended.fact("reached"), ended.fact("failed"));
+    assert!(reached > 1000.0 && reached >= 0.99 * (reached + failed));
+}
+
 #[test]
-#[ignore = "needs OpenSSL, aws-lc, zstd and SQLite: run .ci/tools/builds"]
+#[ignore = "needs OpenSSL, zstd and SQLite: run .ci/tools/builds"]
 fn time_in_real_libraries_reaches_the_rust_caller_wherever_there_is_cfi() {
-    let aws_lc = std::env::var("AWS_LC").unwrap();
-    for (kind, library) in [
-        ("crypto", "libcrypto.so.3"),
-        ("crypto", &aws_lc),
-        ("zstd", "libzstd.so.1"),
-        ("sqlite", "libsqlite3.so.0"),
-    ] {
-        let ended = storm("in_library").arg(kind).arg(library).run();
-        let (reached, failed) = (ended.fact("reached"), ended.fact("failed"));
-        assert!(reached > 1000.0 && reached >= 0.99 * (reached + failed), "{library}");
+    for (kind, library) in
+        [("crypto", "libcrypto.so.3"), ("zstd", "libzstd.so.1"), ("sqlite", "libsqlite3.so.0")]
+    {
+        assert_reaches_the_rust_caller(storm("in_library").arg(kind).arg(library));
     }
+}
+
+#[test]
+#[ignore = "needs aws-lc built: run integration/hazards/aws-lc"]
+fn time_in_aws_lc_reaches_the_rust_caller_wherever_there_is_cfi() {
+    assert_reaches_the_rust_caller(
+        storm("in_library").arg("crypto").arg(std::env::var("AWS_LC").unwrap()),
+    );
 }
 
 #[test]

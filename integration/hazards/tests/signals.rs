@@ -26,6 +26,18 @@ fn a_chosen_sampling_signal_is_used_and_never_taken_from_the_host() {
 }
 
 #[test]
+fn signals_that_the_host_swallowed_cost_no_later_samples() {
+    let recorded = storm("swallow_signals").run().recorded();
+    assert_within("the work after", recorded.under("afterwards"), 0.3, 10.0);
+    assert_within("the time before", recorded.marked(Marker::Unsampled), 0.3, 20.0);
+}
+
+#[test]
+fn a_host_may_chain_to_our_handler_as_to_one_of_one_argument() {
+    assert_sampled(&storm("chain_with_one_argument").run(), &["afterwards"]);
+}
+
+#[test]
 fn a_host_with_its_own_dump_signal_handler_keeps_it() {
     for (when, setting, dumps, names_conflict) in [
         ("before", None, 0, true),
@@ -99,4 +111,11 @@ fn with_few_pending_signals_allowed_the_total_is_right_and_the_host_can_queue_on
     let ended = storm("few_pending_signals").run();
     assert_within("total", ended.recorded().total(), ended.fact("cpu"), 3.0);
     assert!(ended.stdout.contains("ulimit -i"));
+}
+
+#[test]
+fn a_thread_that_gets_its_timer_late_is_not_counted_twice() {
+    let ended = storm("timers_come_late").run();
+    assert_within("total", ended.recorded().total(), ended.fact("cpu"), 3.0);
+    assert_sampled(&ended, &["afterwards"]);
 }

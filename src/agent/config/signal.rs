@@ -47,6 +47,7 @@ pub(super) fn parse(text: &str) -> Parsed<i32> {
         Some((_, name)) if FAULTS.contains(&name) => {
             Err(format!("SIG{name} reports a crash; {EXPECTED}"))
         }
+        Some((_, "CHLD")) => Err(format!("SIGCHLD is how a program waits for others; {EXPECTED}")),
         Some((number, _)) => Ok(number),
         None => Err(EXPECTED.into()),
     }
@@ -85,7 +86,8 @@ mod tests {
 
     #[test]
     fn what_cannot_serve_is_refused() {
-        for text in ["KILL", "19", "segv", "6", "0", "32", "65", "-1", "RTMIN+99", "RTMAX-50", "x"]
+        for text in
+            ["KILL", "19", "chld", "segv", "6", "0", "32", "65", "-1", "RTMIN+99", "RTMAX-50", "x"]
         {
             assert!(parse(text).is_err(), "{text}");
         }

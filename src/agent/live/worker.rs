@@ -17,6 +17,9 @@ use crate::export::{Exporter, Sinks};
 use crate::sampler::Signals;
 use crate::stacks::WAKEUP;
 
+/// How often the worker looks whether the host still has a thread.
+const HOST_CHECK: Duration = Duration::from_secs(2);
+
 pub(super) struct Launch {
     pub shared: Arc<Shared>,
     pub sinks: Sinks,
@@ -57,6 +60,7 @@ impl Worker {
     }
 
     fn run(mut self) {
+        let mut look_for_host_at = Some(Instant::now() + HOST_CHECK);
         loop {
             let next_tick = Instant::now() + self.recorder.tick();
             while let Ok(request) = self.requests.try_recv() {
@@ -78,6 +82,9 @@ impl Worker {
             }
             self.recorder.end_what_is_due(now);
             self.recorder.report();
+            if look_for_host_at.is_some_and(|at| at <= now) {
+                look_for_host_at = (!exit_if_the_host_has_gone()).then(|| now + HOST_CHECK);
+            }
             let others = [self.recorder.due(), self.dumps.due(Instant::now())];
             let wake_at = others.into_iter().flatten().fold(next_tick, Instant::min);
             WAKEUP.wait(wake_at.saturating_duration_since(Instant::now()));
@@ -101,6 +108,12 @@ impl Worker {
         drop(recorder);
         dumps.wait(halfway_to(deadline));
     }
+}
+
+/// A process exits with its last thread, and ours must not keep it from that. The exit stops the
+/// worker like any other, so it needs a thread of its own.
+fn exit_if_the_host_has_gone() -> bool {
+    thread::are_the_last() && thread::spawn(c"pilotlight-exit", || std::process::exit(0)).is_ok()
 }
 
 /// Leaves the other half of the time for delivery.
