@@ -1,6 +1,8 @@
 //! An always-on profiler that lives inside a Rust service.
 
 #![warn(missing_docs)]
+// With no sampler, nothing drives the agent's private parts.
+#![cfg_attr(not(sampling), allow(dead_code, unused_imports))]
 
 pub mod agent;
 pub mod export;

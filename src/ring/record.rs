@@ -47,7 +47,7 @@ pub(crate) struct Header {
 
 impl Header {
     /// Safe in a signal handler.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn encode(&self) -> [u64; HEADER_WORDS] {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
         [

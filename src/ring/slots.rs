@@ -35,7 +35,7 @@ struct Ring {
 }
 
 impl Ring {
-    #[inline(always)]
+    #[inline]
     fn slot(&self, index: usize) -> Option<(&AtomicU32, &[AtomicU64])> {
         let words =
             self.words.get(index.wrapping_mul(self.slot_words)..)?.get(..self.slot_words)?;
@@ -62,7 +62,7 @@ pub(crate) struct Producer(Arc<Ring>);
 
 impl Producer {
     /// `None` if the ring is full.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn claim(&self) -> Option<Claim<'_>> {
         let ring = &*self.0;
         let mut attempts = 0;
@@ -79,7 +79,7 @@ impl Producer {
     }
 
     /// Whether it is time to wake the consumer.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_half_full(&self) -> bool {
         let drained_to = self.0.drained_to.load(Relaxed);
         self.0.next_ticket.load(Relaxed).wrapping_sub(drained_to) >= self.0.states.len() / 2
@@ -94,7 +94,7 @@ pub(crate) struct Claim<'a> {
 
 impl Claim<'_> {
     /// Hands the first `length` words to the consumer.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn publish(self, length: usize) {
         self.state.store(READY.wrapping_add(length as u32), Release);
     }

@@ -60,14 +60,14 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    #[inline(always)]
+    #[inline]
     fn stack_top_of_current(&self, thread: ThreadId) -> u64 {
         if thread == self.main_thread { self.main_stack_top } else { task::thread_pointer() }
     }
 
     /// # Safety
     /// As for [`LiveStack::within`].
-    #[inline(always)]
+    #[inline]
     unsafe fn stack_within(&self, bounds: &StackBounds, signal: &Delivery<'_>) -> LiveStack {
         if !self.probes_work {
             return LiveStack::unreadable();
@@ -154,7 +154,7 @@ struct Delivery<'a> {
 impl Delivery<'_> {
     /// # Safety
     /// The pointers must be the arguments of the running handler.
-    #[inline(always)]
+    #[inline]
     unsafe fn of_our_timer(info: *mut libc::siginfo_t, context: *mut c_void) -> Option<Self> {
         // A host that chains to us as to a handler of one argument passes whatever was in the
         // registers. The kernel's structures are just above us on the stack.
@@ -179,7 +179,7 @@ impl Delivery<'_> {
 
     /// False when a handler of the host's has nearly filled the alternate stack. The time then shows
     /// as unsampled.
-    #[inline(always)]
+    #[inline]
     fn has_room(&self, shared: &Shared) -> bool {
         let (bottom, size) =
             (self.alternate_stack.ss_sp as u64, self.alternate_stack.ss_size as u64);
@@ -229,7 +229,7 @@ fn sample_stray(context: &Context, signal: &Delivery<'_>) {
 }
 
 /// False if the ring was full.
-#[inline(always)]
+#[inline]
 fn record(
     context: &Context,
     signal: &Delivery<'_>,

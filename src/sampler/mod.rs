@@ -238,7 +238,8 @@ impl Sampler {
         let census = self.threads.census(settling, strays_sampled, &mut self.ledger);
         let strays = self.ledger.close_census(census.explained, strays_sampled);
         let small_stacks = self.shared.met_small_stack.load(Relaxed);
-        self.process_timer.review(&census, &strays, || self.signals.prepare_nesting(small_stacks));
+        self.process_timer
+            .review(&census, &strays, || self.signals.bar_to_process_timer(small_stacks));
     }
 }
 

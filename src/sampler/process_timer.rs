@@ -54,17 +54,23 @@ impl ProcessTimer {
         self.armed
     }
 
-    /// Arms or disarms it after a census. `prepare` runs first whenever it is to be armed.
-    pub(super) fn review(&mut self, census: &Census, strays: &Strays, prepare: impl FnOnce()) {
+    /// Arms or disarms it after a census. `bar` is asked whenever it would be armed.
+    pub(super) fn review(
+        &mut self,
+        census: &Census,
+        strays: &Strays,
+        bar: impl FnOnce() -> Option<&'static str>,
+    ) {
         let Some(timer) = &self.timer else { return };
         let verdict = self.policy.review(Instant::now(), self.armed, census, strays);
         if verdict == Verdict::Futile {
             self.notices.warn("short-lived threads block the sampling signals, so their time shows as [unsampled]");
         }
-        let wanted = verdict == Verdict::Arm;
-        if wanted {
-            prepare();
+        let bar = if verdict == Verdict::Arm { bar() } else { None };
+        if let Some(reason) = bar {
+            self.notices.note(format!("short-lived threads show as [unsampled], because {reason}"));
         }
+        let wanted = verdict == Verdict::Arm && bar.is_none();
         let first = if wanted { self.period } else { Duration::ZERO };
         if wanted != self.armed && timer.set(first, self.period).is_ok() {
             self.armed = wanted;

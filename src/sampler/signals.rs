@@ -37,7 +37,6 @@ pub(crate) struct Signals {
     pub(super) process: Option<Signal>,
     reserved: Option<Signal>,
     held: bool,
-    nests: bool,
 }
 
 impl Signals {
@@ -69,7 +68,7 @@ impl Signals {
         if wants_process_timer && !kernel_is_fit {
             notices.note("before Linux 6.4 a process timer would wake the main thread, so short-lived threads show as [unsampled]");
         }
-        let mut signals = Self { thread, process: None, reserved, held: true, nests: false };
+        let mut signals = Self { thread, process: None, reserved, held: true };
         if wants_process_timer && kernel_is_fit {
             let usual = Some(Signal(libc::SIGVTALRM))
                 .filter(|&usual| Some(usual) != reserved && take(usual, on_process_timer));
@@ -104,43 +103,45 @@ impl Signals {
             });
             spare
         };
+        let was_reset = self.held && self.thread.action().is_ok_and(|action| !action.has_handler());
         let thread = if self.held { replacement(self.thread, on_thread_timer) } else { None };
         let process = self.process.and_then(|signal| replacement(signal, on_process_timer));
-        if (thread, process) == (self.held.then_some(self.thread), self.process) {
+        if !was_reset && (thread, process) == (self.held.then_some(self.thread), self.process) {
             return false;
         }
         (self.thread, self.held, self.process) =
             (thread.unwrap_or(self.thread), thread.is_some(), process);
-        self.nests = false;
         self.announce();
         signal::agent_mask().block();
         true
     }
 
-    /// Decides whether the process timer's signal may land on top of a thread timer's handler.
+    /// Why the process timer must not be armed now, if it must not.
     ///
-    /// If it may not, and both expire on one tick, the kernel gives it to a sleeping thread, whose
-    /// system call is interrupted. If it may, an alternate stack must hold both. That is the greater
-    /// harm, so it may not where a handler of the host's could be on that stack as well.
-    pub(super) fn prepare_nesting(&mut self, small_stacks: bool) {
-        let Some(process) = self.process.filter(|_| self.held) else { return };
+    /// When both timers expire on one tick, its signal lands on top of the other's handler. Were it
+    /// blocked there, the kernel would give it to a sleeping thread, and interrupt its system call.
+    /// So an alternate stack must hold two signals, and nothing of the host's besides.
+    pub(super) fn bar_to_process_timer(&self, small_stacks: bool) -> Option<&'static str> {
         let hosts_on_alternate_stack = |signal: Signal| {
-            !signal.is_fault()
-                && signal
-                    .action()
-                    .is_ok_and(|action| action.uses_alternate_stack() && !action.is_signed())
+            let is_hosts = |action: Action| action.uses_alternate_stack() && !action.is_signed();
+            !signal.is_fault() && signal.action().is_ok_and(is_hosts)
         };
-        let nests =
-            !cfg!(unoptimized) && !small_stacks && !Signal::all().any(hosts_on_alternate_stack);
-        if nests != self.nests
-            && install(self.thread, on_thread_timer, if nests { process.bit() } else { 0 })
-        {
-            self.nests = nests;
+        if cfg!(unoptimized) {
+            Some("the build is not optimized")
+        } else if small_stacks {
+            Some("an alternate signal stack is too small")
+        } else {
+            Signal::all()
+                .any(hosts_on_alternate_stack)
+                .then_some("the program has a signal handler with SA_ONSTACK")
         }
     }
 
     fn announce(&self) {
         THREAD_SIGNAL.store(self.thread.0, Relaxed);
+        if let Some(process) = self.process.filter(|_| self.held) {
+            install(self.thread, on_thread_timer, process.bit());
+        }
         let thread = if self.held { self.thread.bit() } else { 0 };
         signal::set_sampling_signals(thread | self.process.map_or(0, Signal::bit));
     }

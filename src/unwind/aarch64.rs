@@ -38,7 +38,7 @@ pub(super) const CONTEXT_ORDER: [u8; REGISTERS] = [
 ];
 
 /// Removes a pointer-authentication code, whose width depends on the kernel's configuration.
-#[inline(always)]
+#[inline]
 pub(super) fn strip_signature(mut return_address: u64) -> u64 {
     // SAFETY: `xpaclri` changes only x30, and is a no-op on a CPU without authentication.
     unsafe {

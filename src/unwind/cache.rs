@@ -26,12 +26,12 @@ impl RuleCache {
         Self(Box::new([const { AtomicU64::new(0) }; ENTRIES]))
     }
 
-    #[inline(always)]
+    #[inline]
     fn entry(&self, address: RuntimeAddress) -> &AtomicU64 {
         &self.0[(address.0 ^ address.0 >> PLACE_BITS) as usize % ENTRIES]
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn get(&self, address: RuntimeAddress) -> Option<PlainRule> {
         let entry = self.entry(address).load(Relaxed);
         if entry >> RULE_BITS != address.0 >> PLACE_BITS {
@@ -49,7 +49,7 @@ impl RuleCache {
         Some(PlainRule { kind, cfa, return_address, frame_pointer })
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn put(&self, address: RuntimeAddress, rule: PlainRule) {
         let page = address.0 >> PLACE_BITS;
         let PlainRule { kind, cfa, return_address, frame_pointer } = rule;

@@ -8,7 +8,7 @@ pub(super) struct Register(pub u8);
 
 impl Register {
     /// Which word of a `ucontext_t` holds it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn context_word(self) -> usize {
         cpu::CONTEXT_REGISTERS + cpu::CONTEXT_ORDER[self.0 as usize % cpu::REGISTERS] as usize
     }
@@ -24,18 +24,18 @@ pub(crate) struct Interrupted(pub(super) [u64; CONTEXT_WORDS]);
 impl Interrupted {
     /// # Safety
     /// `context` must be the third argument of a signal handler that is running for all of `'a`.
-    #[inline(always)]
+    #[inline]
     pub(crate) unsafe fn from_context<'a>(context: *const std::ffi::c_void) -> &'a Self {
         // SAFETY: a `ucontext_t` begins with this many aligned words.
         unsafe { &*context.cast() }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn get(&self, register: Register) -> u64 {
         self.0[register.context_word() % CONTEXT_WORDS]
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn stack_pointer(&self) -> u64 {
         self.get(cpu::SP)
     }
@@ -51,7 +51,7 @@ impl Registers {
     pub(super) const UNKNOWN: Self = Self { values: [0; cpu::REGISTERS], known: 0 };
 
     /// Takes every register from `read`, which stops the work by giving `None`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn load(&mut self, mut read: impl FnMut(Register) -> Option<u64>) -> Option<()> {
         for register in (0..cpu::REGISTERS as u8).map(Register) {
             self.set(register, read(register)?);
@@ -59,13 +59,13 @@ impl Registers {
         Some(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn get(&self, register: Register) -> Option<u64> {
         let value = *self.values.get(usize::from(register.0))?;
         (self.known >> register.0 & 1 != 0).then_some(value)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn set(&mut self, register: Register, value: u64) {
         if let Some(place) = self.values.get_mut(usize::from(register.0)) {
             *place = value;
@@ -73,7 +73,7 @@ impl Registers {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn forget_all(&mut self) {
         self.known = 0;
     }

@@ -81,7 +81,7 @@ pub(super) enum PlainKind {
 
 impl Rule {
     /// The short form, if this rule has one. Safe in a signal handler.
-    #[inline(always)]
+    #[inline]
     pub(super) fn plain(&self) -> Option<PlainRule> {
         let (base, offset, rule) = match self {
             Self::Root => {

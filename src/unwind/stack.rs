@@ -36,7 +36,7 @@ pub(crate) struct StackBounds {
 
 impl StackBounds {
     /// Starts afresh for a stack with this top, or for none with 0.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn reset(&self, top: u64) {
         self.top.store(top & !7, Relaxed);
         self.proven.store(top & !7, Relaxed);
@@ -44,7 +44,7 @@ impl StackBounds {
     }
 
     /// Proves what it can of the pages down to `low`, and says whether they are all proven.
-    #[inline(always)]
+    #[inline]
     fn reach(&self, low: u64) -> bool {
         let (top, mut proven) = (self.top.load(Relaxed), self.proven.load(Relaxed));
         if low >= top || top - low > DEEPEST_STACK {
@@ -74,13 +74,13 @@ pub(crate) struct LiveStack {
 
 impl LiveStack {
     /// Rule 3.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn probed() -> Self {
         Self { start: 0, length: 0, may_probe: true }
     }
 
     /// For a kernel whose probes cannot be trusted.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn unreadable() -> Self {
         Self { start: 0, length: 0, may_probe: false }
     }
@@ -89,7 +89,7 @@ impl LiveStack {
     ///
     /// # Safety
     /// `bounds` must have been reset for the calling thread's top, and used by no other thread since.
-    #[inline(always)]
+    #[inline]
     pub(crate) unsafe fn within(bounds: &StackBounds, stack_pointer: u64) -> Self {
         let start = stack_pointer.saturating_sub(cpu::RED_ZONE) & !7;
         if bounds.reach(start) {
@@ -101,7 +101,7 @@ impl LiveStack {
 }
 
 impl Stack for LiveStack {
-    #[inline(always)]
+    #[inline]
     fn word_at(&mut self, address: u64) -> Option<u64> {
         if address & 7 != 0 {
             return None;

@@ -34,7 +34,7 @@ pub(super) struct Table {
 
 impl Table {
     /// Safe in a signal handler.
-    #[inline(always)]
+    #[inline]
     pub(super) fn rule_at(&self, address: ElfAddress) -> Option<&Rule> {
         let offset = address.0.checked_sub(self.start.0)?;
         let page = (offset >> PAGE_BITS) as usize;
@@ -48,7 +48,7 @@ impl Table {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn offset_in_page(offset: u64) -> u16 {
     (offset & ((1 << PAGE_BITS) - 1)) as u16
 }

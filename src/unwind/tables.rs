@@ -92,7 +92,7 @@ impl Tables {
     }
 
     /// `None` if no image has code at `address`. Safe in a signal handler.
-    #[inline(always)]
+    #[inline]
     pub(super) fn rule_at(&self, address: RuntimeAddress) -> Option<&Rule> {
         /// Entry points are a dozen instructions, in glibc and in musl.
         const ENTRY_BYTES: u64 = 48;

@@ -28,7 +28,7 @@ pub(crate) enum Outcome {
 /// Gives `record` the index and the address of each frame, the leaf first, for at most `bound`
 /// frames; it may be given an index twice. A caller's address lies within its call instruction.
 /// Returns how many frames there are, at least one, and why there are no more.
-#[inline(always)]
+#[inline]
 pub(crate) fn walk(
     tables: &Tables,
     interrupted: &Interrupted,
@@ -147,14 +147,14 @@ fn walk_fully(
     }
 }
 
-#[inline(always)]
+#[inline]
 fn leave_signal_frame(registers: &mut Registers, stack: &mut impl Stack) -> Option<()> {
     let context = registers.get(cpu::SP)?.wrapping_add(cpu::SIGNAL_CONTEXT);
     registers
         .load(|register| stack.word_at(context.wrapping_add((register.context_word() as u64) << 3)))
 }
 
-#[inline(always)]
+#[inline]
 fn leave_frame(
     rule: &FrameRule,
     was_interrupted: bool,
@@ -202,12 +202,12 @@ fn leave_frame(
 }
 
 /// A return address may be past its function's end, if the call was the last instruction.
-#[inline(always)]
+#[inline]
 fn within_call(return_address: u64) -> RuntimeAddress {
     RuntimeAddress(cpu::strip_signature(return_address).wrapping_sub(1))
 }
 
-#[inline(always)]
+#[inline]
 fn ends_frame_chain(tables: &Tables, frame_pointer: u64) -> bool {
     cpu::FRAME_CHAIN_REACHES_ROOT
         && frame_pointer == 0
@@ -215,7 +215,7 @@ fn ends_frame_chain(tables: &Tables, frame_pointer: u64) -> bool {
 }
 
 /// The leaf is real wherever it is; a caller outside all code is most likely garbage.
-#[inline(always)]
+#[inline]
 fn outside_code(depth: usize) -> (usize, Outcome) {
     if depth == 0 { (1, Outcome::UnknownCode) } else { (depth, Outcome::Failed) }
 }

@@ -37,7 +37,7 @@ pub(super) const CONTEXT_REGISTERS: usize = 5;
 pub(super) const CONTEXT_ORDER: [u8; REGISTERS] =
     [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16];
 
-#[inline(always)]
+#[inline]
 pub(super) fn strip_signature(return_address: u64) -> u64 {
     return_address
 }

@@ -26,7 +26,10 @@ impl Ticket {
             while libc::sigtimedwait(&set, &mut info, &at_once) != libc::SIGPROF {
                 crate::work::spin(10_000);
             }
-            Self { thread: libc::syscall(libc::SYS_gettid) as c_int, payload: info.si_value().sival_ptr as usize }
+            Self {
+                thread: libc::syscall(libc::SYS_gettid) as c_int,
+                payload: info.si_value().sival_ptr as usize,
+            }
         }
     }
 

@@ -115,7 +115,7 @@ fn signal_frame() -> usize {
 }
 
 /// The alternate stack has room for two signals and the argument's bytes, and short-lived threads
-/// keep the process timer armed, whose signal would be a third.
+/// call for the process timer, whose signal would be a third.
 fn slow_handler_on_small_stack() {
     let size = (2 * signal_frame() + argument::<usize>(0)).next_multiple_of(64);
     let _ = use_alternate_stack(size);

@@ -112,7 +112,9 @@ fn a_slow_handler_on_a_small_alternate_stack_does_not_overflow() {
     let run = |spare: &str| {
         storm("slow_handler_on_small_stack").arg(spare).set("CPU_FREQUENCY", 999).run()
     };
-    assert_sampled(&run("2048"), &["in_handler"]);
+    let ended = run("2048");
+    assert_sampled(&ended, &["in_handler"]);
+    assert!(ended.stdout.contains("short-lived threads show as [unsampled], because"));
     // With no room to unwind, the time is still counted.
     let ended = run("768");
     assert_within("total", ended.recorded().total(), ended.fact("cpu"), 3.0);
