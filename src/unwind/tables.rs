@@ -126,3 +126,22 @@ fn kernels_signal_return(image: &LoadedImage) -> Option<RuntimeAddress> {
         bytes.windows(cpu::SIGNAL_RETURN.len()).position(|code| code == cpu::SIGNAL_RETURN)?;
     Some(RuntimeAddress(image.code().next()?.0.start.0 + offset as u64))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_signal_return_in_the_kernels_library() {
+        let bytes = [&[0; 64], cpu::SIGNAL_RETURN, &[0; 8]].concat();
+        let vdso = LoadedImage::for_test(0, 0x5000..0x6000);
+        let vdso = LoadedImage { kind: ImageKind::Vdso(bytes.into()), ..(*vdso).clone() };
+        let tables = Tables::empty(Method::Cfi).updated(&[Arc::new(vdso)], None, &mut || {});
+        let is_return =
+            |address| tables.rule_at(RuntimeAddress(address)) == Some(&Rule::SignalReturn);
+        assert_eq!(
+            [0x503e, 0x503f, 0x5040, 0x5044, 0x504a].map(is_return),
+            [false, true, true, true, false]
+        );
+    }
+}

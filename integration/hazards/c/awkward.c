@@ -1,6 +1,7 @@
 /* Code that is hard to unwind, linked into the storms. */
 #include <alloca.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -100,3 +101,37 @@ int signs_return_addresses(void) {
 #endif
     return 0;
 }
+
+static sigjmp_buf after_fault;
+
+static void on_fault(int signal) { siglongjmp(after_fault, signal); }
+
+/* Returns 0 if `work` faults, as libgcc can where a compiler's CFI is an instruction late. */
+int survives(void (*work)(void *), void *argument) {
+    struct sigaction catching = {.sa_handler = on_fault}, before;
+    volatile int survived = 0;
+    sigaction(SIGSEGV, &catching, &before);
+    if (!sigsetjmp(after_fault, 1)) {
+        work(argument);
+        survived = 1;
+    }
+    sigaction(SIGSEGV, &before, NULL);
+    return survived;
+}
+
+/* An emulator has handlers return to a page that is in no image. This gives them all a return of
+ * their own, as musl does. */
+#if defined(__aarch64__) && defined(__GLIBC__)
+void signal_return(void);
+int __sigaction(int, const struct sigaction *, struct sigaction *);
+__asm__(".text\n nop\n");
+FUNCTION("signal_return", "mov x8, #139\n svc #0\n");
+
+int sigaction(int signal, const struct sigaction *wanted, struct sigaction *before) {
+    if (!wanted) return __sigaction(signal, NULL, before);
+    struct sigaction action = *wanted;
+    action.sa_flags |= 0x04000000; /* SA_RESTORER */
+    action.sa_restorer = signal_return;
+    return __sigaction(signal, &action, before);
+}
+#endif

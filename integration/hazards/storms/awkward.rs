@@ -1,6 +1,6 @@
 //! The functions of `c/awkward.c`.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 
 pub type Callback = extern "C" fn();
 
@@ -12,6 +12,7 @@ unsafe extern "C" {
     pub safe fn recurse_with_frame_pointers(depth: c_int);
     pub safe fn realign(count: usize);
     pub safe fn call_as_last_instruction(work: Callback);
+    pub fn survives(work: extern "C" fn(*mut c_void), argument: *mut c_void) -> c_int;
     pub safe fn signs_return_addresses() -> c_int;
 }
 
@@ -22,7 +23,7 @@ pub const BAD_FRAME_POINTERS: [usize; 5] = [0x7fff_1234_5677, 0x7000, usize::MAX
 #[cfg(target_env = "gnu")]
 pub fn on_own_stack(work: Callback) {
     unsafe extern "C" {
-        fn call_on_own_stack(work: Callback, stack: *mut libc::c_void, size: usize);
+        fn call_on_own_stack(work: Callback, stack: *mut c_void, size: usize);
     }
     const SIZE: usize = 256 << 10;
     let stack = crate::system::map_with_guard(SIZE);

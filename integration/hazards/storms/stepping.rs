@@ -70,9 +70,15 @@ fn ask_libgcc(frames: &mut Vec<u64>, leaf: Option<u64>) {
         }
         (frames.len() == frames.capacity()).into()
     }
+    extern "C" fn walk(frames: *mut c_void) {
+        // SAFETY: the callback's signature is libgcc's, and the pointer is the vector below.
+        unsafe { _Unwind_Backtrace(visit, &mut *frames.cast()) };
+    }
     frames.clear();
-    // SAFETY: the callback's signature is libgcc's.
-    unsafe { _Unwind_Backtrace(visit, frames) };
+    // SAFETY: a fault skips only frames that have nothing to drop.
+    if unsafe { awkward::survives(walk, ptr::from_mut(frames).cast()) } == 0 {
+        frames.clear();
+    }
     let own = leaf.map_or(Some(0), |leaf| frames.iter().rposition(|&frame| frame == leaf));
     frames.drain(..own.unwrap_or(frames.len()));
 }
