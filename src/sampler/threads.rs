@@ -36,6 +36,8 @@ struct Thread {
     sampled_since_census: Duration,
     /// The reading of its clock before which its lag is not looked into again.
     excused_to: Duration,
+    /// It was found with the signal blocked, and no sample has come since.
+    seemed_deaf: bool,
 }
 
 /// What a census found.
@@ -182,9 +184,11 @@ impl Threads {
             if thread.timer.as_ref().is_some_and(|timer| !timer.is_running()) {
                 return false;
             }
-            thread.excused_to = clock + tolerance;
+            // Once is not enough: it may have been preempted in our own handler.
+            let was_deaf = thread.seemed_deaf && clock >= thread.excused_to;
+            (thread.excused_to, thread.seemed_deaf) = (clock + tolerance, id.blocks(self.signal));
+            let blocks = was_deaf && thread.seemed_deaf;
             // Otherwise it may be in a long system call, at whose end the signal will come.
-            let blocks = id.blocks(self.signal);
             if blocks || settling {
                 let name = id.name();
                 thread.booked_to += lag;
@@ -263,6 +267,7 @@ impl Threads {
             written_off: Duration::ZERO,
             sampled_since_census: Duration::ZERO,
             excused_to: clock,
+            seemed_deaf: false,
         };
         self.known.insert(id, thread);
         Ok(clock)
@@ -294,6 +299,7 @@ impl Thread {
     fn credit(&mut self, periods: u32, period: Duration) -> Duration {
         let cpu = period.saturating_mul(periods);
         let claimed = std::mem::take(&mut self.written_off).min(cpu.saturating_sub(period));
+        self.seemed_deaf = false;
         self.booked_to += cpu - claimed;
         self.sampled_since_census += cpu - claimed;
         cpu - claimed

@@ -14,6 +14,7 @@ use super::stretch::Moment;
 use crate::agent::{Error, ErrorKind, State};
 use crate::diagnostics;
 use crate::export::{Exporter, Sinks};
+use crate::os::thread;
 use crate::sampler::Signals;
 use crate::stacks::WAKEUP;
 
