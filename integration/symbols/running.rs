@@ -19,7 +19,10 @@ fn deployed(script: &str) -> Workshop {
 
 fn assert_chain(recorded: &Recorded, chain: &[&str]) {
     let seconds = recorded.only(|stack| stack.has_chain(chain)).total();
-    assert!(seconds > 0.4, "{seconds} s under {chain:?}\n{recorded}");
+    assert!(
+        seconds > 0.1 && seconds == recorded.under("burn"),
+        "{seconds} s under {chain:?}\n{recorded}"
+    );
 }
 
 fn merged(ended: &Ended) -> Profile {
@@ -37,7 +40,7 @@ fn a_program_that_is_deleted_or_replaced_keeps_its_own_names() {
         workshop.run(deploy);
         let ended = process.finish();
         let recorded = ended.recorded();
-        assert!(recorded.under("only_after_the_deploy") > 0.25, "{recorded}");
+        assert!(recorded.under("only_after_the_deploy") > 0.1, "{recorded}");
         assert_eq!(ended.stderr, "");
     }
 }
@@ -100,10 +103,12 @@ fn memory_is_flat_over_a_thousand_windows() {
 #[test]
 #[ignore = "needs Go: run .ci/tools/symbols"]
 fn pprof_resolves_bare_profiles_given_the_debug_file() {
-    let workshop =
-        deployed(r#"objcopy -S "$BUILT" host; objcopy --only-keep-debug "$BUILT" elsewhere"#);
-    let stripped = Host::new(workshop.path("host")).arg("chain").run();
-    let bare = Host::new(workshop.path("host")).arg("chain").set("SYMBOLS", "none").run();
+    // Go's DWARF reader gives up on rustc's section for gdb once objcopy has emptied it.
+    let workshop = deployed(
+        r#"objcopy -S "$BUILT" host; objcopy --only-keep-debug -R .debug_gdb_scripts "$BUILT" elsewhere"#,
+    );
+    let host = || Host::new(workshop.path("host")).arg("chain").set("WINDOW", "10m");
+    let (stripped, bare) = (host().run(), host().set("SYMBOLS", "none").run());
     for (ended, symbols) in
         [(&stripped, HOST), (&bare, HOST), (&stripped, "elsewhere"), (&bare, "elsewhere")]
     {

@@ -1,15 +1,19 @@
 //! Random access to a section of any size through a cache of a few pages.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use object::Pod;
 
 use super::compressed::{BLOCK, Unpacked};
 use super::{ElfFile, FileOffset, Reading, Section, UnpackedSections};
 
-const PAGE: u64 = 4096;
+/// Most reads are of one name or one entry, and copying more would be most of their cost.
+const PAGE: u64 = 1024;
+/// What is read at once when pages are asked for in order.
+const MAX_RUN: u64 = 16 * PAGE;
 /// A byte at `offset` is cached at `offset % CACHE`.
-const CACHE: u64 = 32 * PAGE;
+const CACHE: u64 = 64 * PAGE;
 const NO_PAGE: u64 = u64::MAX;
 /// Longer strings are cut here.
 const MAX_STRING: u64 = 16 << 10;
@@ -29,6 +33,8 @@ enum Backing<'a> {
 struct Cache {
     pages: [u64; (CACHE / PAGE) as usize],
     bytes: Vec<u8>,
+    /// The bytes that were loaded last.
+    run: Range<u64>,
 }
 
 impl Cache {
@@ -64,7 +70,8 @@ impl<'a> PagedSection<'a> {
     }
 
     fn backed_by(backing: Backing<'a>, size: u64, reading: &'a Reading<'a>) -> Self {
-        let cache = Cache { pages: [NO_PAGE; (CACHE / PAGE) as usize], bytes: Vec::new() };
+        let cache =
+            Cache { pages: [NO_PAGE; (CACHE / PAGE) as usize], bytes: Vec::new(), run: 0..0 };
         Self { backing, size, reading, cache: RefCell::new(cache) }
     }
 
@@ -157,12 +164,16 @@ impl<'a> PagedSection<'a> {
 
     #[cold]
     fn load(&self, cache: &mut Cache, offset: u64) -> Option<()> {
-        let step = match self.backing {
-            Backing::File(..) => PAGE,
-            Backing::Unpacked(_) => BLOCK,
+        let page = offset - offset % PAGE;
+        let (start, len) = match self.backing {
+            Backing::Unpacked(_) => (offset - offset % BLOCK, BLOCK),
+            Backing::File(..) if page == cache.run.end => {
+                (page, (2 * (page - cache.run.start)).clamp(PAGE, MAX_RUN))
+            }
+            Backing::File(..) => (page, PAGE),
         };
-        let start = offset - offset % step;
-        let len = step.min(self.size - start);
+        let len = len.min(self.size - start).min(CACHE - start % CACHE);
+        cache.run = start..start + len;
         if cache.bytes.is_empty() {
             cache.bytes = vec![0; CACHE.min(self.size) as usize];
         }

@@ -1,7 +1,8 @@
 //! Writing frames into a profile.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::frame::{self, Frame};
 use crate::profile::{Function, FunctionId, Line, LocationId, MappingId, Profile, SymbolEditor};
@@ -26,7 +27,7 @@ pub(super) struct Annotator<'a> {
 
 impl<'a> Annotator<'a> {
     pub(super) fn new(profile: &'a mut Profile) -> Self {
-        Self { editor: profile.edit_symbols(), functions: HashMap::new(), lines: Vec::new() }
+        Self { editor: profile.edit_symbols(), functions: HashMap::default(), lines: Vec::new() }
     }
 
     /// Gives the locations of one mapping their frames, and sets its flags to match.

@@ -1,6 +1,6 @@
 //! What the addresses of recent windows resolved to.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::frame::{Frame, Frames, ITEM_OVERHEAD, Interner};
 use crate::image::ElfAddress;

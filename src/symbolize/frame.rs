@@ -1,9 +1,10 @@
 //! What an address resolves to.
 
 use std::borrow::Borrow;
-use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
+
+use foldhash::HashSet;
 
 /// What the allocator and a hash table add to each item, roughly.
 pub(super) const ITEM_OVERHEAD: usize = 48;

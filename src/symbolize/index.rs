@@ -141,7 +141,7 @@ impl Dwarf {
     ) -> Result<(), ImageError> {
         let reading = Reading::new(context.pause, context.deadline);
         let Query { addresses, frames, symbol, interner } = query;
-        // Where overflow checks are on, absurd lengths can trip them inside gimli.
+        // No input is known to make the parsers panic. If one does, it costs this image's lines.
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             if matches!(self, Self::Unread) {
                 let index = DwarfIndex::read(file, files, context, &reading)?;

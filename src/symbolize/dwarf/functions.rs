@@ -12,6 +12,22 @@ use crate::symbolize::span::{Code, CodeOffset, SpanList};
 const MAX_INLINE_DEPTH: usize = 512;
 /// A function's entry leads to its abstract instance, and that to its declaration.
 const MAX_ORIGINS: usize = 8;
+/// Shorter stretches are quicker to walk than to remember.
+const MIN_SHORTCUT_BYTES: u32 = 1024;
+
+/// Where the large inlined calls of a unit end, in order. rustc does not record that, and the
+/// entries of one `async fn` can take a megabyte.
+pub(super) struct Shortcuts(Box<[(EntryOffset, EntryOffset)]>);
+
+impl Shortcuts {
+    pub(super) fn bytes(&self) -> u64 {
+        size_of_val(&*self.0) as u64
+    }
+
+    fn after(&self, call: EntryOffset) -> Option<UnitOffset<u64>> {
+        self.0.binary_search_by_key(&call, |&(call, _)| call).ok().map(|at| self.0[at].1.get())
+    }
+}
 
 /// Where an entry is in its unit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,53 +68,68 @@ pub(super) struct Functions<'u, 'a> {
 
 impl Functions<'_, '_> {
     /// Reads the whole unit to find the functions that have code.
-    pub(super) fn list(self, list: &mut SpanList<EntryOffset>) -> std::result::Result<(), Fault> {
-        let has_code = |abbreviation: &gimli::Abbreviation| {
-            let mut names = abbreviation.attributes().iter().map(|attribute| attribute.name());
-            names.any(|name| name == dw::DW_AT_low_pc || name == dw::DW_AT_ranges)
-        };
-        let mut entries = self.unit.raw.entries_raw(None)?;
+    pub(super) fn list(
+        self,
+        list: &mut SpanList<EntryOffset>,
+    ) -> std::result::Result<Shortcuts, Fault> {
+        let mut shortcuts = Vec::new();
+        let mut open: Vec<(isize, EntryOffset)> = Vec::new();
+        let mut entries = self.unit.entries(self.unit.raw.root_offset())?;
         while !entries.is_empty() {
-            let offset = entries.next_offset();
-            let Some(abbreviation) = entries.read_abbreviation()? else { continue };
-            if abbreviation.tag() != dw::DW_TAG_subprogram || !has_code(abbreviation) {
-                entries.skip_attributes(abbreviation.attributes())?;
+            let offset = EntryOffset::new(entries.offset())?;
+            let Some(entry) = entries.next()? else {
+                let next = EntryOffset::new(entries.offset())?;
+                if let Some((_, call)) = open.pop_if(|(depth, _)| *depth == entries.depth) {
+                    shortcuts
+                        .extend((next.0 - call.0 >= MIN_SHORTCUT_BYTES).then_some((call, next)));
+                }
+                continue;
+            };
+            if entry.tag == dw::DW_TAG_subprogram && entry.has_code {
+                let (function, mut room) = (Attributes::read(&mut entries, entry)?, Ok(()));
+                self.units.for_each_span(self.unit, &function, self.code, |span| {
+                    room = list.push(span, offset);
+                })?;
+                room?;
                 continue;
             }
-            let (offset, mut room) = (EntryOffset::new(offset)?, Ok(()));
-            let function = Attributes::read(&mut entries, abbreviation)?;
-            self.units.for_each_span(self.unit, &function, self.code, |span| {
-                room = list.push(span, offset);
-            })?;
-            room?;
+            if entry.tag == dw::DW_TAG_inlined_subroutine
+                && entry.has_children
+                && open.len() < MAX_INLINE_DEPTH
+            {
+                open.push((entries.depth - 1, offset));
+            }
+            entries.skip(entry)?;
         }
-        Ok(())
+        shortcuts.sort_unstable();
+        Ok(Shortcuts(shortcuts.into()))
     }
 
     /// For each of the sorted `addresses` in `function`, the calls around it, outermost first.
     pub(super) fn calls(
         self,
         function: EntryOffset,
+        shortcuts: &Shortcuts,
         addresses: &[CodeOffset],
     ) -> Result<Vec<Vec<Call>>> {
         let mut chains = vec![Vec::new(); addresses.len()];
         let mut outside = addresses.len();
         // How deep in the tree each call is that the walk is inside of.
         let mut open: Vec<isize> = Vec::new();
-        let mut entries = self.unit.raw.entries_raw(Some(function.get()))?;
+        let mut entries = self.unit.entries(function.get())?;
         Attributes::of_next(&mut entries)?;
-        while let depth @ 1.. = entries.next_depth() {
+        while let depth @ 1.. = entries.depth {
             while open.pop_if(|open| *open >= depth).is_some() {}
             if outside == 0 && open.is_empty() {
                 break;
             }
-            let offset = entries.next_offset();
-            let Some(abbreviation) = entries.read_abbreviation()? else { continue };
-            let mut enter = abbreviation.tag() != dw::DW_TAG_subprogram;
-            if abbreviation.tag() == dw::DW_TAG_inlined_subroutine {
+            let offset = EntryOffset::new(entries.offset())?;
+            let Some(abbreviation) = entries.next()? else { continue };
+            let mut enter = abbreviation.tag != dw::DW_TAG_subprogram;
+            if abbreviation.tag == dw::DW_TAG_inlined_subroutine {
                 let entry = Attributes::read(&mut entries, abbreviation)?;
                 let from = entry.call_file.map(|file| Place { file, line: entry.call_line });
-                let call = Call { callee: EntryOffset::new(offset)?, from };
+                let call = Call { callee: offset, from };
                 enter = false;
                 self.units.for_each_span(self.unit, &entry, self.code, |span| {
                     for chain in &mut chains[span.among(addresses)] {
@@ -111,12 +142,10 @@ impl Functions<'_, '_> {
                 })?;
                 open.extend(enter.then_some(depth));
             } else {
-                entries.skip_attributes(abbreviation.attributes())?;
+                entries.skip(abbreviation)?;
             }
-            while !enter && entries.next_depth() > depth {
-                if let Some(abbreviation) = entries.read_abbreviation()? {
-                    entries.skip_attributes(abbreviation.attributes())?;
-                }
+            if !enter && abbreviation.has_children {
+                entries.leave(depth, shortcuts.after(offset))?;
             }
         }
         Ok(chains)
@@ -137,7 +166,7 @@ fn complete<'a>(
     offset: UnitOffset<u64>,
     origins_left: usize,
 ) -> Option<()> {
-    let entry = Attributes::of_next(&mut unit.raw.entries_raw(Some(offset)).ok()?).ok()?;
+    let entry = Attributes::of_next(&mut unit.entries(offset).ok()?).ok()?;
     let text = |value| units.text(unit, value).filter(|text| !text.is_empty());
     if name.start_line == 0 {
         name.start_line = entry.decl_line;

@@ -11,8 +11,8 @@ use super::unit::{Unit, Units};
 use crate::image::ElfAddress;
 use crate::symbolize::span::{Code, CodeOffset, SpanList, SpanMap};
 
-/// A few hundred rows, or some microseconds.
-const BYTES_BETWEEN_CHECKPOINTS: u64 = 1024;
+/// A hundred rows or so.
+const BYTES_BETWEEN_CHECKPOINTS: u64 = 512;
 
 /// The state of a program just after it has made a row.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

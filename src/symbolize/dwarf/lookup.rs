@@ -1,7 +1,8 @@
 //! From the addresses in one unit to their frames.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::Fault;
 use super::functions::{Call, EntryOffset, Functions};
@@ -34,7 +35,14 @@ impl<'l, 'u, 'a, 'b> Lookup<'l, 'u, 'a, 'b> {
         outline: &'l Outline,
         interner: &'l mut Interner,
     ) -> Self {
-        Self { functions, lines, outline, interner, paths: HashMap::new(), names: HashMap::new() }
+        Self {
+            functions,
+            lines,
+            outline,
+            interner,
+            paths: HashMap::default(),
+            names: HashMap::default(),
+        }
     }
 
     /// The frames at each of the sorted `addresses`, where there is a function to name.
@@ -49,7 +57,9 @@ impl<'l, 'u, 'a, 'b> Lookup<'l, 'u, 'a, 'b> {
         let mut all = Vec::with_capacity(addresses.len());
         for run in addresses.chunk_by(|a, b| function_at(a) == function_at(b)) {
             let (physical, chains) = match function_at(&run[0]) {
-                Some(entry) => (self.named(entry), self.functions.calls(entry, run)?),
+                Some(entry) => {
+                    (self.named(entry), self.functions.calls(entry, &outline.shortcuts, run)?)
+                }
                 None => (Named::default(), vec![Vec::new(); run.len()]),
             };
             for (&address, chain) in run.iter().zip(chains) {

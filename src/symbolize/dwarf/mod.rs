@@ -6,6 +6,7 @@
 
 mod companion;
 mod directory;
+mod entries;
 mod functions;
 mod lines;
 mod lookup;

@@ -1,17 +1,19 @@
 //! Where in a unit the entry and the line rows of each function are.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::Fault;
-use super::functions::{EntryOffset, Functions};
+use super::functions::{EntryOffset, Functions, Shortcuts};
 use super::lines::{Checkpoint, LineTable};
 use crate::symbolize::budget::{Allowance, Charge};
 use crate::symbolize::span::{SpanList, SpanMap};
 
-/// About 40 bytes a function, for which a unit is read whole only once.
+/// A small fraction of its unit, thanks to which that is read whole only once.
 pub(super) struct Outline {
     pub functions: SpanMap<EntryOffset>,
+    pub shortcuts: Shortcuts,
     pub checkpoints: SpanMap<Checkpoint>,
     /// The functions are those of a split unit, not of its skeleton.
     is_split: bool,
@@ -25,13 +27,14 @@ impl Outline {
         max_bytes: u64,
     ) -> Result<Self, Fault> {
         let mut list = SpanList::new(max_bytes);
-        functions.list(&mut list)?;
+        let shortcuts = functions.list(&mut list)?;
         let list = list.finish();
-        let mut checkpoints = SpanList::new(max_bytes.saturating_sub(list.bytes()));
+        let mut checkpoints =
+            SpanList::new(max_bytes.saturating_sub(list.bytes() + shortcuts.bytes()));
         if let Some(lines) = lines {
             lines.checkpoints(functions.code, &mut checkpoints)?;
         }
-        Ok(Self { functions: list, checkpoints: checkpoints.finish(), is_split })
+        Ok(Self { functions: list, shortcuts, checkpoints: checkpoints.finish(), is_split })
     }
 }
 
@@ -59,7 +62,10 @@ impl Outlines {
     /// Keeps nothing if other images hold the whole allowance.
     pub(super) fn keep(&mut self, unit: u64, outline: &Arc<Outline>, allowance: &Allowance) {
         const OVERHEAD: u64 = 192;
-        let bytes = outline.functions.bytes() + outline.checkpoints.bytes() + OVERHEAD;
+        let bytes = outline.functions.bytes()
+            + outline.shortcuts.bytes()
+            + outline.checkpoints.bytes()
+            + OVERHEAD;
         while allowance.room() < bytes && !self.kept.is_empty() {
             let mut uses: Vec<_> = self.kept.values().map(|kept| kept.last_use).collect();
             let oldest_quarter = *uses.select_nth_unstable(self.kept.len() / 4).1;

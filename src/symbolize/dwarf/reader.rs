@@ -201,6 +201,23 @@ impl gimli::Reader for Reader<'_> {
     }
 
     #[inline]
+    fn read_uleb128(&mut self) -> Result<u64> {
+        let mut rest = *self;
+        match rest.read_u8()? {
+            small @ ..0x80 => {
+                *self = rest;
+                Ok(small.into())
+            }
+            _ => gimli::leb128::read::unsigned(self),
+        }
+    }
+
+    #[inline]
+    fn read_uleb128_u16(&mut self) -> Result<u16> {
+        self.read_uleb128()?.try_into().map_err(|_| Error::BadUnsignedLeb128)
+    }
+
+    #[inline]
     fn read_u16(&mut self) -> Result<u16> {
         self.array().map(u16::from_le_bytes)
     }

@@ -1,17 +1,19 @@
 //! A compilation unit, and the few attributes of its entries that matter here.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::hash::Hash;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use gimli::{AttributeValue, DebugInfoOffset, Result, UnitOffset, UnitType, constants as dw};
+use foldhash::HashMap;
+use gimli::{
+    AttributeValue, DebugInfoOffset, Result, Section as _, UnitOffset, UnitType, constants as dw,
+};
 
+use super::entries::{Abbreviation, Abbreviations, Entries};
 use super::reader::Reader;
 use crate::symbolize::span::{Code, Span};
 
 pub(super) type Value<'a> = AttributeValue<Reader<'a>>;
-pub(super) type Entries<'u, 'a> = gimli::EntriesRaw<'u, Reader<'a>>;
 
 /// Entries refer to other units, mostly to the same few.
 const MAX_OPEN_UNITS: usize = 64;
@@ -24,12 +26,19 @@ pub(super) struct Units<'a> {
     /// The units that `dwz` moved to a shared file.
     pub supplement: Option<&'a Units<'a>>,
     open: RefCell<HashMap<u64, Rc<Unit<'a>>>>,
-    abbreviations: RefCell<HashMap<u64, Arc<gimli::Abbreviations>>>,
+    abbreviations: RefCell<HashMap<(u64, gimli::Encoding), Rc<Abbreviations>>>,
 }
 
 pub(super) struct Unit<'a> {
     pub raw: gimli::Unit<Reader<'a>>,
     pub root: Attributes<'a>,
+    abbreviations: Rc<Abbreviations>,
+}
+
+impl<'a> Unit<'a> {
+    pub(super) fn entries(&self, start: UnitOffset<u64>) -> Result<Entries<'_, 'a>> {
+        Entries::new(&self.raw, &self.abbreviations, start)
+    }
 }
 
 /// Where the units of `dwarf` start, up to the first whose header is damaged.
@@ -64,35 +73,41 @@ impl<'a> Units<'a> {
     /// Unlike `gimli::Unit::new` this leaves the line table alone, which takes most of the time.
     pub(super) fn parse(&self, start: u64) -> Result<Unit<'a>> {
         let header = self.dwarf.unit_header(DebugInfoOffset(start))?;
-        let abbreviations = cached(&self.abbreviations, header.debug_abbrev_offset().0, || {
-            self.dwarf.abbreviations(&header)
-        })?;
-        let root = Attributes::of_next(&mut header.entries_raw(&abbreviations, None)?)?;
         let (encoding, file_type) = (header.encoding(), self.dwarf.file_type);
+        let abbreviations =
+            cached(&self.abbreviations, (header.debug_abbrev_offset().0, encoding), || {
+                Abbreviations::read(*self.dwarf.debug_abbrev.reader(), &header).map(Rc::new)
+            })?;
         let mut raw = gimli::Unit {
             name: None,
             comp_dir: None,
             low_pc: 0,
-            str_offsets_base: root.unit.strings.unwrap_or_else(|| {
-                gimli::DebugStrOffsetsBase::default_for_encoding_and_file(encoding, file_type)
-            }),
-            addr_base: root.unit.addresses.unwrap_or(gimli::DebugAddrBase(0)),
+            str_offsets_base: gimli::DebugStrOffsetsBase::default_for_encoding_and_file(
+                encoding, file_type,
+            ),
+            addr_base: gimli::DebugAddrBase(0),
             loclists_base: gimli::DebugLocListsBase(0),
-            rnglists_base: root.unit.ranges.unwrap_or_else(|| {
-                gimli::DebugRngListsBase::default_for_encoding_and_file(encoding, file_type)
-            }),
+            rnglists_base: gimli::DebugRngListsBase::default_for_encoding_and_file(
+                encoding, file_type,
+            ),
             line_program: None,
-            dwo_id: match header.type_() {
-                UnitType::Skeleton(id) | UnitType::SplitCompilation(id) => Some(id),
-                _ => root.unit.split_id,
-            },
+            dwo_id: None,
             header,
-            abbreviations,
+            abbreviations: Default::default(),
+        };
+        let root =
+            Attributes::of_next(&mut Entries::new(&raw, &abbreviations, raw.root_offset())?)?;
+        raw.str_offsets_base = root.unit.strings.unwrap_or(raw.str_offsets_base);
+        raw.addr_base = root.unit.addresses.unwrap_or(raw.addr_base);
+        raw.rnglists_base = root.unit.ranges.unwrap_or(raw.rnglists_base);
+        raw.dwo_id = match raw.type_() {
+            UnitType::Skeleton(id) | UnitType::SplitCompilation(id) => Some(id),
+            _ => root.unit.split_id,
         };
         if let Some(low) = root.low {
             raw.low_pc = self.dwarf.attr_address(&raw, low)?.unwrap_or(0);
         }
-        Ok(Unit { raw, root })
+        Ok(Unit { raw, root, abbreviations })
     }
 
     pub(super) fn text(&self, unit: &Unit<'a>, value: Value<'a>) -> Option<String> {
@@ -130,9 +145,9 @@ impl<'a> Units<'a> {
     }
 }
 
-fn cached<T: Clone>(
-    cache: &RefCell<HashMap<u64, T>>,
-    key: u64,
+fn cached<K: Eq + Hash, T: Clone>(
+    cache: &RefCell<HashMap<K, T>>,
+    key: K,
     make: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
     if let Some(known) = cache.borrow().get(&key) {
@@ -176,17 +191,13 @@ pub(super) struct UnitAttributes<'a> {
 
 impl<'a> Attributes<'a> {
     pub(super) fn of_next(entries: &mut Entries<'_, 'a>) -> Result<Self> {
-        let abbreviation = entries.read_abbreviation()?.ok_or(gimli::Error::MissingUnitDie)?;
+        let abbreviation = entries.next()?.ok_or(gimli::Error::MissingUnitDie)?;
         Self::read(entries, abbreviation)
     }
 
-    pub(super) fn read(
-        entries: &mut Entries<'_, 'a>,
-        abbreviation: &gimli::Abbreviation,
-    ) -> Result<Self> {
+    pub(super) fn read(entries: &mut Entries<'_, 'a>, abbreviation: &Abbreviation) -> Result<Self> {
         let mut all = Self::default();
-        for &specification in abbreviation.attributes() {
-            let attribute = entries.read_attribute(specification)?;
+        entries.read(abbreviation, |attribute| {
             let number = || attribute.udata_value().and_then(|number| number.try_into().ok());
             let value = || Some(attribute.value());
             match attribute.name() {
@@ -201,6 +212,7 @@ impl<'a> Attributes<'a> {
                 dw::DW_AT_call_line => all.call_line = number().unwrap_or(0),
                 dw::DW_AT_comp_dir => all.unit.folder = value(),
                 dw::DW_AT_dwo_name | dw::DW_AT_GNU_dwo_name => all.unit.split_name = value(),
+                dw::DW_AT_call_column | dw::DW_AT_decl_file | dw::DW_AT_type => {}
                 _ => match attribute.value() {
                     Value::DebugLineRef(offset) => all.unit.lines = Some(offset),
                     Value::DwoId(id) => all.unit.split_id = Some(id),
@@ -210,7 +222,7 @@ impl<'a> Attributes<'a> {
                     _ => {}
                 },
             }
-        }
+        })?;
         Ok(all)
     }
 }

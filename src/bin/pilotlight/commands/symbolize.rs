@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 use pilotlight::profile::Profile;
 use pilotlight::report::{Classes, Coverage, Event, percent};
-use pilotlight::symbolize::ImageReport;
+use pilotlight::symbolize::{ImageReport, Outcome};
 
 use crate::destination::Destination;
 use crate::input::Inputs;
@@ -55,7 +55,12 @@ fn describe(profile: &Profile, reports: &[ImageReport], selector: Option<&str>) 
             .map(|it| it.weight.measure(false))
             .fold(0, i64::saturating_add)
     };
-    let mut rows: Vec<_> = reports.iter().map(|report| (weight(report), report)).collect();
+    // An image that came with its names, as the vDSO does, is not worth reporting as missing.
+    let is_news = |it: &&ImageReport| {
+        it.is_unresolved() || matches!(it.outcome(), Outcome::Full | Outcome::Names)
+    };
+    let mut rows: Vec<_> =
+        reports.iter().filter(is_news).map(|report| (weight(report), report)).collect();
     rows.sort_by_key(|&(weight, _)| Reverse(weight));
 
     let mut page = Page::new();
