@@ -2,6 +2,7 @@
 //! kept one core busy: windows of 10 s at 99 Hz, drawn at random from that profile's samples.
 
 use std::error::Error;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::{env, fs};
 
@@ -24,10 +25,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let population: Vec<&[LocationId]> = (source.samples())
         .flat_map(|sample| std::iter::repeat_n(sample.stack, sample.values[0] as usize))
         .collect();
-    let mut random = fastrand::Rng::with_seed(1);
+    let random = |seed| BuildHasherDefault::<DefaultHasher>::new().hash_one(seed) as usize;
     fs::create_dir_all(folder)?;
     for window in 0..count.parse()? {
-        let stacks = (0..SAMPLES_IN_A_WINDOW).map(|_| population[random.usize(..population.len())]);
+        let stacks = (0..SAMPLES_IN_A_WINDOW)
+            .map(|draw| population[random((window, draw)) % population.len()]);
         let name = format!("cpu-{window:06}-{}-{window}.pb.gz", pid(window));
         fs::write(Path::new(folder).join(name), snapshot(&source, stacks, window).encode_gzip())?;
     }

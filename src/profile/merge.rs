@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
+use super::recall::Recall;
 use super::separate::source_labels;
 use super::{Builder, Error, ErrorKind, Header, Importer, Profile, Sample, Separate, ValueType};
 
@@ -16,6 +17,7 @@ use super::{Builder, Error, ErrorKind, Header, Importer, Profile, Sample, Separa
 #[derive(Clone, Debug, Default)]
 pub struct Merger {
     builder: Option<Builder>,
+    recall: Recall,
     separate: Vec<Separate>,
     window_starts: BTreeSet<i64>,
     comments: HashSet<String>,
@@ -55,9 +57,10 @@ impl Merger {
         });
         merge_header(builder.header_mut(), profile.header(), &mut self.comments);
         let added = source_labels(&self.separate, profile, &mut self.window_starts, builder);
+        let digests = self.recall.digest_locations(profile);
         let mut importer = Importer::new(profile, builder);
         for sample in profile.samples().filter(has_value) {
-            let stack = importer.stack(sample.stack);
+            let stack = self.recall.stack(sample.stack, &digests, &mut importer);
             let labels = importer.labels_with(&sample, |_, labels| {
                 for label in &added {
                     if labels.iter().all(|own| own.key != label.key) {

@@ -35,6 +35,7 @@ mod model;
 mod names;
 mod origin;
 mod prune;
+mod recall;
 mod select;
 mod separate;
 mod symbols;

@@ -115,6 +115,7 @@ impl Profile {
     }
 
     /// One location.
+    #[inline]
     pub fn location(&self, id: LocationId) -> Location<'_> {
         let LocationRow { mapping, address, ref lines, is_folded } = self.locations[id.index()];
         let lines = &self.lines[lines.start as usize..lines.end as usize];
@@ -131,6 +132,7 @@ impl Profile {
         (0..self.samples.len()).map(|index| self.sample(index))
     }
 
+    #[inline]
     pub(crate) fn sample(&self, index: usize) -> Sample<'_> {
         let (row, width) = (self.samples[index], self.sample_types.len());
         Sample {

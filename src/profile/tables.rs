@@ -6,6 +6,7 @@ use std::ops::Range;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
+#[inline]
 fn span(ends: &[usize], index: usize) -> Range<usize> {
     index.checked_sub(1).map_or(0, |previous| ends[previous])..ends[index]
 }
@@ -65,6 +66,7 @@ impl Strings {
         self.ends.len()
     }
 
+    #[inline]
     pub fn get(&self, index: usize) -> &str {
         &self.text[span(&self.ends, index)]
     }

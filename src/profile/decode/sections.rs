@@ -93,7 +93,13 @@ impl<'a> Sections<'a> {
     }
 }
 
+#[inline]
 fn length(rest: &mut &[u8]) -> Result<usize, Error> {
+    // Nearly every key and length is one byte.
+    if let [byte @ ..0x80, after @ ..] = *rest {
+        *rest = after;
+        return Ok(usize::from(*byte));
+    }
     let available = rest.len();
     prost::decode_length_delimiter(rest)
         .map_err(|_| if available < LONGEST_VARINT { truncated() } else { foreign() })

@@ -7,6 +7,7 @@ use super::sections::{MAX_ENTRY_BYTES, Sections, foreign, header_too_large};
 use crate::profile::entities::{LabelSetId, StackId};
 use crate::profile::model::SampleRow;
 use crate::profile::tables::Index;
+use crate::profile::wire::framing;
 use crate::profile::{
     Error, Function, FunctionId, Header, Label, Line, Location, LocationId, Mapping, MappingId,
     Profile, StringId, ValueType, wire,
@@ -52,11 +53,13 @@ impl Rows {
         Ok(())
     }
 
+    #[inline]
     fn get(&self, id: u64) -> Option<u32> {
         let row = id.wrapping_sub(1);
         if row < self.in_order { Some(row as u32) } else { self.others.get(&id).copied() }
     }
 
+    #[inline]
     fn require(&self, id: u64) -> Result<u32, Error> {
         self.get(id).ok_or_else(|| missing(self.entity, id))
     }
@@ -70,6 +73,31 @@ fn missing(entity: &str, id: u64) -> Error {
 fn decode_into(entry: &mut impl Message, bytes: &[u8], entity: &str) -> Result<(), Error> {
     entry.clear();
     entry.merge(bytes).map_err(|_| Error::invalid_profile(format_args!("a {entity} is damaged")))
+}
+
+/// Stacks are most of a file, so this reads the usual form directly: a packed list of short ids that
+/// opens the sample. Returns the rest of the sample, or `None` for any other form or any fault.
+fn leading_stack<'a>(
+    sample: &'a [u8],
+    locations: &Rows,
+    stack: &mut Vec<LocationId>,
+) -> Option<&'a [u8]> {
+    const PACKED_LOCATION_IDS: u8 = 1 << framing::BITS | framing::LENGTH_DELIMITED as u8;
+    let mut rest = sample.strip_prefix(&[PACKED_LOCATION_IDS])?;
+    let length = prost::decode_length_delimiter(&mut rest).ok()?;
+    let mut ids = rest.split_off(..length)?;
+    let bits = |byte: u8, position: u32| u64::from(byte & 0x7f) << (7 * position);
+    loop {
+        let id;
+        (id, ids) = match *ids {
+            [] => return Some(rest),
+            [a @ ..0x80, ref more @ ..] => (bits(a, 0), more),
+            [a, b @ ..0x80, ref more @ ..] => (bits(a, 0) | bits(b, 1), more),
+            [a, b, c @ ..0x80, ref more @ ..] => (bits(a, 0) | bits(b, 1) | bits(c, 2), more),
+            _ => return None,
+        };
+        stack.push(LocationId(locations.get(id)?));
+    }
 }
 
 struct Reader {
@@ -207,13 +235,17 @@ impl Reader {
         let (mut stack, mut labels, mut label_sets) = (Vec::new(), Vec::new(), Index::default());
         self.profile.samples.reserve_exact(entries.len());
         for bytes in entries {
-            decode_into(&mut entry, bytes, "sample")?;
+            stack.clear();
+            let rest = leading_stack(bytes, locations, &mut stack).unwrap_or_else(|| {
+                stack.clear();
+                bytes
+            });
+            decode_into(&mut entry, rest, "sample")?;
             let (values, types) = (entry.values.len(), self.profile.sample_types.len());
             if values != types {
                 let fault = format!("a sample has {values} values for {types} sample types");
                 return Err(Error::invalid_profile(fault));
             }
-            stack.clear();
             for &id in &entry.location_ids {
                 stack.push(LocationId(locations.require(id)?));
             }

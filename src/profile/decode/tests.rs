@@ -95,6 +95,17 @@ fn reads_what_other_writers_may_write() {
 }
 
 #[test]
+fn location_ids_may_have_any_length() {
+    let ids = [127, 128, (1 << 14) - 1, 1 << 14, (1 << 21) - 1, 1 << 21, u64::MAX];
+    for count in 0..=ids.len() {
+        let locations = ids.map(|id| location(id, 1)).concat();
+        let file = [PREAMBLE, &function(1, 1), &locations, &sample(ids[..count].into(), vec![1])];
+        let profile = Profile::decode(&file.concat()).unwrap();
+        assert!(profile.sample(0).stack.iter().map(|id| id.index()).eq(0..count));
+    }
+}
+
+#[test]
 fn names_the_broken_invariant() {
     for (rest, fault) in [
         (function(0, 1), "a function has the id 0"),
