@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod labels;
+mod wall;
 
 use pilotlight_integration::Host;
 

@@ -3,6 +3,7 @@
 mod bad_input;
 mod browser;
 mod diffs;
+mod faults;
 mod flame_graph;
 mod go_pprof;
 mod inputs;

@@ -162,3 +162,15 @@ fn go_tool_pprof_scrapes_it() {
         process.finish();
     }
 }
+
+#[test]
+fn wall_clock_time_is_served_if_it_is_recorded() {
+    let (_process, address) = serving(host("exit").set("LISTEN", 0).set("PROFILES", "cpu,wall"));
+    for path in ["/debug/pprof/wall?seconds=1", "/history?kind=wall"] {
+        let profile = Profile::decode(&get(&address, path, "").1).unwrap();
+        assert_eq!(profile.sample_types()[0].name, "wall");
+        assert!(profile.total(0) > 1_000_000_000);
+    }
+    let (_process, address) = serving(host("exit").set("LISTEN", 0));
+    assert!(text(&address, "/wall?seconds=1").contains("PROFILES"));
+}

@@ -6,10 +6,11 @@ mod agent;
 mod labels;
 mod scenario;
 mod symbols;
+mod wall;
 mod work;
 
 use scenario::{argument, scenarios};
 
 fn main() {
-    scenario::run(&[agent::SCENARIOS, labels::SCENARIOS, symbols::SCENARIOS]);
+    scenario::run(&[agent::SCENARIOS, labels::SCENARIOS, symbols::SCENARIOS, wall::SCENARIOS]);
 }

@@ -29,12 +29,12 @@ struct Served {
 }
 
 impl Source for Served {
-    fn record(&self, duration: Duration) -> Result<Profile, String> {
-        self.agent.profile(Kind::Cpu, duration).map_err(|error| error.to_string())
+    fn record(&self, kind: Kind, duration: Duration) -> Result<Profile, String> {
+        self.agent.profile(kind, duration).map_err(|error| error.to_string())
     }
 
-    fn history(&self) -> Result<Profile, String> {
-        self.agent.history(Kind::Cpu).map_err(|error| error.to_string())
+    fn history(&self, kind: Kind) -> Result<Profile, String> {
+        self.agent.history(kind).map_err(|error| error.to_string())
     }
 
     fn service(&self) -> String {

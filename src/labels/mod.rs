@@ -33,6 +33,8 @@ mod board;
 mod fork;
 mod future;
 mod local;
+#[cfg(feature = "opentelemetry")]
+pub mod opentelemetry;
 mod pairs;
 mod registry;
 #[cfg(sampling)]
@@ -41,6 +43,10 @@ mod scope;
 mod set;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "tower")]
+pub mod tower;
+#[cfg(feature = "tracing")]
+pub mod tracing;
 
 pub use future::{FutureExt, WithLabels};
 pub use scope::{inherit, scope};

@@ -5,6 +5,8 @@ pub(crate) mod thread;
 pub(crate) mod user;
 
 #[cfg(sampling)]
+pub(crate) mod activity;
+#[cfg(sampling)]
 pub(crate) mod clock;
 #[cfg(sampling)]
 pub(crate) mod fork;

@@ -6,7 +6,7 @@ use std::{fmt, fs, io};
 use super::signal::Signal;
 use super::syscall;
 
-const TASKS: &str = "/proc/self/task";
+pub(super) const TASKS: &str = "/proc/self/task";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ThreadId(pub u32);

@@ -209,7 +209,6 @@ impl Label {
     /// The unit of the labels that hold an id. With a unit, CPU 0 survives in a file.
     pub const ID_UNIT: &str = "id";
     /// Keys that have a meaning of their own. A program's labels get `user_` before them.
-    #[cfg_attr(not(sampling), allow(dead_code))]
     pub(crate) const RESERVED: [&str; 10] = [
         Self::THREAD_NAME,
         Self::TID,

@@ -15,6 +15,7 @@ use http::{Method, Request, StatusCode, Uri};
 use super::response::{self, Body, HTML, Response, TEXT};
 use super::work::Workers;
 use super::{Source, access, index, metrics};
+use crate::profile::Kind;
 use crate::report::FlameGraph;
 
 /// Go's, also for a value that is not a positive number.
@@ -35,8 +36,9 @@ const MAX_HISTORY_JOBS: usize = 2;
 /// |---|---|
 /// | `/` | the status and a flame graph of the recent history |
 /// | `/profile?seconds=N` | the next N seconds, up to 300, as a pprof file |
-/// | `/history` | the recent history as a pprof file |
-/// | `/flamegraph` | the recent history as a page |
+/// | `/wall?seconds=N` | the same in wall-clock time |
+/// | `/history` | the recent history as a pprof file; `?kind=wall` for another kind than `cpu` |
+/// | `/flamegraph` | the same as a page |
 /// | `/metrics` | the status for Prometheus |
 ///
 /// Each may be preceded by `/debug/pprof`. `PILOTLIGHT_LISTEN_TOKEN` guards them here too. The
@@ -67,6 +69,10 @@ impl Endpoint {
             let refusal = response::with(refusal, WWW_AUTHENTICATE, "Bearer");
             return response::with(refusal, WWW_AUTHENTICATE, "Basic realm=\"pilotlight\"");
         }
+        let Some(kind) = parameter(&request.uri, "kind").map_or(Some(Kind::Cpu), Kind::from_name)
+        else {
+            return response::error(StatusCode::BAD_REQUEST, "kind must be cpu, wall or heap");
+        };
         match view(&request.uri) {
             // pprof posts the addresses that have no names, and fails unless it gets a 200.
             "symbol" => response::ok(TEXT, "num_symbols: 0\n"),
@@ -76,17 +82,21 @@ impl Endpoint {
             }
             "" => response::ok(HTML, index::page(&source.service(), &source.status())),
             "metrics" => response::ok(metrics::CONTENT_TYPE, metrics::text(&source.metrics())),
-            "profile" => match duration(&request.uri) {
-                Ok(time) => recordings.run(move || Ok(response::file(&source.record(time)?))).await,
+            view @ ("profile" | "wall") => match duration(&request.uri) {
+                Ok(time) => {
+                    let kind = if view == "wall" { Kind::Wall } else { kind };
+                    recordings.run(move || Ok(response::file(&source.record(kind, time)?))).await
+                }
                 Err(message) => response::error(StatusCode::BAD_REQUEST, &message),
             },
-            "history" => history_jobs.run(move || Ok(response::file(&source.history()?))).await,
+            "history" => history_jobs.run(move || Ok(response::file(&source.history(kind)?))).await,
             "flamegraph" => {
-                let page = move || Ok(FlameGraph::new(&source.history()?).to_html());
+                let page = move || Ok(FlameGraph::new(&source.history(kind)?).to_html());
                 history_jobs.run(move || page().map(|page| response::ok(HTML, page))).await
             }
             _ => {
-                let message = "unknown profile: there are profile, history, flamegraph and metrics";
+                let message =
+                    "unknown profile: there are profile, wall, history, flamegraph and metrics";
                 response::error(StatusCode::NOT_FOUND, message)
             }
         }

@@ -23,14 +23,14 @@ pub use response::Body;
 #[cfg(sampling)]
 pub(crate) use server::Server;
 
-use crate::profile::Profile;
+use crate::profile::{Kind, Profile};
 
 /// Where an endpoint gets what it serves. An error is a message for the caller.
 pub(crate) trait Source: Send + Sync {
     /// Blocks while the next `duration` is profiled.
-    fn record(&self, duration: Duration) -> Result<Profile, String>;
+    fn record(&self, kind: Kind, duration: Duration) -> Result<Profile, String>;
     /// The recent windows, merged. It may block.
-    fn history(&self) -> Result<Profile, String>;
+    fn history(&self, kind: Kind) -> Result<Profile, String>;
     fn service(&self) -> String;
     /// For people to read.
     fn status(&self) -> String;

@@ -13,12 +13,12 @@ struct Canned {
 }
 
 impl Source for Canned {
-    fn record(&self, duration: Duration) -> Result<Profile, String> {
+    fn record(&self, _: Kind, duration: Duration) -> Result<Profile, String> {
         let _ = self.gate.recv();
         Ok(profile_of(&[&format!("main {}", duration.as_secs())]))
     }
 
-    fn history(&self) -> Result<Profile, String> {
+    fn history(&self, _: Kind) -> Result<Profile, String> {
         Err("the agent has stopped".into())
     }
 
@@ -64,6 +64,7 @@ async fn seconds_are_read_as_go_reads_them_up_to_a_limit() {
 #[tokio::test]
 async fn what_is_missing_or_failed_has_its_own_status() {
     assert_eq!(get(endpoint(None), "/debug/pprof/goroutine", "").await.0, 404);
+    assert_eq!(get(endpoint(None), "/history?kind=mutex", "").await.0, 400);
     assert_eq!(get(endpoint(None), "/history", "").await, (503, "the agent has stopped\n".into()));
 }
 

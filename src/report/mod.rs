@@ -17,6 +17,7 @@
 
 #![forbid(unsafe_code)]
 
+mod blocking;
 mod call_graph;
 mod classes;
 mod comparison;
@@ -30,6 +31,9 @@ mod keys;
 mod plumbing;
 mod tally;
 
+#[cfg(sampling)]
+pub(crate) use blocking::mark_blocking;
+pub use blocking::{BlockingSite, blocking_sites};
 pub use call_graph::{Branch, CallGraph, CallGraphMode, Direction};
 pub use classes::{Axis, Class, Classes, Event, Split};
 pub use comparison::{Change, Comparison};

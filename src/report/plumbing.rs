@@ -17,6 +17,8 @@ const PREFIXES: &[&str] = &[
     "core::pin::Pin as Future>",
     "futures_util::future::",
     "futures_task::",
+    "pilotlight::labels::future::WithLabels as Future>",
+    "pilotlight::labels::scope::",
     "tracing::instrument::Instrumented as Future>",
     "hyper::proto::h1::dispatch::",
     "hyper::server::conn::",

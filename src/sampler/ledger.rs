@@ -178,6 +178,7 @@ impl Ledger {
             thread: self.settings.separate_threads.then_some(header.thread),
             cpu: self.settings.separate_cpus.then_some(header.cpu),
             labels: SampleLabels::of_stamp(header.labels),
+            activity: None,
         }
     }
 }

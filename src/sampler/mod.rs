@@ -11,6 +11,7 @@ mod process_timer;
 mod signals;
 mod thread_state;
 mod threads;
+mod wall;
 
 use std::mem;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use ledger::Totals;
 pub(crate) use signals::Signals;
+pub(crate) use wall::WallSampler;
 
 use crate::diagnostics::Notices;
 use crate::labels;

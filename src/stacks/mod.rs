@@ -11,7 +11,7 @@ mod timeline;
 
 pub(crate) use atlas::Atlas;
 pub(crate) use published::{Published, Publisher};
-pub(crate) use tally::{Chain, Gap, ImageSet, Place, Tally};
+pub(crate) use tally::{Chain, Gap, ImageSet, Place, Tally, ThreadActivity};
 
 use crate::os::wakeup::Wakeup;
 

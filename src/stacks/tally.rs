@@ -64,6 +64,13 @@ impl Chain {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum ThreadActivity {
+    /// On a CPU, or waiting for one.
+    Running,
+    Sleeping,
+}
+
 /// What is known, and wanted, of where a sample was taken.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Place {
@@ -71,6 +78,8 @@ pub(crate) struct Place {
     pub thread: Option<ThreadId>,
     pub cpu: Option<u32>,
     pub labels: SampleLabels,
+    /// Only in wall-clock time.
+    pub activity: Option<ThreadActivity>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -4,6 +4,7 @@
 //! in [`Tables`]. The signal handler then only has to [`walk()`]: look a rule up, and read a word or
 //! two of the stack.
 
+mod asleep;
 mod cache;
 mod compile;
 mod expression;
@@ -21,6 +22,7 @@ mod walk;
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod cpu;
 
+pub(crate) use asleep::walk_asleep;
 pub(crate) use registers::Interrupted;
 pub(crate) use stack::{LiveStack, StackBounds};
 pub(crate) use tables::{Method, Tables};

@@ -91,6 +91,11 @@ impl Tables {
         self.method == Method::Cfi || is_libc && !cpu::FRAME_CHAIN_REACHES_ROOT
     }
 
+    /// Where the segment that holds `address` begins.
+    pub(super) fn start_of_code(&self, address: RuntimeAddress) -> Option<RuntimeAddress> {
+        self.code.iter().find(|code| code.range.contains(&address)).map(|code| code.range.start)
+    }
+
     /// `None` if no image has code at `address`. Safe in a signal handler.
     #[inline]
     pub(super) fn rule_at(&self, address: RuntimeAddress) -> Option<&Rule> {

@@ -203,7 +203,7 @@ fn leave_frame(
 
 /// A return address may be past its function's end, if the call was the last instruction.
 #[inline]
-fn within_call(return_address: u64) -> RuntimeAddress {
+pub(super) fn within_call(return_address: u64) -> RuntimeAddress {
     RuntimeAddress(cpu::strip_signature(return_address).wrapping_sub(1))
 }
 

@@ -44,6 +44,7 @@ pub(crate) struct Config {
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) profiles: Vec<Kind>,
     pub(crate) cpu_frequency: u32,
+    pub(crate) wall_frequency: u32,
     pub(crate) window: Duration,
     pub(crate) max_stack: usize,
     pub(crate) unwind: Unwind,
@@ -72,6 +73,11 @@ impl Config {
     pub(crate) fn cpu_period(&self) -> Duration {
         Duration::from_secs(1) / self.cpu_frequency.max(1)
     }
+
+    /// The mean time from one look at the threads to the next.
+    pub(crate) fn wall_period(&self) -> Duration {
+        Duration::from_secs(1) / self.wall_frequency.max(1)
+    }
 }
 
 impl Default for Config {
@@ -82,6 +88,7 @@ impl Default for Config {
             labels: BTreeMap::new(),
             profiles: vec![Kind::Cpu],
             cpu_frequency: 99,
+            wall_frequency: 19,
             window: Duration::from_secs(10),
             max_stack: 256,
             unwind: Unwind::default(),

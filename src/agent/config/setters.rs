@@ -40,7 +40,7 @@ impl Builder {
         self.add_pairs("labels", labels, add_labels)
     }
 
-    /// What to measure. Only [`Kind::Cpu`] is available, and it is the default.
+    /// What to measure. [`Kind::Cpu`], which is the default, and [`Kind::Wall`] are available.
     pub fn profiles(self, kinds: impl IntoIterator<Item = Kind>) -> Self {
         self.set("PROFILES", join(kinds.into_iter().map(Kind::name)))
     }
@@ -48,6 +48,11 @@ impl Builder {
     /// Samples for each second of a thread's CPU time, from 1 to 10,000. Default: 99.
     pub fn cpu_frequency(self, hertz: u32) -> Self {
         self.set("CPU_FREQUENCY", hertz.to_string())
+    }
+
+    /// Looks at each thread a second, for wall-clock profiles, from 1 to 1,000. Default: 19.
+    pub fn wall_frequency(self, hertz: u32) -> Self {
+        self.set("WALL_FREQUENCY", hertz.to_string())
     }
 
     /// The time that one snapshot covers, from 100 ms to a day. Default: 10 s.

@@ -26,6 +26,7 @@ fn each_method_does_what_its_variable_does() {
         ("LABELS", "a=b", |b, _| b.labels([("a", "b")])),
         ("PROFILES", "cpu", |b, _| b.profiles([Kind::Cpu])),
         ("CPU_FREQUENCY", "19", |b, _| b.cpu_frequency(19)),
+        ("WALL_FREQUENCY", "7", |b, _| b.wall_frequency(7)),
         ("WINDOW", "7s", Builder::window),
         ("MAX_STACK", "7", |b, _| b.max_stack(7)),
         ("UNWIND", "fp", |b, _| b.unwind(Unwind::Fp)),

@@ -65,6 +65,7 @@ pub(super) static VARIABLES: &[Variable] = &[
     Variable { name: "LABELS", read: Read::Text(|config, text| add_labels(config, pairs(text)?)) },
     row!("PROFILES", Text, profiles = |text| profiles(text)?),
     row!("CPU_FREQUENCY", Text, cpu_frequency = |text| number(without_hertz(text), 1..=10_000)?),
+    row!("WALL_FREQUENCY", Text, wall_frequency = |text| number(without_hertz(text), 1..=1000)?),
     row!("WINDOW", Text, window = |text| duration(text, TENTH..=DAY)?),
     row!("MAX_STACK", Text, max_stack = |text| number(text, 1..=999)?),
     row!("UNWIND", Text, unwind = |text| choice(text, &UNWINDS)?),
@@ -151,11 +152,12 @@ fn without_hertz(text: &str) -> &str {
 }
 
 fn profiles(text: &str) -> Parsed<Vec<Kind>> {
-    let kinds = list(text).map(|name| choice(name, &[(Kind::Cpu.name(), Kind::Cpu)]));
+    let kinds = list(text)
+        .map(|name| choice(name, &[Kind::Cpu, Kind::Wall].map(|kind| (kind.name(), kind))));
     let mut kinds = kinds.collect::<Parsed<Vec<_>>>()?;
     kinds.sort();
     kinds.dedup();
-    if kinds.is_empty() { Err("expected cpu".into()) } else { Ok(kinds) }
+    if kinds.is_empty() { Err("expected any of cpu,wall".into()) } else { Ok(kinds) }
 }
 
 fn pattern(text: &str) -> Parsed<String> {

@@ -10,7 +10,7 @@ use super::stretch::Stretch;
 use crate::image::{ImageId, LoadedImage, RuntimeAddress};
 use crate::profile::{Builder, Label, LocationId, Mapping, MappingId, Marker, Profile, ValueType};
 use crate::ring::Generation;
-use crate::stacks::{Chain, Gap, ImageSet, Place};
+use crate::stacks::{Chain, Gap, ImageSet, Place, ThreadActivity};
 
 pub(super) struct Draft {
     builder: Builder,
@@ -117,7 +117,11 @@ fn labels(builder: &mut Builder, place: &Place) -> Vec<Label> {
     let name = name.map(|name| builder.text_label(Label::THREAD_NAME, &name));
     let thread = place.thread.map(|thread| builder.id_label(Label::TID, thread.0.into()));
     let cpu = place.cpu.map(|cpu| builder.id_label(Label::CPU, cpu.into()));
-    [name, thread, cpu]
+    let state = place.activity.map(|activity| match activity {
+        ThreadActivity::Running => builder.text_label(Label::STATE, "running"),
+        ThreadActivity::Sleeping => builder.text_label(Label::STATE, "sleeping"),
+    });
+    [name, thread, cpu, state]
         .into_iter()
         .flatten()
         .chain(sample_labels::write(builder, &place.labels))

@@ -8,7 +8,7 @@ use crate::agent::config::Config;
 use crate::agent::{Status, Unwind};
 use crate::diagnostics::Notices;
 use crate::profile::Kind;
-use crate::sampler::{Sampler, Settings, Signals};
+use crate::sampler::{Sampler, Settings, Signals, WallSampler};
 use crate::stacks::Atlas;
 use crate::unwind::Method;
 
@@ -18,6 +18,7 @@ const LONGEST_TICK: Duration = Duration::from_secs(10);
 pub(super) struct Samplers {
     atlas: Atlas,
     cpu: Option<Sampler>,
+    wall: Option<WallSampler>,
 }
 
 impl Samplers {
@@ -33,21 +34,26 @@ impl Samplers {
             Unwind::Fp => Method::FramePointers,
         };
         let atlas = Atlas::new(method, signals.restorer());
-        let cpu = config.profiles.contains(&Kind::Cpu).then(|| {
-            let settings = Settings {
-                period: config.cpu_period(),
-                max_stack: config.max_stack,
-                separate_threads: config.separate_tid,
-                separate_cpus: config.separate_cpu,
-            };
+        let settings = |period| Settings {
+            period,
+            max_stack: config.max_stack,
+            separate_threads: config.separate_tid,
+            separate_cpus: config.separate_cpu,
+        };
+        let wall = (config.profiles.contains(&Kind::Wall))
+            .then(|| WallSampler::start(settings(config.wall_period()), &atlas, notices));
+        // Wall-clock profiles take the stacks of running threads from the CPU sampler.
+        let cpu = (config.profiles.contains(&Kind::Cpu) || wall.is_some()).then(|| {
+            let settings = settings(config.cpu_period());
             Sampler::start(settings, signals, cpu_at_start, &atlas, notices.clone())
         });
-        Self { atlas, cpu }
+        Self { atlas, cpu, wall }
     }
 
     /// Does the samplers' regular work. Returns when to call again.
     pub(super) fn tick(&mut self) -> Duration {
         let cpu = self.cpu.as_mut().map(|cpu| cpu.tick(&mut self.atlas));
+        self.wall.iter().for_each(|wall| wall.follow(&self.atlas));
         [cpu].into_iter().flatten().fold(LONGEST_TICK, Duration::min)
     }
 
@@ -59,12 +65,15 @@ impl Samplers {
     /// Everything since the last call, up to this moment.
     pub(super) fn settle(&mut self) -> Tallies {
         let atlas = &mut self.atlas;
-        Tallies { cpu: self.cpu.as_mut().map(|cpu| cpu.settle(atlas)).unwrap_or_default() }
+        let cpu = self.cpu.as_mut().map(|cpu| cpu.settle(atlas)).unwrap_or_default();
+        let wall = self.wall.as_ref().map(|wall| wall.settle(&cpu)).unwrap_or_default();
+        Tallies { cpu, wall }
     }
 
     /// Whether what waits for [`settle`](Self::settle) has grown as large as it may.
     pub(super) fn is_full(&self) -> bool {
         self.cpu.as_ref().is_some_and(Sampler::is_full)
+            || self.wall.as_ref().is_some_and(WallSampler::is_full)
     }
 
     pub(super) fn report(&self, status: &mut Status) {

@@ -21,15 +21,17 @@ impl Moment {
 #[derive(Clone, Default)]
 pub(super) struct Tallies {
     pub cpu: Tally,
+    pub wall: Tally,
 }
 
 impl Tallies {
     fn extend(&mut self, later: Self) {
         self.cpu.extend(later.cpu);
+        self.wall.extend(later.wall);
     }
 
     fn is_full(&self) -> bool {
-        self.cpu.is_full()
+        self.cpu.is_full() || self.wall.is_full()
     }
 }
 

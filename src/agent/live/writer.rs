@@ -8,10 +8,12 @@ use super::stretch::Stretch;
 use crate::agent::config::Config;
 use crate::diagnostics::Notices;
 use crate::profile::{Kind, Origin, Profile, Pruner, ValueType};
+use crate::report::mark_blocking;
 use crate::symbolize::Symbolizer;
 
 pub(super) struct Writer {
     cpu_period: Duration,
+    wall_period: Duration,
     origin: Origin,
     pruner: Pruner,
     symbolizer: Symbolizer,
@@ -29,6 +31,7 @@ impl Writer {
         };
         Self {
             cpu_period: config.cpu_period(),
+            wall_period: config.wall_period(),
             origin,
             pruner: config.pruner.clone(),
             symbolizer: Symbolizer::new(config.symbols, config.memory_budget as u64),
@@ -44,15 +47,27 @@ impl Writer {
         deadline: Option<Instant>,
         keep_up: &mut dyn FnMut(),
     ) -> Profile {
-        let (mut profile, images) = self.cpu(stretch).finish();
+        let draft = if kind == Kind::Wall { self.wall(stretch) } else { self.cpu(stretch) };
+        let (mut profile, images) = draft.finish();
         self.symbolizer.symbolize(deadline, &mut profile, &images, keep_up);
         self.symbolizer.take_notices().iter().for_each(|notice| self.notices.warn(notice));
+        if kind == Kind::Wall {
+            profile = mark_blocking(profile);
+        }
         if !self.pruner.is_empty() {
             profile = profile.prune(&self.pruner);
         }
         self.origin.kind = Some(kind);
         profile.set_origin(&self.origin);
         profile
+    }
+
+    fn wall(&self, stretch: &Stretch) -> Draft {
+        let (tally, time) = (&stretch.tallies.wall, ValueType::new("wall", "nanoseconds"));
+        let period = (time.clone(), nanos(self.wall_period));
+        let mut draft = Draft::new([time], period, stretch, &tally.loaded);
+        tally.entries().for_each(|(chain, place, time)| draft.sample(chain, place, &[nanos(time)]));
+        draft
     }
 
     fn cpu(&self, stretch: &Stretch) -> Draft {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use pilotlight::profile::Kind;
 use reqwest::blocking::Response;
 use reqwest::{StatusCode, Url, redirect};
 
@@ -35,6 +36,13 @@ impl Address {
             }
             Self(url)
         }))
+    }
+
+    /// Asks for the history of this kind, unless the URL has a query of its own.
+    pub fn prefer(&mut self, kind: Kind) {
+        if self.0.query().is_none() && self.0.path().ends_with("/history") {
+            self.0.set_query(Some(&format!("kind={kind}")));
+        }
     }
 
     /// The body of a successful answer.

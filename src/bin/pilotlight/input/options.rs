@@ -97,6 +97,10 @@ pub fn parse_label(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Options {
+    pub fn select_kind(&mut self, kind: Kind) {
+        self.selection.kind = Some(kind);
+    }
+
     pub fn sample_index(&self) -> Option<&str> {
         self.shaping.sample_index.as_deref().map(str::trim)
     }

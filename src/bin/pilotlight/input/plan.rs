@@ -12,7 +12,7 @@ use super::listing::{
     agents_folder, check_not_an_input, drop_dumps_beside_snapshots, is_dump, list,
 };
 use super::options::{Options, Treatment};
-use super::source::Source;
+use super::source::{Place, Source};
 use super::time::TimeRange;
 use super::{Apart, Request};
 use crate::terminal::units;
@@ -120,6 +120,11 @@ impl<'a> Plan<'a> {
         }
         if let Some(kind) = self.kind {
             self.sources.retain(|source| source.agent_name.is_none_or(|name| name.kind == kind));
+            for source in &mut self.sources {
+                if let Place::Endpoint(address) = &mut source.place {
+                    address.prefer(kind);
+                }
+            }
         }
     }
 
@@ -166,6 +171,8 @@ impl<'a> Plan<'a> {
             message += &format!("; it has {}", names.join(", "));
         } else if let Some(recorded) = &self.recorded {
             message += &format!("; it has {}", units::time_range(recorded));
+        } else if self.kind == Some(Kind::Wall) {
+            message += "; the agent records them with PILOTLIGHT_PROFILES=cpu,wall";
         }
         anyhow!(message)
     }

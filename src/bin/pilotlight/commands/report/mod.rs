@@ -1,5 +1,6 @@
 //! `pilotlight report`
 
+mod blocking;
 mod json;
 mod text;
 
@@ -7,9 +8,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use pilotlight::profile::Kind;
 use pilotlight::report::{Branch, CallGraph, CallGraphMode, Classes, Direction, Hierarchy, Layout};
 
-use crate::input::{Inputs, Loaded};
+use crate::input::{Inputs, Loaded, Request};
 use crate::terminal::{self, Progress};
 use crate::view::{View, parse_percent};
 
@@ -42,6 +44,13 @@ pub struct Report {
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     min_percent: Option<f64>,
 
+    /// List the calls in which async tasks kept tokio's workers asleep, from wall-clock profiles
+    #[arg(long, conflicts_with_all = [
+        "sort", "children", "libraries", "split", "merge", "full_names", "hierarchy", "call_graph",
+        "min_percent", "kind", "sample_index",
+    ])]
+    blocking: bool,
+
     #[command(flatten)]
     inputs: Inputs,
 }
@@ -67,8 +76,13 @@ struct Findings<'a> {
 }
 
 impl Report {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(mut self) -> Result<ExitCode> {
         let layout = self.layout();
+        if self.blocking {
+            self.inputs.options.select_kind(Kind::Wall);
+            blocking::print(&self.inputs.load(&Request::default())?, layout.limit, self.view.json)?;
+            return Ok(ExitCode::SUCCESS);
+        }
         let loaded = self.inputs.load(&self.view.request(&layout)?)?;
         let classes = self.view.arrange(&loaded)?;
         let progress = Progress::new("Sorting");
