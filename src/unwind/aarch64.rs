@@ -14,6 +14,9 @@ pub(super) const LINK: Option<Register> = Some(Register(30));
 /// The registers that a caller's rule may rest on, the frame pointer first.
 pub(super) const PRESERVED: [Register; 1] = [FP];
 
+/// Other registers that are taken to survive a call, as a mask.
+pub(super) const TRUSTED_SCRATCH: u64 = 0;
+
 /// Bytes below the stack pointer that a signal leaves alone.
 pub(super) const RED_ZONE: u64 = 0;
 

@@ -74,7 +74,7 @@ impl Registers {
     }
 
     #[inline]
-    pub(super) fn forget_all(&mut self) {
-        self.known = 0;
+    pub(super) fn keep_only(&mut self, mask: u64) {
+        self.known &= mask;
     }
 }

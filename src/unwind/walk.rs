@@ -190,7 +190,7 @@ fn leave_frame(
     for index in 0..cpu::PRESERVED.len() {
         preserved[index] = recover(rule.preserved[index], cpu::PRESERVED[index]);
     }
-    registers.forget_all();
+    registers.keep_only(cpu::TRUSTED_SCRATCH);
     registers.set(cpu::PC, return_address);
     registers.set(cpu::SP, cfa);
     for (index, value) in preserved.iter().enumerate() {

@@ -16,6 +16,10 @@ pub(super) const LINK: Option<Register> = None;
 pub(super) const PRESERVED: [Register; 6] =
     [FP, Register(3), Register(12), Register(13), Register(14), Register(15)];
 
+/// The other registers, as a mask. A call may change them, so a rule rests on one only if its author
+/// knows that the callee does not: OpenSSL's AES-GCM keeps its frame in rax across its own calls.
+pub(super) const TRUSTED_SCRATCH: u64 = 0b1111_0011_0111;
+
 /// Bytes below the stack pointer that a signal leaves alone. An epilogue's rules point into them.
 pub(super) const RED_ZONE: u64 = 128;
 
