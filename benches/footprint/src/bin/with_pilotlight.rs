@@ -1,0 +1,5 @@
+//! The example service under pilotlight.
+
+fn main() {
+    footprint::serve(pilotlight::agent::start);
+}
