@@ -105,10 +105,14 @@ impl Board {
     }
 }
 
-/// Shows that the calling thread has these labels.
+/// Shows that the calling thread has this set and, if it has changed, this link.
 #[inline(always)]
-pub(super) fn show(set: SetId, link: Link) {
-    OWN.get().unwrap_or_else(arrive).write(set, link);
+pub(super) fn show(set: SetId, link: Option<&Link>) {
+    let board = OWN.get().unwrap_or_else(arrive);
+    match link {
+        Some(&link) => board.write(set, link),
+        None => board.set.store(set.0, Release),
+    }
 }
 
 /// What `thread` shows. Safe in a signal handler.
@@ -153,7 +157,7 @@ pub(super) fn after_fork() {
     if OWN.get().is_some_and(|board| !ptr::eq(board, &DISCARD)) {
         OWN.set(Some(Board::claim(ThreadId::current())));
         let (set, link) = local::peek();
-        show(set, link);
+        show(set, Some(&link));
     }
 }
 

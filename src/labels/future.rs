@@ -76,7 +76,9 @@ impl Nesting {
         if self.made != Some((outer, self.nested.id)) {
             self.renew();
         }
-        self.nested.link = self.own.link.or(outer_link);
+        if self.own.link.span | outer_link.span | self.nested.link.span != 0 {
+            self.nested.link = self.own.link.or(outer_link);
+        }
         Entered::new(&mut self.nested)
     }
 
