@@ -38,9 +38,13 @@ struct Run {
 }
 
 fn main() {
-    extern "C" fn empty(_: c_int) {}
-    // SAFETY: the handler does nothing.
-    unsafe { libc::signal(EMPTY, empty as *const () as usize) };
+    extern "C" fn empty(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {}
+    // SAFETY: the handler does nothing. Like both profilers', it asks for the signal's details.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        (action.sa_sigaction, action.sa_flags) = (empty as *const () as usize, libc::SA_SIGINFO);
+        libc::sigaction(EMPTY, &action, ptr::null_mut());
+    }
     let folder = std::env::temp_dir().join(format!("pilotlight-bench-{}", std::process::id()));
 
     println!(
@@ -113,6 +117,7 @@ fn measure(run: &mut Run) {
     let (process, thread) = unsafe { (libc::getpid(), libc::gettid()) };
     let info = overhear_timer();
     for _ in 0..ROUNDS {
+        run.agent.profile(Kind::Cpu, Duration::ZERO).expect("the tables are ready, the ring empty");
         let mut times = [0.0; 3];
         for (time, signal) in times.iter_mut().zip([EMPTY, OURS, PPROF]) {
             let mut began = Instant::now();
@@ -128,7 +133,6 @@ fn measure(run: &mut Run) {
             *time = began.elapsed().as_nanos() as f64 / BATCH as f64;
         }
         run.times.push(times);
-        run.agent.profile(Kind::Cpu, Duration::ZERO).expect("the ring is drained");
     }
 }
 

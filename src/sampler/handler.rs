@@ -26,7 +26,7 @@ use crate::unwind::{Interrupted, LiveStack, Outcome, StackBounds, Tables, walk};
 const STACK_NEEDED: u64 = if cfg!(unoptimized) { 4096 } else { 1024 };
 
 /// A thread's name costs a system call, so it is read once in this many samples.
-const SAMPLES_PER_NAME: u32 = 16;
+const SAMPLES_PER_NAME: u32 = 64;
 
 pub(super) static CONTEXT: Published<Context> = Published::empty();
 
@@ -160,7 +160,8 @@ impl Delivery<'_> {
         // registers. The kernel's structures are just above us on the stack.
         const NEAR: usize = 256 << 10;
         let here = &raw const info as usize;
-        let is_near = |address: usize| address.wrapping_sub(here) < NEAR && address % 8 == 0;
+        let is_near =
+            |address: usize| address.wrapping_sub(here) < NEAR && address.is_multiple_of(8);
         if !is_near(info as usize) || !is_near(context as usize) {
             return None;
         }
@@ -203,7 +204,7 @@ fn sample_known_thread(context: &Context, state: &ThreadState, signal: &Delivery
     if samples == 0 {
         state.bounds.reset(shared.stack_top_of_current(thread));
     }
-    if samples % SAMPLES_PER_NAME == 0 {
+    if samples.is_multiple_of(SAMPLES_PER_NAME) {
         let ThreadName([low, high]) = ThreadName::current();
         state.name[0].store(low, Relaxed);
         state.name[1].store(high, Relaxed);

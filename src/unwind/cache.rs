@@ -2,9 +2,9 @@
 //!
 //! An entry is one word, so it cannot tear, and a hit costs one load:
 //!
-//! | bits | 63 to 28 | 27 to 17 | 16 to 9 | 8 to 2 | 1 to 0 |
+//! | bits | 63 to 28 | 27 to 21 | 20 to 14 | 13 to 3 | 1 to 0 |
 //! |---|---|---|---|---|---|
-//! | | address / 4096 | CFA | return address | frame pointer | kind, or 0 if empty |
+//! | | address / 4096 | frame pointer | return address | reach / 8 | kind, or 0 if empty |
 //!
 //! The entry's place supplies the address's low 12 bits. What does not fit is not cached.
 
@@ -16,6 +16,7 @@ use crate::image::RuntimeAddress;
 
 const PLACE_BITS: u32 = 12;
 const RULE_BITS: u32 = 28;
+const REACH_MASK: u32 = 0x3ff8;
 const ENTRIES: usize = 1 << PLACE_BITS;
 
 pub(super) struct RuleCache(Box<[AtomicU64; ENTRIES]>);
@@ -28,7 +29,7 @@ impl RuleCache {
 
     #[inline]
     fn entry(&self, address: RuntimeAddress) -> &AtomicU64 {
-        &self.0[(address.0 ^ address.0 >> PLACE_BITS) as usize % ENTRIES]
+        &self.0[address.0 as usize % ENTRIES]
     }
 
     #[inline]
@@ -44,21 +45,21 @@ impl RuleCache {
             2 => PlainKind::FromFramePointer,
             _ => PlainKind::Root,
         };
-        let (cfa, return_address, frame_pointer) =
-            (bits >> 17 & 0x7ff, bits >> 9 & 0xff, bits >> 2 & 0x7f);
-        Some(PlainRule { kind, cfa, return_address, frame_pointer })
+        let (reach, return_address, frame_pointer) =
+            (bits & REACH_MASK, bits >> 14 & 0x7f, bits >> 21 & 0x7f);
+        Some(PlainRule { kind, reach, return_address, frame_pointer })
     }
 
     #[inline]
     pub(super) fn put(&self, address: RuntimeAddress, rule: PlainRule) {
         let page = address.0 >> PLACE_BITS;
-        let PlainRule { kind, cfa, return_address, frame_pointer } = rule;
+        let PlainRule { kind, reach, return_address, frame_pointer } = rule;
         if page >> (64 - RULE_BITS) == 0
-            && cfa <= 0x7ff
-            && return_address <= 0xff
+            && reach & !REACH_MASK == 0
+            && return_address <= 0x7f
             && frame_pointer <= 0x7f
         {
-            let bits = cfa << 17 | return_address << 9 | frame_pointer << 2 | kind as u32;
+            let bits = frame_pointer << 21 | return_address << 14 | reach | kind as u32;
             self.entry(address).store(page << RULE_BITS | u64::from(bits), Relaxed);
         }
     }
@@ -77,11 +78,11 @@ mod tests {
         let kinds = [PlainKind::FromStackPointer, PlainKind::FromFramePointer, PlainKind::Root];
         for _ in 0..200_000 {
             // Few distinct bits, at both ends of the word, so that addresses collide and recur.
-            let address = RuntimeAddress(random.u64(..) & 0x0003_8000_0000_7007);
+            let address = RuntimeAddress(random.u64(..) & 0x0001_8000_0000_103f);
             let rule = *truth.entry(address).or_insert_with(|| PlainRule {
                 kind: random.choice(kinds).unwrap(),
-                cfa: random.u32(..0x900),
-                return_address: random.u32(..0x120),
+                reach: random.u32(..0x900) * 8,
+                return_address: random.u32(..0x90),
                 frame_pointer: random.u32(..0x90),
             });
             if let Some(cached) = cache.get(address) {

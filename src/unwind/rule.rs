@@ -64,8 +64,9 @@ impl FrameRule {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct PlainRule {
     pub kind: PlainKind,
-    /// Words from the base register up to the CFA.
-    pub cfa: u32,
+    /// Bytes from the base register up to the return address, or to the CFA if that is still in its
+    /// register. Each step of a walk waits for this, so it is kept ready to add.
+    pub reach: u32,
     /// Words from the CFA down to the return address, or 0 if it is still in its register.
     pub return_address: u32,
     /// Likewise for the caller's frame pointer.
@@ -86,7 +87,7 @@ impl Rule {
         let (base, offset, rule) = match self {
             Self::Root => {
                 let kind = PlainKind::Root;
-                return Some(PlainRule { kind, cfa: 0, return_address: 0, frame_pointer: 0 });
+                return Some(PlainRule { kind, reach: 0, return_address: 0, frame_pointer: 0 });
             }
             Self::Frame(rule @ FrameRule { cfa: Cfa::Register { base, offset }, .. }) => {
                 (*base, *offset, rule)
@@ -99,14 +100,15 @@ impl Rule {
             Saved::AtCfa(offset @ ..0) => words(offset.wrapping_neg()),
             _ => None,
         };
+        let return_address = below_cfa(rule.return_address)?;
         Some(PlainRule {
             kind: match base {
                 cpu::SP => PlainKind::FromStackPointer,
                 cpu::FP => PlainKind::FromFramePointer,
                 _ => return None,
             },
-            cfa: words(offset)?,
-            return_address: below_cfa(rule.return_address)?,
+            reach: words(offset)?.checked_sub(return_address)? << 3,
+            return_address,
             frame_pointer: below_cfa(rule.preserved[0])?,
         })
     }

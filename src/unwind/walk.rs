@@ -74,16 +74,16 @@ fn walk_plain(
         if depth >= bound {
             return Some((depth, Outcome::Truncated));
         }
-        let cfa = base.wrapping_add(u64::from(rule.cfa) << 3);
-        let below_cfa = |words: u32| cfa.wrapping_sub(u64::from(words) << 3);
+        let reached = base.wrapping_add(rule.reach.into());
+        let cfa = reached.wrapping_add(u64::from(rule.return_address) << 3);
         let return_address = match (rule.return_address, cpu::LINK) {
             (0, Some(link)) if depth == 1 && cfa >= sp => Some(interrupted.get(link)),
-            (1.., _) if cfa > sp => stack.word_at(below_cfa(rule.return_address)),
+            (1.., _) if cfa > sp => stack.word_at(reached),
             _ => None,
         };
         let callers_fp = match rule.frame_pointer {
             0 => Some(fp),
-            words => stack.word_at(below_cfa(words)),
+            words => stack.word_at(cfa.wrapping_sub(u64::from(words) << 3)),
         };
         let (Some(return_address), Some(callers_fp)) = (return_address, callers_fp) else {
             return Some((depth, Outcome::Failed));
@@ -187,8 +187,8 @@ fn leave_frame(
     let return_address = recover(rule.return_address, cpu::LINK.unwrap_or(cpu::PC))?;
     // All are recovered before any is set, since one may be found through another.
     let mut preserved = [None; cpu::PRESERVED.len()];
-    for index in 0..cpu::PRESERVED.len() {
-        preserved[index] = recover(rule.preserved[index], cpu::PRESERVED[index]);
+    for (index, value) in preserved.iter_mut().enumerate() {
+        *value = recover(rule.preserved[index], cpu::PRESERVED[index]);
     }
     registers.keep_only(cpu::TRUSTED_SCRATCH);
     registers.set(cpu::PC, return_address);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, Receiver, TryRecvError};
+use crossbeam::channel::{self, Receiver, Sender, TryRecvError};
 
 use super::dump_signal;
 use super::history::Recent;
@@ -44,8 +44,9 @@ fn write_one(shared: &Shared, recent: Recent, reason: &str) -> Result<PathBuf, E
 pub(super) struct SignalDumps {
     due: Option<Instant>,
     last: Option<Instant>,
-    /// Closes when the dump's thread ends.
+    /// Closes when the dump has been written.
     writing: Option<Receiver<()>>,
+    scribe: Scribe,
 }
 
 impl SignalDumps {
@@ -64,7 +65,7 @@ impl SignalDumps {
     /// Writes on a thread of its own, so that a slow disk does not hold up the worker.
     pub(super) fn write(&mut self, shared: &Arc<Shared>, recent: Vec<Recent>) {
         let (shared, (alive, writing)) = (shared.clone(), channel::bounded(1));
-        *self = Self { due: None, last: Some(Instant::now()), writing: Some(writing) };
+        (self.due, self.last, self.writing) = (None, Some(Instant::now()), Some(writing));
         let body = move || {
             let _alive = alive;
             match write(&shared, recent, "signal") {
@@ -79,7 +80,7 @@ impl SignalDumps {
                 }
             }
         };
-        if let Err(error) = thread::spawn(c"pilotlight-dump", body) {
+        if let Err(error) = self.scribe.run(Box::new(body)) {
             diagnostics::warn(format_args!("cannot start a thread to write a dump: {error}"));
         }
     }
@@ -88,5 +89,27 @@ impl SignalDumps {
         if let Some(writing) = &self.writing {
             let _ = writing.recv_deadline(deadline);
         }
+    }
+}
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// The thread that writes dumps, from the first one until this is dropped. A thread for each dump
+/// would leave megabytes behind in each of the C library's arenas in turn.
+#[derive(Default)]
+struct Scribe(Option<Sender<Job>>);
+
+impl Scribe {
+    fn run(&mut self, job: Job) -> std::io::Result<()> {
+        let unsent = match &self.0 {
+            Some(jobs) => jobs.send(job).err().map(|refused| refused.0),
+            None => Some(job),
+        };
+        let Some(first) = unsent else { return Ok(()) };
+        let (jobs, later) = channel::unbounded::<Job>();
+        self.0 = Some(jobs);
+        thread::spawn(c"pilotlight-dump", move || {
+            [first].into_iter().chain(later).for_each(|job| job())
+        })
     }
 }

@@ -77,7 +77,7 @@ fn infer_link(tables: &Tables, stack: &mut CopiedStack<'_>, position: Position) 
         tables,
         stack.memory,
         stack,
-        position.stack_pointer.checked_add(u64::from(rule.cfa) * 8)?,
+        position.stack_pointer.checked_add(rule.reach.into())?,
     )
 }
 
@@ -107,13 +107,14 @@ fn first_need(
             PlainRule {
                 kind: PlainKind::FromStackPointer,
                 frame_pointer: 0,
-                cfa,
+                reach,
                 return_address,
             } => {
-                stack_pointer = stack_pointer.checked_add(u64::from(cfa) * 8)?;
+                let reached = stack_pointer.checked_add(reach.into())?;
+                stack_pointer = reached.checked_add(u64::from(return_address) * 8)?;
                 address = within_call(match return_address {
                     0 => link.take()?,
-                    words => stack.word_at(stack_pointer.checked_sub(u64::from(words) * 8)?)?,
+                    _ => stack.word_at(reached)?,
                 });
             }
             _ => break,
