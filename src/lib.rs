@@ -6,6 +6,7 @@
 
 pub mod agent;
 pub mod export;
+pub mod heap;
 pub mod labels;
 pub mod profile;
 #[cfg(feature = "pull")]
@@ -35,4 +36,5 @@ pub mod fuzzing {
 #[cfg(all(doctest, feature = "push", feature = "pull"))]
 #[doc = include_str!("../docs/configuration.md")]
 #[doc = include_str!("../docs/collectors.md")]
+#[doc = include_str!("../docs/heap.md")]
 mod manual {}

@@ -6,6 +6,7 @@ mod command_line;
 mod credentials;
 mod folder;
 mod gateways;
+mod heap;
 mod limits;
 mod outages;
 mod protocols;

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -92,6 +93,11 @@ impl Process {
     /// The `.pb.gz` files so far whose names begin with `prefix`, oldest first.
     pub fn files(&self, prefix: &str) -> Vec<PathBuf> {
         files(self.scratch.path(), prefix)
+    }
+
+    /// Writes a line to its standard input.
+    pub fn tell(&mut self, line: &str) {
+        writeln!(self.child.0.stdin.as_mut().unwrap(), "{line}").unwrap();
     }
 
     /// Waits until it has printed `text`.

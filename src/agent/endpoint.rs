@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Agent, State, Status};
+use super::{Agent, Error, State, Status};
 use crate::export::SinkStatus;
 use crate::export::settings::Secret;
 use crate::profile::{Kind, Profile};
@@ -18,6 +18,7 @@ impl Agent {
             let agent = Self::idle(self.state(), None, Vec::new());
             return Endpoint::new(Arc::new(Served { agent, service: "not running".into() }), None);
         };
+        self.if_started().inspect(|running| running.expect_scrapers());
         let served = Served { agent: self.clone(), service: config.service.clone() };
         Endpoint::new(Arc::new(served), config.listen_token.as_ref().map(Secret::reveal))
     }
@@ -28,7 +29,28 @@ struct Served {
     service: String,
 }
 
+impl Served {
+    fn heap_so_far(&self) -> Result<Profile, Error> {
+        let mut profile = self.agent.running()?.heap_so_far()?;
+        // Parca takes any profile with a duration for a change.
+        *profile.header_mut() = profile.header().at_end();
+        Ok(profile)
+    }
+
+    fn heap_change(&self, duration: Duration) -> Result<Profile, Error> {
+        let mut before = self.agent.profile(Kind::Heap, Duration::ZERO)?;
+        before.clear_values(|value_type| !value_type.is_level());
+        let change = self.agent.profile(Kind::Heap, duration)?.diff(&before);
+        change.map_err(|error| Error::new(super::ErrorKind::System, error))
+    }
+}
+
 impl Source for Served {
+    fn heap(&self, change_in: Option<Duration>) -> Result<Profile, String> {
+        let profile = change_in.map_or_else(|| self.heap_so_far(), |time| self.heap_change(time));
+        profile.map_err(|error| error.to_string())
+    }
+
     fn record(&self, kind: Kind, duration: Duration) -> Result<Profile, String> {
         self.agent.profile(kind, duration).map_err(|error| error.to_string())
     }
@@ -71,6 +93,17 @@ fn of_agent(status: &Status) -> impl IntoIterator<Item = Metric> {
         count("samples_lost_total", "Stacks for which there was no room.", status.samples_lost),
         count("samples_truncated_total", "Stacks cut at the bound.", status.samples_truncated),
         count("samples_failed_total", "Stacks not unwound to their root.", status.samples_failed),
+        count("heap_samples_taken_total", "Allocations recorded.", status.heap_samples_taken),
+        count(
+            "heap_samples_lost_total",
+            "Allocations with no room for their stacks.",
+            status.heap_samples_lost,
+        ),
+        count(
+            "heap_samples_untracked_total",
+            "Blocks with no room in the table.",
+            status.heap_samples_untracked,
+        ),
         time("cpu_accounted_seconds_total", "CPU time in the profiles.", status.cpu_accounted),
         time(
             "cpu_unsampled_seconds_total",

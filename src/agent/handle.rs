@@ -74,6 +74,7 @@ impl Agent {
     }
 
     /// One kind of profile of the recent history, up to this moment: a dump, but in memory.
+    /// In a heap profile, the memory in use is that of this moment.
     ///
     /// # Errors
     ///
@@ -107,7 +108,7 @@ impl Agent {
         }
     }
 
-    fn running(&self) -> Result<&Running, Error> {
+    pub(super) fn running(&self) -> Result<&Running, Error> {
         let state = self.state();
         let running = self.if_started().filter(|_| state == State::Running);
         running.ok_or_else(|| {

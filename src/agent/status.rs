@@ -56,6 +56,13 @@ pub struct Status {
     pub samples_truncated: u64,
     /// Recorded stacks that could not be finished, and show under `[unwind failed]`.
     pub samples_failed: u64,
+    /// Allocations whose stacks were recorded.
+    pub heap_samples_taken: u64,
+    /// Allocations for whose stacks the ring had no room. Their memory shows as `[lost]`.
+    pub heap_samples_lost: u64,
+    /// Sampled blocks for which the table of live blocks had no room. They count as allocated, but
+    /// never as in use.
+    pub heap_samples_untracked: u64,
     /// The CPU time that the profiles account for.
     pub cpu_accounted: Duration,
     /// The part of that which no sample explains, and shows as `[unsampled]`.
@@ -91,6 +98,13 @@ impl fmt::Display for Status {
             write!(
                 f,
                 "\ncpu:     {cpu_accounted:.2?} accounted, {cpu_unsampled:.1?} of it unsampled, {agent_cpu:.1?} the agent's own"
+            )?;
+        }
+        if self.heap_samples_taken > 0 {
+            let Self { heap_samples_taken, heap_samples_lost, heap_samples_untracked, .. } = self;
+            write!(
+                f,
+                "\nheap:    {heap_samples_taken} samples taken, {heap_samples_lost} lost, {heap_samples_untracked} untracked"
             )?;
         }
         self.listening

@@ -44,6 +44,16 @@ impl Running {
         match *self {}
     }
 
+    #[cfg(feature = "pull")]
+    pub(super) fn expect_scrapers(&self) {
+        match *self {}
+    }
+
+    #[cfg(feature = "pull")]
+    pub(super) fn heap_so_far(&self) -> Result<Profile, Error> {
+        match *self {}
+    }
+
     pub(super) fn flush(&self) -> Result<(), Error> {
         match *self {}
     }

@@ -56,8 +56,9 @@ pub(super) fn to_samples(profile: &Profile, limit: usize) -> Profile {
     })
 }
 
+/// Time and bytes outweigh counts. Both what a stack allocated and what it holds keep it whole.
 fn weight(values: &[i64]) -> u64 {
-    values.last().map_or(0, |value| value.unsigned_abs())
+    values.iter().map(|value| value.unsigned_abs()).fold(0, u64::saturating_add)
 }
 
 /// The samples in the order of a walk through the call tree, each with the deepest level that it

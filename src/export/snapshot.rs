@@ -82,7 +82,7 @@ impl Snapshot {
     }
 
     pub(super) fn merged_with(&self, newer: &Self) -> Result<Self, Error> {
-        let merged = Profile::merge([&self.profile()?, &newer.profile()?])?;
+        let merged = self.profile()?.followed_by(&newer.profile()?)?;
         Ok(Self::covering(&merged, self.windows() + newer.windows()))
     }
 

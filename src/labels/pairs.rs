@@ -25,6 +25,24 @@ impl Pairs {
     }
 }
 
+#[cfg(sampling)]
+impl Pairs {
+    /// The text's address and length, which own it from now on.
+    pub(super) fn into_words(self) -> [u64; 2] {
+        let length = self.0.len();
+        [Arc::into_raw(self.0).expose_provenance() as u64, length as u64]
+    }
+
+    /// # Safety
+    /// The words must come from [`into_words`](Self::into_words), and be used only once.
+    pub(super) unsafe fn from_words([address, length]: [u64; 2]) -> Self {
+        let start = std::ptr::with_exposed_provenance::<u8>(address as usize);
+        let text = std::ptr::slice_from_raw_parts(start, length as usize) as *const str;
+        // SAFETY: this is the pointer that `Arc::into_raw` gave.
+        Self(unsafe { Arc::from_raw(text) })
+    }
+}
+
 /// Pairs that are being put together, without allocating.
 #[derive(Default)]
 pub(super) struct Draft<'a> {

@@ -46,9 +46,21 @@ impl SampleLabels {
     ///
     /// It takes no lock and allocates nothing, so an allocator may call it, during the thread's
     /// teardown too. Dropping the result may free a block.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn current() -> Self {
         Self { pairs: local::with(|labels| labels.pairs().cloned()), link: Link::default() }
+    }
+
+    /// Two words that own the pairs, to pass through a ring. The link is left out.
+    pub(crate) fn into_words(self) -> [u64; 2] {
+        self.pairs.map_or([0; 2], Pairs::into_words)
+    }
+
+    /// # Safety
+    /// The words must come from [`into_words`](Self::into_words), and be used only once.
+    pub(crate) unsafe fn from_words(words: [u64; 2]) -> Self {
+        // SAFETY: the caller's promise.
+        let pairs = (words[0] != 0).then(|| unsafe { Pairs::from_words(words) });
+        Self { pairs, link: Link::default() }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -42,6 +42,12 @@ pub(crate) fn watch() {
     }
 }
 
+/// Has `hook` run in each forked child, before its `fork` returns.
+pub(crate) fn in_every_child(hook: extern "C" fn()) {
+    // SAFETY: the hook is a safe function, and the agent has pinned its library.
+    unsafe { libc::pthread_atfork(None, None, Some(hook)) };
+}
+
 /// Runs the brief `work`, which takes a lock that a child would need, while no fork happens.
 pub(crate) fn postponed<T>(work: impl FnOnce() -> T) -> T {
     let began = Instant::now();

@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::mem;
+use std::sync::atomic::AtomicU64;
 
 /// An entry of the auxiliary vector, or 0.
 pub(crate) fn auxiliary(key: libc::c_ulong) -> u64 {
@@ -31,6 +32,16 @@ pub(crate) fn kernel_version() -> Option<(u32, u32)> {
 pub(crate) fn at_exit(hook: extern "C" fn()) {
     // SAFETY: the hook is a safe function, and `pin_own_library` keeps its code mapped.
     unsafe { libc::atexit(hook) };
+}
+
+/// Gives the system back the whole pages among `words`, whose values are of no more use.
+pub(crate) fn release_pages(words: &'static [AtomicU64]) {
+    const LARGEST_PAGE: usize = 64 << 10;
+    let range = words.as_ptr_range();
+    let start = range.start.map_addr(|start| start.next_multiple_of(LARGEST_PAGE));
+    let length = range.end.addr().saturating_sub(start.addr()) / LARGEST_PAGE * LARGEST_PAGE;
+    // SAFETY: the pages lie within `words`, which may change at any time, and to any value.
+    unsafe { libc::madvise(start.cast_mut().cast(), length, libc::MADV_DONTNEED) };
 }
 
 /// Keeps `dlclose` from unmapping the library that this code is in: its handlers stay installed.

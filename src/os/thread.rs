@@ -6,7 +6,7 @@
 //! that moment, as in a daemon's start-up, would leave held in the child.
 
 #[cfg(sampling)]
-pub(crate) use posix::{are_the_last, cpu_used, spawn};
+pub(crate) use posix::{are_the_last, cpu_used, is_agents, spawn};
 
 /// Runs `body` on a detached thread.
 #[cfg(not(sampling))]
@@ -19,6 +19,7 @@ pub(crate) fn spawn(
 
 #[cfg(sampling)]
 mod posix {
+    use std::cell::Cell;
     use std::ffi::{CStr, c_void};
     use std::panic::{AssertUnwindSafe, catch_unwind};
     use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -34,6 +35,15 @@ mod posix {
     const STACK_BYTES: usize = 2 << 20;
 
     type Body = Box<dyn FnOnce() + Send>;
+
+    thread_local! {
+        static IS_AGENTS: Cell<bool> = const { Cell::new(false) };
+    }
+
+    /// Whether [`spawn`] started the calling thread. Safe in the allocator.
+    pub(crate) fn is_agents() -> bool {
+        IS_AGENTS.get()
+    }
 
     /// Runs `body` on a detached thread that blocks the host's signals. A panic ends only that
     /// thread. The kernel keeps 15 bytes of `name`.
@@ -69,6 +79,7 @@ mod posix {
     extern "C" fn run(body: *mut c_void) -> *mut c_void {
         // SAFETY: `spawn` made this pointer with `Box::into_raw` and gave it to this thread alone.
         let body = unsafe { Box::from_raw(body.cast::<Body>()) };
+        IS_AGENTS.set(true);
         let own = ThreadId::current();
         roster().running.push(own);
         let _ = catch_unwind(AssertUnwindSafe(body));

@@ -15,7 +15,8 @@ pub enum Marker {
     UnwindFailed,
     /// `[lost]`: samples were taken but there was no room to keep them.
     Lost,
-    /// `[unsampled]`: CPU time that the kernel charged to the process and no sample explains.
+    /// `[unsampled]`: CPU time that the kernel charged to the process and no sample explains, or
+    /// memory that was allocated while no agent could take its stack.
     Unsampled,
 }
 

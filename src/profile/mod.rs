@@ -29,6 +29,9 @@ mod entities;
 mod error;
 mod filter;
 mod import;
+#[cfg(sampling)]
+mod leaves;
+mod levels;
 mod marker;
 mod merge;
 mod model;

@@ -37,6 +37,7 @@ const MAX_HISTORY_JOBS: usize = 2;
 /// | `/` | the status and a flame graph of the recent history |
 /// | `/profile?seconds=N` | the next N seconds, up to 300, as a pprof file |
 /// | `/wall?seconds=N` | the same in wall-clock time |
+/// | `/heap`, `/allocs` | all allocations so far and the memory in use; with `seconds`, their change |
 /// | `/history` | the recent history as a pprof file; `?kind=wall` for another kind than `cpu` |
 /// | `/flamegraph` | the same as a page |
 /// | `/metrics` | the status for Prometheus |
@@ -89,14 +90,25 @@ impl Endpoint {
                 }
                 Err(message) => response::error(StatusCode::BAD_REQUEST, &message),
             },
+            view @ ("heap" | "allocs") => match change_in(&request.uri) {
+                Ok(time) => {
+                    let shown = if view == "heap" { "inuse_space" } else { "alloc_space" };
+                    let job = move || {
+                        let mut profile = source.heap(time)?;
+                        profile.header_mut().default_sample_type = shown.into();
+                        Ok(response::file(&profile))
+                    };
+                    if time.is_some() { recordings } else { history_jobs }.run(job).await
+                }
+                Err(message) => response::error(StatusCode::BAD_REQUEST, &message),
+            },
             "history" => history_jobs.run(move || Ok(response::file(&source.history(kind)?))).await,
             "flamegraph" => {
                 let page = move || Ok(FlameGraph::new(&source.history(kind)?).to_html());
                 history_jobs.run(move || page().map(|page| response::ok(HTML, page))).await
             }
             _ => {
-                let message =
-                    "unknown profile: there are profile, wall, history, flamegraph and metrics";
+                let message = "unknown profile: there are profile, wall, heap, allocs, history, flamegraph and metrics";
                 response::error(StatusCode::NOT_FOUND, message)
             }
         }
@@ -126,6 +138,15 @@ fn duration(uri: &Uri) -> Result<Duration, String> {
         return Err(format!("seconds can be at most {MAX_SECONDS}"));
     }
     Ok(Duration::from_secs(seconds))
+}
+
+/// As in Go, a heap profile has no default time, and a bad one is refused.
+fn change_in(uri: &Uri) -> Result<Option<Duration>, String> {
+    match parameter(uri, "seconds").map(str::parse::<u64>) {
+        None => Ok(None),
+        Some(Ok(seconds @ 1..=MAX_SECONDS)) => Ok(Some(Duration::from_secs(seconds))),
+        Some(_) => Err(format!("seconds must be from 1 to {MAX_SECONDS}")),
+    }
 }
 
 impl<RequestBody> tower_service::Service<Request<RequestBody>> for Endpoint {

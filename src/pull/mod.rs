@@ -31,6 +31,9 @@ pub(crate) trait Source: Send + Sync {
     fn record(&self, kind: Kind, duration: Duration) -> Result<Profile, String>;
     /// The recent windows, merged. It may block.
     fn history(&self, kind: Kind) -> Result<Profile, String>;
+    /// All that has been allocated and what is in use now, or how both change in the time given.
+    /// It blocks.
+    fn heap(&self, change_in: Option<Duration>) -> Result<Profile, String>;
     fn service(&self) -> String;
     /// For people to read.
     fn status(&self) -> String;

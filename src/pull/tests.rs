@@ -22,6 +22,10 @@ impl Source for Canned {
         Err("the agent has stopped".into())
     }
 
+    fn heap(&self, change_in: Option<Duration>) -> Result<Profile, String> {
+        Ok(profile_of(&[&format!("main {}", change_in.map_or(1000, |time| time.as_secs()))]))
+    }
+
     fn service(&self) -> String {
         "</title><status/>".into()
     }
@@ -44,6 +48,19 @@ async fn get(endpoint: Endpoint, path: &str, authorization: &str) -> (u16, bytes
     let request = Request::get(path).header("authorization", authorization).body(()).unwrap();
     let response = endpoint.answer(request.into_parts().0).await;
     (response.status().as_u16(), response.into_body().0)
+}
+
+#[tokio::test]
+async fn the_heap_is_served_at_once_unless_seconds_are_given() {
+    for (path, total, shown) in
+        [("/heap?gc=1", 1000, "inuse_space"), ("/allocs?seconds=7", 7, "alloc_space")]
+    {
+        let profile = Profile::decode(&get(endpoint(None), path, "").await.1).unwrap();
+        assert_eq!((profile.total(0), &*profile.header().default_sample_type), (total, shown));
+    }
+    for seconds in ["0", "x", "301"] {
+        assert_eq!(get(endpoint(None), &format!("/heap?seconds={seconds}"), "").await.0, 400);
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
-//! CPU time by stack and thread, before anything has a name.
+//! Time or memory by stack and thread, before anything has a name.
 
 use std::hash::{Hash, Hasher};
+use std::ops::AddAssign;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ pub(crate) enum Gap {
     UnwindFailed,
     Lost,
     Unsampled,
+    /// None is taken of the agent's own allocations.
+    Profiler,
 }
 
 /// The images that were loaded at one time, the executable first.
@@ -83,25 +86,24 @@ pub(crate) struct Place {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Tally {
-    entries: HashMap<(Chain, Place), Duration>,
+pub(crate) struct Tally<V = Duration> {
+    entries: HashMap<(Chain, Place), V>,
     bytes: usize,
     /// What was loaded at the end.
     pub loaded: ImageSet,
 }
 
-impl Tally {
-    pub(crate) fn add(&mut self, chain: Chain, place: Place, cpu: Duration) {
-        if cpu.is_zero() {
+impl<V: AddAssign + Copy + Default + PartialEq> Tally<V> {
+    pub(crate) fn add(&mut self, chain: Chain, place: Place, value: V) {
+        if value == V::default() {
             return;
         }
-        let bytes = size_of::<(Chain, Place, Duration)>()
-            + size_of_val(&*chain.frames)
-            + place.labels.bytes();
+        let bytes =
+            size_of::<(Chain, Place, V)>() + size_of_val(&*chain.frames) + place.labels.bytes();
         *self.entries.entry((chain, place)).or_insert_with(|| {
             self.bytes += bytes;
-            Duration::ZERO
-        }) += cpu;
+            V::default()
+        }) += value;
     }
 
     /// Adds a tally of the time that came after this one's.
@@ -111,22 +113,28 @@ impl Tally {
             return;
         }
         self.loaded = later.loaded.clone();
-        later.into_entries().for_each(|((chain, place), cpu)| self.add(chain, place, cpu));
+        later.into_entries().for_each(|((chain, place), value)| self.add(chain, place, value));
     }
 
-    pub(crate) fn entries(&self) -> impl Iterator<Item = (&Chain, &Place, Duration)> {
-        self.entries.iter().map(|((chain, place), &cpu)| (chain, place, cpu))
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&Chain, &Place, V)> {
+        self.entries.iter().map(|((chain, place), &value)| (chain, place, value))
     }
 
-    pub(crate) fn into_entries(self) -> impl Iterator<Item = ((Chain, Place), Duration)> {
+    pub(crate) fn into_entries(self) -> impl Iterator<Item = ((Chain, Place), V)> {
         self.entries.into_iter()
     }
 
-    pub(crate) fn total(&self) -> Duration {
-        self.entries.values().sum()
+    pub(crate) fn contains(&self, site: &(Chain, Place)) -> bool {
+        self.entries.contains_key(site)
     }
 
     pub(crate) fn is_full(&self) -> bool {
         self.bytes >= MOST_BYTES
+    }
+}
+
+impl Tally {
+    pub(crate) fn total(&self) -> Duration {
+        self.entries.values().sum()
     }
 }

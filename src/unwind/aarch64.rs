@@ -40,6 +40,20 @@ pub(super) const CONTEXT_ORDER: [u8; REGISTERS] = [
     26, 27, 28, 29, 30, 31, 32,
 ];
 
+/// Those that a walk may need, all at one instruction.
+#[inline(always)]
+pub(super) fn read_registers() -> [(Register, u64); 4] {
+    let (pc, sp, fp, link);
+    // SAFETY: it only copies registers to others that a call would change anyway.
+    unsafe {
+        std::arch::asm!(
+            "adr x9, .", "mov x10, sp", "mov x11, x29", "mov x12, x30",
+            out("x9") pc, out("x10") sp, out("x11") fp, out("x12") link,
+        );
+    }
+    [(PC, pc), (SP, sp), (FP, fp), (Register(30), link)]
+}
+
 /// Removes a pointer-authentication code, whose width depends on the kernel's configuration.
 #[inline]
 pub(super) fn strip_signature(mut return_address: u64) -> u64 {

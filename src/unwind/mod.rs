@@ -10,6 +10,7 @@ mod compile;
 mod expression;
 mod registers;
 mod rule;
+mod saved;
 mod source;
 mod stack;
 mod table;
@@ -24,6 +25,7 @@ mod cpu;
 
 pub(crate) use asleep::walk_asleep;
 pub(crate) use registers::Interrupted;
-pub(crate) use stack::{LiveStack, StackBounds};
+pub(crate) use saved::SavedStack;
+pub(crate) use stack::{LiveStack, Stack, StackBounds};
 pub(crate) use tables::{Method, Tables};
 pub(crate) use walk::{Outcome, walk};

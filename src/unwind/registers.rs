@@ -22,6 +22,17 @@ pub(super) const CONTEXT_WORDS: usize = cpu::CONTEXT_REGISTERS + cpu::REGISTERS;
 pub(crate) struct Interrupted(pub(super) [u64; CONTEXT_WORDS]);
 
 impl Interrupted {
+    /// The caller's own registers, as if it were interrupted here. They can be walked until it returns.
+    /// It must be inlined in every build, as must `read_registers`.
+    #[inline(always)]
+    pub(crate) fn here() -> Self {
+        let mut words = [0; CONTEXT_WORDS];
+        for (register, value) in cpu::read_registers() {
+            words[register.context_word() % CONTEXT_WORDS] = value;
+        }
+        Self(words)
+    }
+
     /// # Safety
     /// `context` must be the third argument of a signal handler that is running for all of `'a`.
     #[inline]

@@ -35,6 +35,14 @@ pub(crate) struct StackBounds {
 }
 
 impl StackBounds {
+    pub(crate) const fn new() -> Self {
+        Self {
+            top: AtomicU64::new(0),
+            proven: AtomicU64::new(0),
+            reached_guard: AtomicBool::new(false),
+        }
+    }
+
     /// Starts afresh for a stack with this top, or for none with 0.
     #[inline]
     pub(crate) fn reset(&self, top: u64) {
@@ -73,6 +81,11 @@ pub(crate) struct LiveStack {
 }
 
 impl LiveStack {
+    /// Before any read: the top, if rule 2 applies, and otherwise 0.
+    pub(super) fn proven_end(&self) -> u64 {
+        self.start + self.length
+    }
+
     /// Rule 3.
     #[inline]
     pub(crate) fn probed() -> Self {

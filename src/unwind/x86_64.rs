@@ -41,6 +41,23 @@ pub(super) const CONTEXT_REGISTERS: usize = 5;
 pub(super) const CONTEXT_ORDER: [u8; REGISTERS] =
     [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16];
 
+/// Those that a walk may need, all at one instruction.
+#[inline(always)]
+pub(super) fn read_registers() -> [(Register, u64); 8] {
+    let (pc, sp, fp, rbx, r12, r13, r14, r15);
+    // SAFETY: it only copies registers to others that a call would change anyway.
+    unsafe {
+        std::arch::asm!(
+            "lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp", "mov rsi, rbx",
+            "mov r8, r12", "mov r9, r13", "mov r10, r14", "mov r11, r15",
+            out("rax") pc, out("rcx") sp, out("rdx") fp, out("rsi") rbx,
+            out("r8") r12, out("r9") r13, out("r10") r14, out("r11") r15,
+        );
+    }
+    let [_, b, c, d, e, f] = PRESERVED;
+    [(PC, pc), (SP, sp), (FP, fp), (b, rbx), (c, r12), (d, r13), (e, r14), (f, r15)]
+}
+
 #[inline]
 pub(super) fn strip_signature(return_address: u64) -> u64 {
     return_address

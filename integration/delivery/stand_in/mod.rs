@@ -28,6 +28,7 @@ pub struct Window {
     pub profile_type: String,
     pub labels: Labels,
     pub start_nanos: i64,
+    pub duration_nanos: i64,
     pub samples: Vec<Sample>,
 }
 

@@ -23,7 +23,7 @@ fn text(value: &Option<AnyValue>) -> Result<String, String> {
     }
 }
 
-/// Only the profiles of CPU time become windows; the others are checked.
+/// The profiles that count CPU samples are only checked; the others become windows.
 pub fn receive(request: &Request) -> Result<Vec<Window>, String> {
     let message = ExportProfilesServiceRequest::decode(&*request.content(CONTENT_TYPE)?);
     let message = message.map_err(|error| error.to_string())?;
@@ -39,7 +39,7 @@ pub fn receive(request: &Request) -> Result<Vec<Window>, String> {
             for profile in scope.profiles {
                 let window = Window { labels: labels.clone(), ..dictionary.window(&profile)? };
                 pyroscope::check_limits(&window)?;
-                windows.extend(Some(window).filter(|it| it.profile_type.starts_with("cpu:")));
+                windows.extend(Some(window).filter(|it| !it.profile_type.starts_with("samples:")));
             }
         }
     }
@@ -66,16 +66,19 @@ impl Dictionary {
 
     fn window(&self, profile: &wire::Profile) -> Result<Window, String> {
         require(!profile.samples.is_empty(), "a profile without samples")?;
-        require(profile.period > 0 && profile.duration_nano > 0, "no period or duration")?;
+        require(profile.period > 0, "no period")?;
         require(matches!(profile.profile_id.len(), 0 | 16), "a bad profile id")?;
         let mut names = Vec::new();
         for of in [profile.sample_type, profile.period_type] {
             let of = of.ok_or("a type is missing")?;
             names.extend([self.string(of.type_strindex)?, self.string(of.unit_strindex)?]);
         }
+        let is_moment = names[0].starts_with("inuse_");
+        require((profile.duration_nano == 0) == is_moment, "only a moment has no duration")?;
         Ok(Window {
             profile_type: names.join(":"),
             start_nanos: profile.time_unix_nano as i64,
+            duration_nanos: profile.duration_nano as i64,
             samples: profile.samples.iter().map(|it| self.sample(it)).collect::<Result<_, _>>()?,
             labels: Labels::new(),
         })

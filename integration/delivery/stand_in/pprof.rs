@@ -59,5 +59,11 @@ pub fn read(file: &[u8]) -> Result<Window, String> {
     };
     let types = [name(profile.sample_type.last())?, name(profile.period_type.as_ref())?];
     let (profile_type, start_nanos) = (types.join(":"), profile.time_nanos);
-    Ok(Window { profile_type, start_nanos, samples, ..Window::default() })
+    Ok(Window {
+        profile_type,
+        start_nanos,
+        duration_nanos: profile.duration_nanos,
+        samples,
+        ..Window::default()
+    })
 }

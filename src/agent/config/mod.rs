@@ -24,6 +24,7 @@ pub(crate) use problem::Problem;
 
 use crate::export::Sinks;
 use crate::export::settings::{ExportSettings, Secret};
+use crate::heap;
 use crate::profile::{Kind, Pruner};
 use crate::symbolize::Symbols;
 
@@ -45,6 +46,7 @@ pub(crate) struct Config {
     pub(crate) profiles: Vec<Kind>,
     pub(crate) cpu_frequency: u32,
     pub(crate) wall_frequency: u32,
+    pub(crate) heap_interval: u32,
     pub(crate) window: Duration,
     pub(crate) max_stack: usize,
     pub(crate) unwind: Unwind,
@@ -62,6 +64,11 @@ pub(crate) struct Config {
     pub(crate) dump_signal: DumpSignal,
     pub(crate) history: Duration,
     pub(crate) history_bytes: usize,
+    /// In percent of one core.
+    pub(crate) trigger_cpu: Option<u32>,
+    pub(crate) trigger_cpu_for: Duration,
+    pub(crate) trigger_memory: Option<MemoryThreshold>,
+    pub(crate) trigger_cooldown: Duration,
     pub(crate) flush_deadline: Duration,
     pub(crate) export: ExportSettings,
     pub(crate) listen: Option<SocketAddr>,
@@ -86,9 +93,13 @@ impl Default for Config {
             enabled: true,
             service: String::new(),
             labels: BTreeMap::new(),
-            profiles: vec![Kind::Cpu],
+            profiles: [Kind::Cpu]
+                .into_iter()
+                .chain(heap::is_installed().then_some(Kind::Heap))
+                .collect(),
             cpu_frequency: 99,
             wall_frequency: 19,
+            heap_interval: heap::DEFAULT_INTERVAL,
             window: Duration::from_secs(10),
             max_stack: 256,
             unwind: Unwind::default(),
@@ -104,6 +115,10 @@ impl Default for Config {
             dump_signal: DumpSignal::Default,
             history: Duration::from_secs(300),
             history_bytes: 4 << 20,
+            trigger_cpu: None,
+            trigger_cpu_for: Duration::from_secs(30),
+            trigger_memory: None,
+            trigger_cooldown: Duration::from_secs(300),
             flush_deadline: Duration::from_secs(2),
             export: ExportSettings::default(),
             listen: None,
@@ -119,6 +134,15 @@ pub(crate) enum DumpSignal {
     Default,
     Explicit(i32),
     None,
+}
+
+/// How much memory asks for a dump.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum MemoryThreshold {
+    /// Resident in this process.
+    Bytes(u64),
+    /// Of the cgroup's limit.
+    Percent(u32),
 }
 
 /// How a sample's callers are found.

@@ -40,7 +40,8 @@ impl Builder {
         self.add_pairs("labels", labels, add_labels)
     }
 
-    /// What to measure. [`Kind::Cpu`], which is the default, and [`Kind::Wall`] are available.
+    /// What to measure. Default: [`Kind::Cpu`], and [`Kind::Heap`] if the global allocator is a
+    /// [`heap::Allocator`](crate::heap::Allocator).
     pub fn profiles(self, kinds: impl IntoIterator<Item = Kind>) -> Self {
         self.set("PROFILES", join(kinds.into_iter().map(Kind::name)))
     }
@@ -53,6 +54,11 @@ impl Builder {
     /// Looks at each thread a second, for wall-clock profiles, from 1 to 1,000. Default: 19.
     pub fn wall_frequency(self, hertz: u32) -> Self {
         self.set("WALL_FREQUENCY", hertz.to_string())
+    }
+
+    /// The mean number of bytes allocated between heap samples, from 1 KiB to 1 GiB. Default: 512 KiB.
+    pub fn heap_interval(self, bytes: u64) -> Self {
+        self.set("HEAP_INTERVAL", bytes.to_string())
     }
 
     /// The time that one snapshot covers, from 100 ms to a day. Default: 10 s.
@@ -120,6 +126,28 @@ impl Builder {
     /// The memory for the compressed windows of the history, from 1 KiB. Default: 4 MiB.
     pub fn history_bytes(self, bytes: u64) -> Self {
         self.set("HISTORY_BYTES", bytes.to_string())
+    }
+
+    /// Dumps when the process's CPU use stays above this percentage of one core: 150 is a core and a
+    /// half. Default: never.
+    pub fn trigger_cpu(self, percent: u32) -> Self {
+        self.set("TRIGGER_CPU", percent.to_string())
+    }
+
+    /// How long it must stay there, from a second to a day. Default: 30 s.
+    pub fn trigger_cpu_for(self, length: Duration) -> Self {
+        self.set("TRIGGER_CPU_FOR", format_duration(length).to_string())
+    }
+
+    /// Dumps when the process's resident memory passes a size, such as `"2GiB"` or a number of bytes,
+    /// or when its cgroup's passes a share of the limit, such as `"90%"`. Default: never.
+    pub fn trigger_memory(self, threshold: impl Display) -> Self {
+        self.set("TRIGGER_MEMORY", threshold.to_string())
+    }
+
+    /// The least time between two dumps of one trigger, from a second. Default: 5 minutes.
+    pub fn trigger_cooldown(self, cooldown: Duration) -> Self {
+        self.set("TRIGGER_COOLDOWN", format_duration(cooldown).to_string())
     }
 
     /// How long an exit, a `flush` or a `stop` may wait for delivery, up to an hour. Default: 2 s.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::values::{
     self, Parsed, boolean, bytes, choice, duration, line, list, number, or_none, pairs,
 };
-use super::{Config, DumpSignal, Separate, Unwind, signal};
+use super::{Config, DumpSignal, MemoryThreshold, Separate, Unwind, signal};
 use crate::export::settings::{Credentials, MAX_PROFILE_LABELS, Proxy, Secret};
 use crate::export::{Protocol, Url};
 use crate::profile::{Kind, Pruner};
@@ -23,6 +23,7 @@ pub(super) const SEPARATES: [(&str, Separate); 2] =
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 const TENTH: Duration = Duration::from_millis(100);
+const SECOND: Duration = Duration::from_secs(1);
 const HOUR: Duration = Duration::from_secs(3600);
 const DAY: Duration = Duration::from_secs(86_400);
 const DECADE: Duration = Duration::from_secs(3650 * 86_400);
@@ -66,6 +67,7 @@ pub(super) static VARIABLES: &[Variable] = &[
     row!("PROFILES", Text, profiles = |text| profiles(text)?),
     row!("CPU_FREQUENCY", Text, cpu_frequency = |text| number(without_hertz(text), 1..=10_000)?),
     row!("WALL_FREQUENCY", Text, wall_frequency = |text| number(without_hertz(text), 1..=1000)?),
+    row!("HEAP_INTERVAL", Text, heap_interval = |text| heap_interval(text)?),
     row!("WINDOW", Text, window = |text| duration(text, TENTH..=DAY)?),
     row!("MAX_STACK", Text, max_stack = |text| number(text, 1..=999)?),
     row!("UNWIND", Text, unwind = |text| choice(text, &UNWINDS)?),
@@ -79,6 +81,10 @@ pub(super) static VARIABLES: &[Variable] = &[
     row!("DUMP_SIGNAL", Text, dump_signal = |text| dump_signal(text)?),
     row!("HISTORY", Text, history = |text| duration(text, Duration::ZERO..=DAY)?),
     row!("HISTORY_BYTES", Text, history_bytes = |text| bytes(text, 1)?),
+    row!("TRIGGER_CPU", Text, trigger_cpu = |text| or_none(text, cpu_threshold)?),
+    row!("TRIGGER_CPU_FOR", Text, trigger_cpu_for = |text| duration(text, SECOND..=DAY)?),
+    row!("TRIGGER_MEMORY", Text, trigger_memory = |text| or_none(text, memory_threshold)?),
+    row!("TRIGGER_COOLDOWN", Text, trigger_cooldown = |text| duration(text, SECOND..=DECADE)?),
     row!("FLUSH_DEADLINE", Text, flush_deadline = |text| duration(text, Duration::ZERO..=HOUR)?),
     file("DIR", |config, path| config.export.dir = Some(path)),
     row!("RETENTION_BYTES", Text, export.retention.bytes = |text| bytes(text, 4)?),
@@ -152,12 +158,32 @@ fn without_hertz(text: &str) -> &str {
 }
 
 fn profiles(text: &str) -> Parsed<Vec<Kind>> {
-    let kinds = list(text)
-        .map(|name| choice(name, &[Kind::Cpu, Kind::Wall].map(|kind| (kind.name(), kind))));
+    let kinds = list(text).map(|name| {
+        choice(name, &[Kind::Cpu, Kind::Wall, Kind::Heap].map(|kind| (kind.name(), kind)))
+    });
     let mut kinds = kinds.collect::<Parsed<Vec<_>>>()?;
     kinds.sort();
     kinds.dedup();
-    if kinds.is_empty() { Err("expected any of cpu,wall".into()) } else { Ok(kinds) }
+    if kinds.is_empty() { Err("expected any of cpu,wall,heap".into()) } else { Ok(kinds) }
+}
+
+fn heap_interval(text: &str) -> Parsed<u32> {
+    let interval = bytes(text, 1).ok().filter(|&interval| interval <= 1 << 30);
+    interval.ok_or_else(|| "expected a size such as 512KiB, from 1KiB to 1GiB".into())
+}
+
+fn cpu_threshold(text: &str) -> Parsed<u32> {
+    number(text.strip_suffix('%').unwrap_or(text).trim_end(), 1..=100_000)
+        .map_err(|_| "expected a whole percentage of one core, such as 150%, or none".into())
+}
+
+fn memory_threshold(text: &str) -> Parsed<MemoryThreshold> {
+    let threshold = match text.strip_suffix('%') {
+        Some(percent) => number(percent.trim_end(), 1..=99).map(MemoryThreshold::Percent),
+        None => bytes(text, 1024).map(MemoryThreshold::Bytes),
+    };
+    threshold
+        .map_err(|_| "expected a size from 1MiB to 1TiB, a share from 1% to 99%, or none".into())
 }
 
 fn pattern(text: &str) -> Parsed<String> {

@@ -46,9 +46,13 @@ impl Draft {
         stack.clear();
         stack
             .extend(chain.frames.iter().map(|&frame| locations.get(builder, &chain.images, frame)));
-        stack.extend(chain.gap.map(|gap| builder.marker(marker(gap))));
+        stack.extend(chain.gap.map(|gap| root(builder, gap)));
         let labels = labels(builder, place);
         builder.sample(stack, &labels, values);
+    }
+
+    pub(super) fn comment(&mut self, text: &str) {
+        self.builder.header_mut().comments.push(text.into());
     }
 
     /// Also returns the image of each mapping.
@@ -128,12 +132,13 @@ fn labels(builder: &mut Builder, place: &Place) -> Vec<Label> {
         .collect()
 }
 
-fn marker(gap: Gap) -> Marker {
+fn root(builder: &mut Builder, gap: Gap) -> LocationId {
     match gap {
-        Gap::Truncated => Marker::Truncated,
-        Gap::UnwindFailed => Marker::UnwindFailed,
-        Gap::Lost => Marker::Lost,
-        Gap::Unsampled => Marker::Unsampled,
+        Gap::Truncated => builder.marker(Marker::Truncated),
+        Gap::UnwindFailed => builder.marker(Marker::UnwindFailed),
+        Gap::Lost => builder.marker(Marker::Lost),
+        Gap::Unsampled => builder.marker(Marker::Unsampled),
+        Gap::Profiler => builder.frame("[profiler]"),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Writing dumps, and pacing those that signals ask for.
+//! Writing dumps, and pacing those that signals and triggers ask for.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -39,21 +39,30 @@ fn write_one(shared: &Shared, recent: Recent, reason: &str) -> Result<PathBuf, E
     written.map_err(|error| Error::new(ErrorKind::System, format!("cannot write a dump: {error}")))
 }
 
-/// Decides when the signals that have come get their dump. One is written at a time.
+/// Decides when the signals and triggers that have come get their dump. One is written at a time.
 #[derive(Default)]
-pub(super) struct SignalDumps {
+pub(super) struct Dumps {
     due: Option<Instant>,
+    reasons: Vec<String>,
     last: Option<Instant>,
     /// Closes when the dump has been written.
     writing: Option<Receiver<()>>,
     scribe: Scribe,
 }
 
-impl SignalDumps {
+impl Dumps {
+    /// Asks for a dump, not before `earliest`.
+    pub(super) fn ask(&mut self, reason: String, earliest: Instant) {
+        self.due = self.due.or(Some(earliest).max(self.last.map(|last| last + SPACING)));
+        if !self.reasons.contains(&reason) {
+            self.reasons.push(reason);
+        }
+    }
+
     /// When the next dump is due, if one has been asked for.
     pub(super) fn due(&mut self, now: Instant) -> Option<Instant> {
-        if dump_signal::take_request() && self.due.is_none() {
-            self.due = Some(now + BURST).max(self.last.map(|last| last + SPACING));
+        if dump_signal::take_request() {
+            self.ask("signal".into(), now + BURST);
         }
         let is_writing = self
             .writing
@@ -65,13 +74,14 @@ impl SignalDumps {
     /// Writes on a thread of its own, so that a slow disk does not hold up the worker.
     pub(super) fn write(&mut self, shared: &Arc<Shared>, recent: Vec<Recent>) {
         let (shared, (alive, writing)) = (shared.clone(), channel::bounded(1));
+        let reason = std::mem::take(&mut self.reasons).join("; ");
         (self.due, self.last, self.writing) = (None, Some(Instant::now()), Some(writing));
         let body = move || {
             let _alive = alive;
-            match write(&shared, recent, "signal") {
+            match write(&shared, recent, &reason) {
                 Ok(paths) => {
                     for path in paths {
-                        diagnostics::inform(format_args!("wrote {}", path.display()));
+                        diagnostics::inform(format_args!("wrote {} ({reason})", path.display()));
                     }
                 }
                 Err(error) => {

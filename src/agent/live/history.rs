@@ -56,11 +56,15 @@ pub(super) struct Recent {
 impl Recent {
     pub(super) fn merge(self) -> Result<Profile, Error> {
         let mut merger = Merger::new();
-        (self.windows.iter().try_for_each(|window| merger.add(&window.profile()?)))
-            .and_then(|()| merger.add(&self.open))
-            .map_err(|error| {
-                Error::new(ErrorKind::System, format!("cannot merge the history: {error}"))
-            })?;
+        // What is in use is told by the open window alone.
+        let add = |window: &Snapshot| {
+            let mut profile = window.profile()?;
+            profile.clear_levels();
+            merger.add(&profile)
+        };
+        (self.windows.iter().try_for_each(add)).and_then(|()| merger.add(&self.open)).map_err(
+            |error| Error::new(ErrorKind::System, format!("cannot merge the history: {error}")),
+        )?;
         let mut merged = merger.finish();
         if self.is_short {
             merged

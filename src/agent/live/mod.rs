@@ -3,6 +3,7 @@
 mod draft;
 mod dump;
 mod dump_signal;
+mod heap;
 mod history;
 mod recorder;
 mod request;
@@ -10,6 +11,7 @@ mod running;
 mod sample_labels;
 mod samplers;
 mod stretch;
+mod triggers;
 mod worker;
 mod writer;
 
@@ -25,6 +27,7 @@ use crate::export::Sinks;
 use crate::os::fork::PerProcess;
 use crate::os::signal::Signal;
 use crate::os::{process, thread};
+use crate::profile::Kind;
 use crate::sampler::{self, Signals};
 use request::Shared;
 use stretch::Moment;
@@ -41,17 +44,23 @@ pub(super) fn settle_in(config: &Config, notices: &Notices) {
         process::at_exit(stop_at_exit);
     }
     dump_signal::catch(config, notices);
+    let samples_heap = config.enabled && config.profiles.contains(&Kind::Heap);
+    crate::heap::set_interval(samples_heap.then_some(config.heap_interval));
 }
 
 /// Installs the handlers and starts the worker, which does all else. Never `Ok(None)`, which means
 /// that the platform has no sampler.
 pub(super) fn launch(
-    config: Config,
+    mut config: Config,
     sinks: Sinks,
     notices: &Arc<Notices>,
     previous: Option<&Running>,
 ) -> Result<Option<Running>, Error> {
     let (began, cpu_at_start) = (Moment::now(), sampler::process_cpu());
+    if config.profiles.contains(&Kind::Heap) && !crate::heap::is_installed() {
+        config.profiles.retain(|&kind| kind != Kind::Heap);
+        notices.warn("no heap profiles: the global allocator is not a pilotlight::heap::Allocator");
+    }
     let reserved = match config.dump_signal {
         DumpSignal::Explicit(number) => Some(Signal(number)),
         DumpSignal::Default | DumpSignal::None => None,

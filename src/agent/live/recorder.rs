@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::Sender;
 
+use super::heap;
 use super::history::{History, Recent};
 use super::request::Shared;
 use super::samplers::Samplers;
@@ -31,6 +33,8 @@ pub(super) struct Recorder {
     writer: Writer,
     window: Stretch,
     recordings: Vec<Recording>,
+    /// All the allocations since there has been an endpoint.
+    heap_so_far: Stretch,
     /// One for each kind that is recorded.
     histories: BTreeMap<Kind, History>,
 }
@@ -45,6 +49,7 @@ impl Recorder {
             writer: Writer::new(config, notices.clone()),
             window: Stretch::new(began, config.window),
             recordings: Vec::new(),
+            heap_so_far: Stretch::new(began, Duration::MAX),
             histories: config.profiles.iter().map(history).collect(),
             shared,
         }
@@ -92,6 +97,7 @@ impl Recorder {
         for (&kind, history) in &mut self.histories {
             let keep_up = &mut || self.samplers.keep_up();
             let snapshot = Snapshot::new(&self.writer.profile(kind, &window, lines_by, keep_up));
+            keep_up();
             history.push(window.reached.instant, snapshot.clone());
             self.shared.exporter.wait().submit(snapshot);
         }
@@ -112,6 +118,11 @@ impl Recorder {
         recent.collect()
     }
 
+    pub(super) fn heap_so_far(&mut self) -> Profile {
+        self.settle();
+        self.writer.profile(Kind::Heap, &self.heap_so_far, None, &mut || self.samplers.keep_up())
+    }
+
     /// Brings the status up to date.
     pub(super) fn report(&self) {
         self.samplers.report(&mut self.shared.status.lock());
@@ -122,6 +133,9 @@ impl Recorder {
         let (tallies, now) = (self.samplers.settle(), Moment::now());
         for recording in &mut self.recordings {
             recording.stretch.extend(tallies.clone(), now);
+        }
+        if self.shared.is_served.load(Relaxed) {
+            heap::accumulate(&mut self.heap_so_far, &tallies.heap, now);
         }
         self.window.extend(tallies, now);
     }

@@ -1,5 +1,6 @@
 //! What the worker and the host's threads share, and what they say to each other.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,8 @@ pub(super) struct Shared {
     pub status: Mutex<Status>,
     /// Set before the worker answers its first request.
     pub exporter: OnceLock<Exporter>,
+    /// Whether there is an endpoint, for which allocations must be summed over all time.
+    pub is_served: AtomicBool,
     #[cfg(feature = "pull")]
     pub server: OnceLock<crate::pull::Server>,
 }
@@ -33,6 +36,7 @@ impl Shared {
             notices,
             status,
             exporter: OnceLock::new(),
+            is_served: AtomicBool::new(false),
             #[cfg(feature = "pull")]
             server: OnceLock::new(),
         }
@@ -41,8 +45,22 @@ impl Shared {
 
 /// Only kinds that are being recorded may be asked for.
 pub(super) enum Request {
-    Flush { deadline: Instant, done: Sender<()> },
-    Stop { deadline: Instant },
-    Recent { kinds: Vec<Kind>, done: Sender<Vec<Recent>> },
-    Record { kind: Kind, duration: Duration, done: Sender<Profile> },
+    Flush {
+        deadline: Instant,
+        done: Sender<()>,
+    },
+    Stop {
+        deadline: Instant,
+    },
+    Recent {
+        kinds: Vec<Kind>,
+        done: Sender<Vec<Recent>>,
+    },
+    Record {
+        kind: Kind,
+        duration: Duration,
+        done: Sender<Profile>,
+    },
+    #[cfg_attr(not(feature = "pull"), expect(dead_code))]
+    HeapSoFar(Sender<Profile>),
 }

@@ -91,6 +91,18 @@ impl Running {
         &self.shared.config
     }
 
+    /// From now on, allocations are summed for [`heap_so_far`](Self::heap_so_far).
+    #[cfg(feature = "pull")]
+    pub(in crate::agent) fn expect_scrapers(&self) {
+        self.shared.is_served.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
+    #[cfg(feature = "pull")]
+    pub(in crate::agent) fn heap_so_far(&self) -> Result<Profile, Error> {
+        self.check_recorded(Kind::Heap)?;
+        self.send(Request::HeapSoFar).recv().map_err(|_| stopped())
+    }
+
     /// Opens the port, if the settings name one.
     #[cfg(feature = "pull")]
     pub(in crate::agent) fn serve(&self, agent: &crate::agent::Agent) {

@@ -7,6 +7,7 @@ use super::stretch::Tallies;
 use crate::agent::config::Config;
 use crate::agent::{Status, Unwind};
 use crate::diagnostics::Notices;
+use crate::heap::{self, HeapSampler};
 use crate::profile::Kind;
 use crate::sampler::{Sampler, Settings, Signals, WallSampler};
 use crate::stacks::Atlas;
@@ -19,6 +20,7 @@ pub(super) struct Samplers {
     atlas: Atlas,
     cpu: Option<Sampler>,
     wall: Option<WallSampler>,
+    heap: Option<HeapSampler>,
 }
 
 impl Samplers {
@@ -47,19 +49,29 @@ impl Samplers {
             let settings = settings(config.cpu_period());
             Sampler::start(settings, signals, cpu_at_start, &atlas, notices.clone())
         });
-        Self { atlas, cpu, wall }
+        let heap = config.profiles.contains(&Kind::Heap).then(|| {
+            let settings = heap::Settings {
+                max_stack: config.max_stack,
+                separate_threads: config.separate_tid,
+                separate_cpus: config.separate_cpu,
+            };
+            HeapSampler::start(settings, notices.clone())
+        });
+        Self { atlas, cpu, wall, heap }
     }
 
     /// Does the samplers' regular work. Returns when to call again.
     pub(super) fn tick(&mut self) -> Duration {
         let cpu = self.cpu.as_mut().map(|cpu| cpu.tick(&mut self.atlas));
+        let heap = self.heap.as_mut().map(|heap| heap.tick(&mut self.atlas));
         self.wall.iter().for_each(|wall| wall.follow(&self.atlas));
-        [cpu].into_iter().flatten().fold(LONGEST_TICK, Duration::min)
+        [cpu, heap].into_iter().flatten().fold(LONGEST_TICK, Duration::min)
     }
 
     /// Does what cannot wait, in the middle of long work.
     pub(super) fn keep_up(&mut self) {
         self.cpu.iter_mut().for_each(Sampler::keep_up);
+        self.heap.iter_mut().for_each(HeapSampler::keep_up);
     }
 
     /// Everything since the last call, up to this moment.
@@ -67,13 +79,15 @@ impl Samplers {
         let atlas = &mut self.atlas;
         let cpu = self.cpu.as_mut().map(|cpu| cpu.settle(atlas)).unwrap_or_default();
         let wall = self.wall.as_ref().map(|wall| wall.settle(&cpu)).unwrap_or_default();
-        Tallies { cpu, wall }
+        let heap = self.heap.as_mut().map(|heap| heap.settle(atlas)).unwrap_or_default();
+        Tallies { cpu, wall, heap }
     }
 
     /// Whether what waits for [`settle`](Self::settle) has grown as large as it may.
     pub(super) fn is_full(&self) -> bool {
         self.cpu.as_ref().is_some_and(Sampler::is_full)
             || self.wall.as_ref().is_some_and(WallSampler::is_full)
+            || self.heap.as_ref().is_some_and(HeapSampler::is_full)
     }
 
     pub(super) fn report(&self, status: &mut Status) {
@@ -86,6 +100,11 @@ impl Samplers {
             status.cpu_accounted = totals.cpu;
             status.cpu_unsampled = totals.unsampled;
             status.threads = cpu.threads_timed();
+        }
+        if let Some(totals) = self.heap.as_ref().map(HeapSampler::totals) {
+            status.heap_samples_taken = totals.taken;
+            status.heap_samples_lost = totals.lost;
+            status.heap_samples_untracked = totals.untracked;
         }
     }
 }

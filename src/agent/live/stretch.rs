@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use crate::heap::HeapTally;
 use crate::stacks::Tally;
 
 /// Lengths come from the monotonic clock, so a step of the system clock moves only the label.
@@ -22,16 +23,18 @@ impl Moment {
 pub(super) struct Tallies {
     pub cpu: Tally,
     pub wall: Tally,
+    pub heap: HeapTally,
 }
 
 impl Tallies {
     fn extend(&mut self, later: Self) {
         self.cpu.extend(later.cpu);
         self.wall.extend(later.wall);
+        self.heap.extend(later.heap);
     }
 
     fn is_full(&self) -> bool {
-        self.cpu.is_full() || self.wall.is_full()
+        self.cpu.is_full() || self.wall.is_full() || self.heap.allocated.is_full()
     }
 }
 

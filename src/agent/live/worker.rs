@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::Receiver;
 
-use super::dump::SignalDumps;
+use super::dump::Dumps;
 use super::recorder::Recorder;
 use super::request::{Request, Shared};
 use super::samplers::Samplers;
 use super::stretch::Moment;
+use super::triggers::Triggers;
 use crate::agent::{Error, ErrorKind, State};
 use crate::diagnostics;
 use crate::export::{Exporter, Sinks};
@@ -47,7 +48,8 @@ struct Worker {
     shared: Arc<Shared>,
     requests: Receiver<Request>,
     recorder: Recorder,
-    dumps: SignalDumps,
+    dumps: Dumps,
+    triggers: Triggers,
 }
 
 impl Worker {
@@ -57,7 +59,8 @@ impl Worker {
         exporter
             .get_or_init(|| Exporter::start(&config.export, &config.service, config.window, sinks));
         let recorder = Recorder::new(shared.clone(), samplers, began);
-        Self { shared, requests, recorder, dumps: SignalDumps::default() }
+        let triggers = Triggers::new(config, notices);
+        Self { shared, requests, recorder, dumps: Dumps::default(), triggers }
     }
 
     fn run(mut self) {
@@ -75,9 +78,11 @@ impl Worker {
                     Request::Record { kind, duration, done } => {
                         self.recorder.record(kind, duration, done);
                     }
+                    Request::HeapSoFar(done) => _ = done.send(self.recorder.heap_so_far()),
                 }
             }
             let now = Instant::now();
+            self.triggers.look(now).into_iter().for_each(|reason| self.dumps.ask(reason, now));
             if self.dumps.due(now).is_some_and(|due| due <= now) {
                 self.dump();
             }
@@ -86,7 +91,7 @@ impl Worker {
             if look_for_host_at.is_some_and(|at| at <= now) {
                 look_for_host_at = (!exit_if_the_host_has_gone()).then(|| now + HOST_CHECK);
             }
-            let others = [self.recorder.due(), self.dumps.due(Instant::now())];
+            let others = [self.recorder.due(), self.triggers.due(), self.dumps.due(Instant::now())];
             let wake_at = others.into_iter().flatten().fold(next_tick, Instant::min);
             WAKEUP.wait(wake_at.saturating_duration_since(Instant::now()));
         }

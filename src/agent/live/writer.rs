@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::draft::{Draft, nanos};
+use super::heap;
 use super::stretch::Stretch;
 use crate::agent::config::Config;
 use crate::diagnostics::Notices;
@@ -14,6 +15,7 @@ use crate::symbolize::Symbolizer;
 pub(super) struct Writer {
     cpu_period: Duration,
     wall_period: Duration,
+    heap_interval: u32,
     origin: Origin,
     pruner: Pruner,
     symbolizer: Symbolizer,
@@ -32,6 +34,7 @@ impl Writer {
         Self {
             cpu_period: config.cpu_period(),
             wall_period: config.wall_period(),
+            heap_interval: config.heap_interval,
             origin,
             pruner: config.pruner.clone(),
             symbolizer: Symbolizer::new(config.symbols, config.memory_budget as u64),
@@ -47,10 +50,18 @@ impl Writer {
         deadline: Option<Instant>,
         keep_up: &mut dyn FnMut(),
     ) -> Profile {
-        let draft = if kind == Kind::Wall { self.wall(stretch) } else { self.cpu(stretch) };
+        let draft = match kind {
+            Kind::Cpu => self.cpu(stretch),
+            Kind::Wall => self.wall(stretch),
+            Kind::Heap => heap::draft(stretch, self.heap_interval),
+        };
         let (mut profile, images) = draft.finish();
         self.symbolizer.symbolize(deadline, &mut profile, &images, keep_up);
         self.symbolizer.take_notices().iter().for_each(|notice| self.notices.warn(notice));
+        if kind == Kind::Heap {
+            profile = profile.trim_leaves(heap::is_on_the_way);
+            keep_up();
+        }
         if kind == Kind::Wall {
             profile = mark_blocking(profile);
         }

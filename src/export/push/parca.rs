@@ -64,7 +64,11 @@ pub(super) fn request(window: &Fitted<'_>) -> Request {
         });
         RawProfileSeries {
             labels: Some(LabelSet { labels: labels::of_series(window, own_labels) }),
-            samples: vec![RawSample { raw_profile: part.encode_gzip() }],
+            // Parca takes any profile with a duration for a change, which memory in use is not.
+            samples: part
+                .split_levels()
+                .map(|part| RawSample { raw_profile: part.encode_gzip() })
+                .collect(),
         }
     });
     let message = WriteRawRequest { series: series.collect() }.encode_to_vec();

@@ -50,7 +50,7 @@ pub(super) fn request(window: &Fitted<'_>, settings: &CollectorSettings) -> Requ
 /// left out, as some receivers refuse it.
 fn profiles<'a>(window: &'a Fitted<'_>, dictionary: &mut Dictionary<'a>) -> Vec<wire::Profile> {
     let (profile, id) = (&window.profile, WindowId::of(window.snapshot));
-    let header = profile.header();
+    let at_end = profile.header().at_end();
     let shapes: Vec<_> = profile.samples().map(|sample| dictionary.sample(sample)).collect();
     let mut profiles = Vec::new();
     for (index, sample_type) in profile.sample_types().iter().enumerate() {
@@ -64,7 +64,8 @@ fn profiles<'a>(window: &'a Fitted<'_>, dictionary: &mut Dictionary<'a>) -> Vec<
         if samples.is_empty() {
             continue;
         }
-        let [sample_type, period_type] = [sample_type, &header.period_type].map(|of| {
+        let header = if sample_type.is_level() { &at_end } else { profile.header() };
+        let [sample_type, period_type] = [sample_type, &profile.header().period_type].map(|of| {
             wire::ValueType { name: dictionary.string(&of.name), unit: dictionary.string(&of.unit) }
         });
         profiles.push(wire::Profile {

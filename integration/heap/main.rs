@@ -1,0 +1,9 @@
+//! Heap profiles and triggers, from end to end.
+
+#![cfg(target_os = "linux")]
+
+mod allocators;
+mod scraping;
+mod support;
+mod surroundings;
+mod triggers;

@@ -1,0 +1,103 @@
+//! Values that stand at some height at one moment, such as memory in use. Unlike time spent or bytes
+//! allocated, those of successive windows do not add up.
+
+use super::{Error, Profile, ValueType};
+
+impl ValueType {
+    /// Whether it tells how things stood at the end of a profile's time, rather than what happened
+    /// during it. Such are the types whose names begin with `inuse_`.
+    pub fn is_level(&self) -> bool {
+        self.name.starts_with("inuse_")
+    }
+}
+
+impl Profile {
+    /// Sets the values of each [level](ValueType::is_level) to zero. Do so before merging a window
+    /// with a later one of the same process.
+    pub fn clear_levels(&mut self) {
+        self.clear_values(ValueType::is_level);
+    }
+
+    pub(crate) fn clear_values(&mut self, is_cleared: impl Fn(&ValueType) -> bool) {
+        let is_cleared: Vec<_> = self.sample_types.iter().map(is_cleared).collect();
+        for (value, _) in
+            self.values.iter_mut().zip(is_cleared.iter().cycle()).filter(|(_, is)| **is)
+        {
+            *value = 0;
+        }
+    }
+
+    /// Merges with a later window of the same process, whose levels replace this one's.
+    pub(crate) fn followed_by(mut self, later: &Self) -> Result<Self, Error> {
+        self.clear_levels();
+        Self::merge([&self, later])
+    }
+
+    /// A profile of what happened during the window, and one of the levels at its end, with no
+    /// duration. One that would have no types is left out.
+    #[cfg(feature = "push")]
+    pub(crate) fn split_levels(&self) -> impl Iterator<Item = Self> {
+        [false, true].into_iter().filter_map(|levels| {
+            let wanted = || self.sample_types.iter().map(|each| each.is_level() == levels);
+            let types = self.sample_types.iter().filter(|each| each.is_level() == levels);
+            let mut builder = super::Builder::new(types.cloned());
+            *builder.header_mut() = if levels { self.header.at_end() } else { self.header.clone() };
+            let mut importer = super::Importer::new(self, &mut builder);
+            for sample in self.samples() {
+                let kept = sample.values.iter().zip(wanted()).filter(|(_, is_wanted)| *is_wanted);
+                let values: Vec<_> = kept.map(|(&value, _)| value).collect();
+                if values.iter().any(|&value| value != 0) {
+                    importer.sample(super::Sample { values: &values, ..sample });
+                }
+            }
+            wanted().any(|is_wanted| is_wanted).then(|| builder.finish())
+        })
+    }
+}
+
+impl super::Header {
+    /// The header of the moment at which this one's time ends.
+    #[cfg(any(feature = "push", feature = "pull"))]
+    pub(crate) fn at_end(&self) -> Self {
+        let time_nanos = self.time_nanos.saturating_add(self.duration_nanos);
+        Self { time_nanos, duration_nanos: 0, ..self.clone() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::Builder;
+
+    fn window(start: i64, samples: &[(&str, [i64; 2])]) -> Profile {
+        let types = ["alloc_space", "inuse_space"].map(|name| ValueType::new(name, "bytes"));
+        let mut builder = Builder::new(types);
+        (builder.header_mut().time_nanos, builder.header_mut().duration_nanos) = (start, 10);
+        for (name, values) in samples {
+            let stack = [builder.frame(name)];
+            builder.sample(&stack, &[], values);
+        }
+        builder.finish()
+    }
+
+    #[test]
+    fn a_later_window_adds_its_allocations_and_replaces_the_levels() {
+        let earlier = window(10, &[("kept", [5, 5]), ("freed", [0, 7])]);
+        let both = earlier.followed_by(&window(20, &[("kept", [1, 6])])).unwrap();
+        assert_eq!((both.total(0), both.total(1), both.samples().len()), (6, 6, 1));
+    }
+
+    #[cfg(feature = "push")]
+    #[test]
+    fn levels_split_off_as_a_moment() {
+        let shape = |part: Profile| {
+            let (header, name) = (part.header(), part.sample_types()[0].name.clone());
+            (name, part.samples().len(), part.total(0), header.time_nanos, header.duration_nanos)
+        };
+        let whole = window(10, &[("kept", [5, 4]), ("freed", [2, 0])]);
+        assert_eq!(
+            Vec::from_iter(whole.split_levels().map(shape)),
+            [("alloc_space".into(), 2, 7, 10, 10), ("inuse_space".into(), 1, 4, 20, 0)]
+        );
+    }
+}
