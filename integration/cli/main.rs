@@ -6,6 +6,8 @@ mod diffs;
 mod faults;
 mod flame_graph;
 mod go_pprof;
+#[cfg(target_os = "linux")]
+mod heap;
 mod inputs;
 mod reports;
 mod support;

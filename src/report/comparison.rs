@@ -46,7 +46,8 @@ pub struct Comparison {
 
 impl Comparison {
     /// Compares each class of `base` with its counterpart in `new`, by the `keys`, `children` and
-    /// `names` of `layout`. With `normalize`, the base is scaled to the duration of the new.
+    /// `names` of `layout`. With `normalize`, the base is scaled to the duration of the new,
+    /// unless its values are [levels](crate::profile::ValueType::is_level).
     ///
     /// # Errors
     ///
@@ -64,7 +65,8 @@ impl Comparison {
         let pairs = base.classes().len();
         let compare = |pair: usize| {
             let (base, new) = (&base.classes()[pair], &new.classes()[pair]);
-            let ratio = normalize.then(|| duration_ratio(base.duration_nanos, new.duration_nanos));
+            let is_scaled = normalize && !new.value_type.is_level();
+            let ratio = is_scaled.then(|| duration_ratio(base.duration_nanos, new.duration_nanos));
             let ratio = ratio.transpose()?;
             let scale =
                 |value: i64| ratio.map_or(value, |ratio| (value as f64 * ratio).round() as i64);

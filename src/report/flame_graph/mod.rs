@@ -8,7 +8,7 @@ mod json;
 
 use super::comparison::duration_ratio;
 use super::{Classes, Event, Names};
-use crate::profile::{Error, Profile};
+use crate::profile::{Error, ErrorKind, Profile, ValueType};
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
@@ -82,13 +82,18 @@ impl<'a> FlameGraph<'a> {
     ///
     /// # Errors
     ///
-    /// If the sample types or periods differ, or there is no duration to normalize by.
+    /// If the sample types or periods differ, or there is no duration to normalize by, or
+    /// [levels](ValueType::is_level) would be normalized.
     pub fn compared_with(self, base: &'a Profile, normalize: bool) -> Result<Self, Error> {
         let classes = |profile| {
             Classes::arrange(&Event::all(profile).collect::<Vec<_>>(), &Default::default())
         };
         classes(base)?.check_match(&classes(self.profile)?)?;
         let [before, after] = [base, self.profile].map(|profile| profile.header().duration_nanos);
+        if normalize && base.sample_types().iter().any(ValueType::is_level) {
+            let message = "cannot normalize a heap flame graph: memory in use is not a rate";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
         let scale = if normalize { duration_ratio(before, after)? } else { 1.0 };
         Ok(Self { base: Some((base, scale)), ..self })
     }

@@ -90,7 +90,7 @@ impl Diff {
             page.heading(format!("{name} {}", side.describe()));
             side.caveats().into_iter().for_each(|caveat| page.note(caveat));
         }
-        if let Some(pair) = pairs.first() {
+        if let Some(pair) = pairs.iter().find(|pair| !pair.new.value_type.is_level()) {
             let nanos = [pair.base, pair.new].map(|class| class.duration_nanos);
             let [base, new] = nanos.map(units::duration);
             let (shorter, longer) = (nanos[0].min(nanos[1]), nanos[0].max(nanos[1]));

@@ -69,6 +69,7 @@ fn facts(part: &Part, event: Event<'_>) -> Table {
         [(profile.samples().len(), "distinct sample"), (profile.functions().len(), "function")];
     list("Size", vec![sizes.map(|(count, noun)| units::count(count, noun)).join(", ")]);
     list("Processes", Vec::from_iter(some_of(part.summary.pids.iter().map(u32::to_string))));
+    list("Dumped on", part.summary.dump_reasons.iter().take(MOST_VALUES_LISTED).cloned().collect());
     list("Labels", labels(part));
     list("Comments", profile.remarks().take(MOST_VALUES_LISTED).map(str::to_owned).collect());
 

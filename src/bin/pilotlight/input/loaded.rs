@@ -30,6 +30,7 @@ pub struct Part {
 pub struct Summary {
     pub(super) files: usize,
     dumps: usize,
+    pub dump_reasons: BTreeSet<String>,
     time: Option<Range<i64>>,
     services: BTreeSet<String>,
     pub(super) kinds: BTreeSet<Kind>,
@@ -42,6 +43,7 @@ impl Summary {
     pub(super) fn add(&mut self, Accepted { profile, origin, .. }: &Accepted) {
         self.files += 1;
         self.dumps += usize::from(origin.dump.is_some());
+        self.dump_reasons.extend(origin.dump.clone());
         self.cover(profile.header().time_range().as_ref());
         self.services.extend(origin.service.clone());
         self.kinds.extend(origin.kind);
@@ -141,6 +143,14 @@ impl Loaded {
                 caveats.push(format!(
                     "The filters kept {share} of {all} ({name}); shares are of what they kept."
                 ));
+            }
+            if event.value_type().is_level() {
+                if part.summary.files > 1 {
+                    caveats.push(format!("{name} is that at the end, not a sum over the files."));
+                }
+                let warnings =
+                    part.profile.remarks().filter_map(|text| text.strip_prefix("warning: "));
+                caveats.extend(warnings.map(|warning| format!("Warning: {warning}.")));
             }
             if part.summary.periods.len() > 1 {
                 caveats.push(

@@ -4,6 +4,7 @@
 //! several threads, `sum` merges them, and `options` shapes the result.
 
 mod address;
+mod levels;
 mod listing;
 mod loaded;
 mod options;

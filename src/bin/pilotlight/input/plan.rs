@@ -31,6 +31,7 @@ pub struct Plan<'a> {
 }
 
 /// A source that was read and is wanted.
+#[derive(Clone)]
 pub struct Accepted {
     pub profile: Profile,
     pub origin: Origin,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use pilotlight::profile::Kind;
+use pilotlight::profile::{Kind, Origin};
 
 use super::plan::Accepted;
 use super::source::Source;
@@ -12,7 +12,11 @@ use super::source::Source;
 const SLACK_NANOS: i64 = 50_000_000;
 
 /// One process's profiles of one kind. The labels tell apart containers that all have pid 1.
-type Series = (Option<String>, Option<Kind>, u32, BTreeMap<String, String>);
+pub type Series = (Option<String>, Option<Kind>, u32, BTreeMap<String, String>);
+
+pub fn series(origin: &Origin) -> Option<Series> {
+    Some((origin.service.clone(), origin.kind, origin.pid?, origin.labels.clone()))
+}
 
 struct Stretch {
     time: Range<i64>,
@@ -31,10 +35,10 @@ impl Repeats {
     /// So does a file that the user named, unless it or the earlier one is a dump.
     pub fn is_repeat(&mut self, source: &Source, accepted: &Accepted) -> bool {
         let origin = &accepted.origin;
-        let (Some(pid), Some(time)) = (origin.pid, accepted.profile.header().time_range()) else {
+        let (Some(series), Some(time)) = (series(origin), accepted.profile.header().time_range())
+        else {
             return false;
         };
-        let series = (origin.service.clone(), origin.kind, pid, origin.labels.clone());
         let counted = self.counted.entry(series).or_default();
         let is_dump = origin.dump.is_some();
         let repeats = |earlier: &Stretch| {

@@ -6,6 +6,7 @@ use std::io;
 use anyhow::{Context, Result, bail};
 use pilotlight::profile::{ErrorKind, Kind, Merger, Separate, ValueType};
 
+use super::levels::Levels;
 use super::loaded::{Part, Summary};
 use super::plan::{Accepted, Plan};
 use super::repeats::Repeats;
@@ -28,7 +29,25 @@ struct Sum {
     merger: Merger,
     summary: Summary,
     unfiltered_totals: Vec<i64>,
+    levels: Levels,
     first_source: String,
+}
+
+impl Sum {
+    fn add_totals(&mut self, totals: &[i64]) {
+        for (sum, total) in self.unfiltered_totals.iter_mut().zip(totals) {
+            *sum = sum.saturating_add(*total);
+        }
+    }
+
+    fn finish(mut self) -> Result<Part> {
+        for levels in std::mem::take(&mut self.levels).finish()? {
+            self.merger.add(&levels.profile)?;
+            self.add_totals(&levels.totals);
+        }
+        let Self { merger, summary, unfiltered_totals, .. } = self;
+        Ok(Part { profile: merger.finish(), summary, unfiltered_totals })
+    }
 }
 
 pub struct Sums<'a> {
@@ -69,7 +88,7 @@ impl<'a> Sums<'a> {
             Ok(Some(accepted)) if self.repeats.is_repeat(source, &accepted) => {
                 self.skipped.push(format!("{source}: it repeats samples that were already read"));
             }
-            Ok(Some(accepted)) => return self.merge(source, &accepted),
+            Ok(Some(accepted)) => return self.merge(source, accepted),
             Err(error) if !source.is_found => return Err(error.context(source.to_string())),
             // The agent deletes its oldest files as it goes.
             Err(error) if was_removed(&error) => {}
@@ -78,12 +97,14 @@ impl<'a> Sums<'a> {
         Ok(())
     }
 
-    fn merge(&mut self, source: &Source, accepted: &Accepted) -> Result<()> {
-        self.check_belongs(accepted)?;
-        let sum = self.sums.entry(self.key(accepted)).or_insert_with(|| Sum {
+    fn merge(&mut self, source: &Source, mut accepted: Accepted) -> Result<()> {
+        self.check_belongs(&accepted)?;
+        let levels = Levels::take_from(&mut accepted);
+        let sum = self.sums.entry(self.key(&accepted)).or_insert_with(|| Sum {
             merger: Merger::separating(self.separate.clone()),
             summary: Summary::default(),
             unfiltered_totals: vec![0; accepted.totals.len()],
+            levels: Levels::default(),
             first_source: source.to_string(),
         });
         if let Err(error) = sum.merger.add(&accepted.profile) {
@@ -97,10 +118,9 @@ impl<'a> Sums<'a> {
                 _ => source.to_string(),
             });
         }
-        sum.summary.add(accepted);
-        for (sum, total) in sum.unfiltered_totals.iter_mut().zip(&accepted.totals) {
-            *sum = sum.saturating_add(*total);
-        }
+        sum.summary.add(&accepted);
+        sum.add_totals(&accepted.totals);
+        levels.into_iter().for_each(|levels| sum.levels.add(levels));
         Ok(())
     }
 
@@ -143,13 +163,8 @@ impl<'a> Sums<'a> {
         if let Some(more @ 1..) = self.skipped.len().checked_sub(MOST_WARNINGS) {
             terminal::warning(format_args!("skipped {}", units::count(more, "more file")));
         }
-        let part = |Sum { merger, summary, unfiltered_totals, .. }| Part {
-            profile: merger.finish(),
-            summary,
-            unfiltered_totals,
-        };
-        let parts: Vec<_> =
-            self.sums.into_values().filter(|sum| sum.summary.files > 0).map(part).collect();
+        let sums = self.sums.into_values().filter(|sum| sum.summary.files > 0);
+        let parts = sums.map(Sum::finish).collect::<Result<Vec<_>>>()?;
         if parts.is_empty() {
             return Err(self.plan.nothing_selected());
         }
