@@ -1,4 +1,13 @@
 //! An always-on profiler that lives inside a Rust service.
+//!
+//! ```no_run
+//! pilotlight::agent::start();
+//! ```
+//!
+//! From then on the process's CPU time is sampled, and a pprof profile of every ten seconds goes to
+//! a local folder, or to the collector in `PILOTLIGHT_URL`. [`agent`] has the settings and the
+//! handle, [`labels`] says which request a sample belongs to, and [`export`] takes destinations of
+//! your own. [`profile`] and [`report`] read what was recorded.
 
 #![warn(missing_docs)]
 // With no sampler, nothing drives the agent's private parts.
@@ -33,7 +42,9 @@ pub mod fuzzing {
 }
 
 /// Has the manual's code compiled along with the doc tests.
-#[cfg(all(doctest, feature = "push", feature = "pull"))]
+#[cfg(all(doctest, feature = "push", feature = "pull", feature = "tower", feature = "tracing"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/async.md")]
 #[doc = include_str!("../docs/configuration.md")]
 #[doc = include_str!("../docs/collectors.md")]
 #[doc = include_str!("../docs/heap.md")]

@@ -2,4 +2,6 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = pilotlight::fuzzing::walk_stack(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    pilotlight::fuzzing::walk_stack(bytes);
+});
