@@ -20,7 +20,7 @@ fn deployed(script: &str) -> Workshop {
 fn assert_chain(recorded: &Recorded, chain: &[&str]) {
     let seconds = recorded.only(|stack| stack.has_chain(chain)).total();
     assert!(
-        seconds > 0.1 && seconds == recorded.under("burn"),
+        seconds > 0.4 && seconds == recorded.under("burn"),
         "{seconds} s under {chain:?}\n{recorded}"
     );
 }
@@ -40,7 +40,7 @@ fn a_program_that_is_deleted_or_replaced_keeps_its_own_names() {
         workshop.run(deploy);
         let ended = process.finish();
         let recorded = ended.recorded();
-        assert!(recorded.under("only_after_the_deploy") > 0.1, "{recorded}");
+        assert!(recorded.under("only_after_the_deploy") > 0.25, "{recorded}");
         assert_eq!(ended.stderr, "");
     }
 }

@@ -18,9 +18,8 @@ use crate::{argument, stacks};
 crate::scenarios![soak];
 
 const FLOOD: Duration = Duration::from_micros(60);
-/// The agent's bounded buffers have filled by then.
-const WARM_UP_MINUTES: u64 = 3;
-/// How far memory may stray above its highest reading of the warm-up.
+const WARM_UP_MINUTES: usize = 3;
+/// How far memory may stray above its earlier readings.
 const SLACK: usize = 4 << 20;
 
 extern "C" fn briefly() {
@@ -54,6 +53,7 @@ fn soak() {
         },
     ];
     let (rounds, done) = (storms.map(|_| AtomicU64::new(0)), AtomicBool::new(false));
+    let mut readings = Vec::new();
     thread::scope(|scope| {
         for (index, (storm, rounds)) in storms.iter().zip(&rounds).enumerate() {
             let done = &done;
@@ -66,7 +66,6 @@ fn soak() {
                 }
             });
         }
-        let mut warm = [0; 2];
         for minute in 1..=minutes {
             let (samples_before, memory) = (agent.status().samples_taken, watch_for_a_minute());
             let status = agent.status();
@@ -85,17 +84,33 @@ fn soak() {
             {
                 fail("a storm, or the sampling, has hung");
             }
-            if minute <= WARM_UP_MINUTES {
-                warm = [0, 1].map(|kind| memory[kind].max(warm[kind]));
-            } else if memory.iter().zip(warm).any(|(&now, warm)| now > warm + SLACK) {
-                fail("memory has grown");
-            }
+            readings.push(memory);
             raise(libc::SIGUSR2);
         }
         done.store(true, Relaxed);
     });
     agent.stop().unwrap();
     println!("{}", agent.status());
+    assert_level(&readings);
+}
+
+/// Live bytes must be level once the agent's bounded buffers have filled. Resident memory rises and
+/// falls by megabytes as the C library keeps and returns what was freed, so its last third is held
+/// against the third before.
+fn assert_level(readings: &[[usize; 2]]) {
+    let most =
+        |minutes: &[[usize; 2]], kind: usize| minutes.iter().map(|minute| minute[kind]).max();
+    let third = readings.len() / 3;
+    assert!(third >= WARM_UP_MINUTES, "too short to say whether memory grows");
+    let (before, last) = readings[third..].split_at(third);
+    assert!(
+        most(readings, 0) <= most(&readings[..WARM_UP_MINUTES], 0).map(|warm| warm + SLACK),
+        "the heap has grown"
+    );
+    assert!(
+        most(last, 1) <= most(before, 1).map(|before| before + SLACK),
+        "resident memory has grown"
+    );
 }
 
 /// The least heap and resident memory in the next minute, which a leak raises and a window does not.

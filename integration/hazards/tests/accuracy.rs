@@ -7,8 +7,8 @@ use crate::storm;
 
 #[test]
 fn the_total_is_within_one_percent_at_any_rate_and_nearly_all_of_it_sampled() {
-    // The last sample of a run can be a period early or late, so a run must be over 100 periods.
-    for (frequency, seconds) in [(19, "6"), (99, "2"), (999, "2")] {
+    // The host and the worker can each be a period ahead of their clocks, so a run is 200 periods.
+    for (frequency, seconds) in [(19, "12"), (99, "2.5"), (999, "2")] {
         let ended = storm("equal_work").arg("1").arg(seconds).set("CPU_FREQUENCY", frequency).run();
         let recorded = ended.recorded();
         assert_within(
