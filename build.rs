@@ -4,6 +4,7 @@ use std::env;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-env-changed=CARGO_CFG_PILOTLIGHT_UNSUPPORTED");
     println!("cargo::rustc-check-cfg=cfg(sampling, unoptimized, fuzzing, pilotlight_unsupported)");
     let is = |name: &str, value: &str| env::var(name).is_ok_and(|found| found == value);
 

@@ -14,7 +14,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     mapping.memory_limit = 1 << 16;
     mapping.filename = builder.string(file.to_str().unwrap());
     let mapping = Some(builder.mapping(mapping));
-    let stack: Vec<_> = (0..0x1000).step_by(13).map(|at| builder.location(mapping, at, &[])).collect();
+    let stack: Vec<_> =
+        (0..0x1000).step_by(13).map(|at| builder.location(mapping, at, &[])).collect();
     builder.sample(&stack, &[], &[1]);
 
     let mut profile = builder.finish();

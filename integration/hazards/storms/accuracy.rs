@@ -43,7 +43,7 @@ fn unequal_threads() {
     let spawn = |index: u32| {
         let start = start.clone();
         let body = move || {
-            (index % 2 == 0).then(|| start.wait());
+            index.is_multiple_of(2).then(|| start.wait());
             work(0.8 + 0.06 * f64::from(index));
             fact(&format!("thread {index}"), thread_cpu());
         };

@@ -76,7 +76,9 @@ fn nearly_full_stack() {
         if black_box(&frame).as_ptr() as usize > bottom + 512 {
             fill_stack(bottom);
         }
-        while !DONE.load(Relaxed) {}
+        while !DONE.load(Relaxed) {
+            std::hint::spin_loop()
+        }
         black_box(&frame);
     }
     fn bottom_of_stack() -> usize {

@@ -75,9 +75,8 @@ pub fn use_alternate_stack(size: usize) -> impl Fn() -> usize {
         assert_eq!(libc::sigaltstack(&stack, ptr::null_mut()), 0);
     }
     // SAFETY: as above.
-    move || {
-        size - (0..size).take_while(|&at| unsafe { start.add(at).read_volatile() } == PAINT).count()
-    }
+    let is_painted = move |&at: &usize| unsafe { start.add(at).read_volatile() } == PAINT;
+    move || size - (0..size).take_while(is_painted).count()
 }
 
 /// A library that is unloaded on drop.
