@@ -45,6 +45,7 @@ pub mod fuzzing {
 #[cfg(all(doctest, feature = "push", feature = "pull", feature = "tower", feature = "tracing"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/async.md")]
+#[doc = include_str!("../docs/heap.md")]
 #[doc = include_str!("../docs/configuration.md")]
 #[doc = include_str!("../docs/collectors.md")]
 #[doc = include_str!("../docs/heap.md")]
