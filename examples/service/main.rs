@@ -51,7 +51,7 @@ fn print_hottest(profile: &Profile) -> Result<(), Box<dyn Error>> {
         for row in rows {
             let [own, total] =
                 [row.weights[0].own, row.weights[0].total].map(|time| percent(time, all));
-            println!("{own:5.1}% {total:5.1}%  {:.64}", row.names[0]);
+            println!("{own:5.1}% {total:5.1}%  {:.80}", row.names[0]);
         }
         println!();
     };

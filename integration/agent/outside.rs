@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use pilotlight::profile::Marker;
-use pilotlight_integration::{Host, assert_within};
+use pilotlight_integration::{Host, Recorded, assert_within};
 
 use crate::host;
 
@@ -12,10 +12,13 @@ use crate::host;
 #[ignore = "needs the example built: run .ci/tools/agent"]
 fn the_example_service_unwinds_to_its_roots_and_names_its_hottest_route() {
     let example = Path::new(env!("CARGO_BIN_EXE_host")).with_file_name("examples/service");
-    let example = std::env::var_os("EXAMPLE").unwrap_or(example.into());
-    // Long enough that the few samples before the tables are ready do not decide it.
-    let ended = Host::new(example).arg("15").run();
-    let sampled = ended.recorded().only(|stack| stack.marker != Some(Marker::Unsampled));
+    let ended = Host::new(example).arg("8").set("WINDOW", "2s").run();
+    // A test build takes several times as long over its tables as a release does. Until they are
+    // ready a sample is only its leaf; any other failure counts.
+    let windows = ended.profiles("cpu-");
+    let mut recorded = Recorded::of(&windows[..1]).only(|stack| stack.depth > 1);
+    recorded.stacks.extend(Recorded::of(&windows[1..]).stacks);
+    let sampled = recorded.only(|stack| stack.marker != Some(Marker::Unsampled));
     sampled.assert_share("at a thread's root", 0.995, |stack| {
         stack.is_whole()
             && (stack.functions[0] == "_start"
