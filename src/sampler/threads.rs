@@ -108,9 +108,17 @@ impl Threads {
     }
 
     pub(super) fn census_is_due(&self, unexplained: impl FnOnce() -> Duration) -> bool {
-        let wait = (CENSUS_SPACING_PER_THREAD * self.len() as u32)
-            .saturating_sub(self.last_census.elapsed());
-        wait.is_zero() || self.is_few_and_changed() || unexplained() * URGENCY >= wait
+        let elapsed = self.last_census.elapsed();
+        let mut spacing = CENSUS_SPACING_PER_THREAD * self.len() as u32;
+        let mut expected = Duration::ZERO;
+        // Crowds of threads that wake briefly use some CPU time that no timer has noticed yet.
+        if !self.is_few() {
+            (spacing, expected) = (spacing * 3, elapsed / 20);
+        }
+        let wait = spacing.saturating_sub(elapsed);
+        wait.is_zero()
+            || self.is_few_and_changed()
+            || unexplained().saturating_sub(expected) * URGENCY >= wait
     }
 
     fn is_few_and_changed(&self) -> bool {

@@ -61,7 +61,7 @@ pub(super) fn link(
             PlainKind::FromFramePointer => frame_pointer(tables, memory, &need)?,
             _ => stack_pointer,
         };
-        let words_above_base = rule.cfa.checked_sub(rule.return_address)?;
+        let words_above_base = rule.reach / 8;
         (base + u64::from(words_above_base) * 8 == place).then_some(link)
     })
 }
