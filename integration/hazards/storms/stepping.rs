@@ -237,8 +237,10 @@ fn varied_program() {
 }
 
 fn every_instruction() {
-    crate::system::block([libc::SIGALRM]);
     let agent = start_and_wait();
+    // The new thread inherits this. A sample from before it has its name would lend the old name to
+    // the next ones.
+    crate::system::block([libc::SIGALRM, libc::SIGPROF]);
     let stepped = thread::Builder::new().name("stepped".into()).spawn(|| {
         let mut by_libgcc = Vec::with_capacity(256);
         ask_libgcc(&mut by_libgcc, None);
@@ -269,6 +271,7 @@ fn every_instruction() {
     // SAFETY: its thread has ended.
     let watcher = unsafe { Box::from_raw(WATCHER.swap(ptr::null_mut(), SeqCst)) };
     compare(&watcher, &agent.history(Kind::Cpu).unwrap());
+    println!("{}", agent.status());
     assert_eq!(agent.status().samples_lost, 0);
 }
 
@@ -287,7 +290,6 @@ fn compare(watcher: &Watcher, profile: &pilotlight::profile::Profile) {
             profile.label(sample.labels, "thread_name").map(|name| profile.label_text(name));
         let frames = sample.stack.iter().filter(|&&frame| profile.marker(frame).is_none());
         let ours: Vec<_> = frames.map(|&frame| profile.location(frame).address).collect();
-        // Samples of the thread's own timer, from before it was stepped, match nothing.
         let Some(truths) = ours
             .first()
             .and_then(|leaf| truths.get(leaf))
