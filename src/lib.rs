@@ -36,7 +36,8 @@ mod stacks;
 mod unwind;
 
 /// The private parts that the fuzz targets run.
-#[cfg(fuzzing)]
+#[cfg(all(fuzzing, sampling))]
+#[doc(hidden)]
 pub mod fuzzing {
     pub use crate::unwind::trials::{compile_cfi, walk_stack};
 }
@@ -48,5 +49,4 @@ pub mod fuzzing {
 #[doc = include_str!("../docs/heap.md")]
 #[doc = include_str!("../docs/configuration.md")]
 #[doc = include_str!("../docs/collectors.md")]
-#[doc = include_str!("../docs/heap.md")]
 mod manual {}

@@ -37,7 +37,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     agent.stop()?;
     let status = agent.status();
     println!("{status}");
-    if let Some(directory) = status.directory.filter(|directory| directory.exists()) {
+    if let Some(directory) = status.dir.filter(|directory| directory.exists()) {
         println!("\nThe pprof files are in {}", directory.display());
     }
     Ok(())

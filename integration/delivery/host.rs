@@ -130,7 +130,7 @@ async fn in_tokio() {
     provider.install_default().expect("the agent has installed no provider");
     work_and_stop(&builder().start().unwrap());
     let findings = agent::builder().check(None);
-    assert!(findings.iter().all(|finding| finding.verdict == agent::Verdict::Good), "{findings:?}");
+    assert!(findings.iter().all(|finding| finding.verdict == agent::Verdict::Ok), "{findings:?}");
 }
 
 fn mounted() {

@@ -12,6 +12,8 @@ mod config;
 mod endpoint;
 mod error;
 mod handle;
+#[cfg(feature = "pull")]
+mod metrics;
 mod start;
 mod status;
 
@@ -20,13 +22,13 @@ mod status;
 mod platform;
 
 pub use check::{Finding, Verdict};
-pub use config::{Builder, Separate, Unwind};
+pub use config::{Builder, Separate, Unwind, default_dir};
 pub use error::{Error, ErrorKind};
 pub use handle::Agent;
 pub use start::start;
 pub use status::{State, Status};
 
-pub use crate::symbolize::Symbols;
+pub use crate::symbolize::level::Symbols;
 
 /// Starts configuring the agent in code.
 pub fn builder() -> Builder {

@@ -75,7 +75,7 @@ pub struct Status {
     /// Windows that have been closed.
     pub windows: u64,
     /// The folder that takes this service's dumps, and its snapshots unless they are pushed.
-    pub directory: Option<PathBuf>,
+    pub dir: Option<PathBuf>,
     /// Where `/debug/pprof` is served, once the port is open.
     pub listening: Option<SocketAddr>,
     /// How each destination has fared.

@@ -16,8 +16,7 @@ mod url;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use exporter::{Exporter, Sinks};
-pub(crate) use folder::Folder;
-pub use folder::default_directory;
+pub(crate) use folder::{Folder, users_folder};
 #[cfg(feature = "push")]
 pub use push::Collector;
 pub use settings::Protocol;

@@ -49,14 +49,13 @@ pub struct SinkError {
 
 /// How often a failed snapshot is worth another try.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "push"), allow(dead_code, reason = "only collectors tell all four apart"))]
 pub(super) enum Retry {
     Never,
     /// The fault is not the snapshot's, so the next one waits: a gateway that answers 404 for a
     /// minute must not cost a whole backlog.
-    #[cfg_attr(not(feature = "push"), allow(dead_code))]
     WithTheNext,
     /// The fault may lie with the snapshot, which must not block the queue for good.
-    #[cfg_attr(not(feature = "push"), allow(dead_code))]
     AFewTimes,
     Always,
 }

@@ -74,16 +74,7 @@ impl Signal {
 
 impl fmt::Display for Signal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            libc::SIGPROF => f.write_str("SIGPROF"),
-            libc::SIGVTALRM => f.write_str("SIGVTALRM"),
-            libc::SIGUSR1 => f.write_str("SIGUSR1"),
-            libc::SIGUSR2 => f.write_str("SIGUSR2"),
-            number if number >= libc::SIGRTMIN() => {
-                write!(f, "SIGRTMIN+{}", number - libc::SIGRTMIN())
-            }
-            number => write!(f, "signal {number}"),
-        }
+        f.write_str(&super::signal_names::name(self.0))
     }
 }
 

@@ -53,7 +53,7 @@ impl Builder {
     }
 
     /// What has been built so far.
-    pub fn profile(&self) -> &Profile {
+    pub(crate) fn profile(&self) -> &Profile {
         &self.profile
     }
 
@@ -104,7 +104,7 @@ impl Builder {
     }
 
     /// Adds the location of a marker, which belongs at the root: the end of a stack.
-    pub fn marker(&mut self, marker: Marker) -> LocationId {
+    pub(crate) fn marker(&mut self, marker: Marker) -> LocationId {
         self.frame(marker.name())
     }
 

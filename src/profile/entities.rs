@@ -35,7 +35,7 @@ ids! {
 
 impl StringId {
     /// The empty string, in every profile.
-    pub const EMPTY: Self = Self(0);
+    pub(crate) const EMPTY: Self = Self(0);
 }
 
 /// What a value measures, such as `cpu/nanoseconds`.
@@ -207,7 +207,7 @@ impl Label {
     /// runtime's worker asleep.
     pub const BLOCKING: &str = "blocking";
     /// The unit of the labels that hold an id. With a unit, CPU 0 survives in a file.
-    pub const ID_UNIT: &str = "id";
+    pub(crate) const ID_UNIT: &str = "id";
     /// Keys that have a meaning of their own. A program's labels get `user_` before them.
     pub(crate) const RESERVED: [&str; 10] = [
         Self::THREAD_NAME,
@@ -223,7 +223,7 @@ impl Label {
     ];
 
     /// A label whose value is a string.
-    pub fn text(key: StringId, value: StringId) -> Self {
+    pub(crate) fn text(key: StringId, value: StringId) -> Self {
         Self { key, value: LabelValue::Text(value) }
     }
 

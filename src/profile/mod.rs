@@ -63,8 +63,7 @@ pub use model::Profile;
 pub use origin::{Kind, Origin};
 pub use prune::Pruner;
 pub use separate::Separate;
-pub use symbols::SymbolEditor;
 
 pub(crate) use import::Importer;
 pub(crate) use names::short_name;
-pub(crate) use symbols::file_name;
+pub(crate) use symbols::{SymbolEditor, file_name};

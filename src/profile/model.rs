@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::entities::{LabelSetId, StackId};
-use super::tables::{Slices, Strings, heap_bytes};
+use super::tables::{Slices, Strings};
 use super::{
     Function, FunctionId, Header, Label, LabelValue, Line, Location, LocationId, Mapping,
     MappingId, Sample, StringId, ValueType,
@@ -85,7 +85,7 @@ impl Profile {
     }
 
     /// Every string, in the order of their ids. The first is empty.
-    pub fn strings(&self) -> impl ExactSizeIterator<Item = (StringId, &str)> {
+    pub(crate) fn strings(&self) -> impl ExactSizeIterator<Item = (StringId, &str)> {
         (0..self.strings.len() as u32).map(StringId).map(|id| (id, self.string(id)))
     }
 
@@ -166,19 +166,6 @@ impl Profile {
     pub fn total(&self, sample_index: usize) -> i64 {
         let sum: i128 = self.samples().map(|sample| i128::from(sample.values[sample_index])).sum();
         sum.clamp(i64::MIN.into(), i64::MAX.into()) as i64
-    }
-
-    /// The memory that the tables occupy, for whoever keeps profiles within a budget.
-    pub fn heap_bytes(&self) -> usize {
-        self.strings.heap_bytes()
-            + heap_bytes(&self.mappings)
-            + heap_bytes(&self.functions)
-            + heap_bytes(&self.locations)
-            + heap_bytes(&self.lines)
-            + self.stacks.heap_bytes()
-            + self.label_sets.heap_bytes()
-            + heap_bytes(&self.samples)
-            + heap_bytes(&self.values)
     }
 
     pub(super) fn shrink_to_fit(&mut self) {

@@ -1,14 +1,12 @@
 //! Giving names to the locations of a finished profile.
 
-use std::fmt;
-
 use super::tables::Index;
 use super::{
     Function, FunctionId, Line, Location, LocationId, Mapping, MappingId, Profile, StringId,
 };
 
 /// Adds functions and lines to a profile in place. Every id stays good.
-pub struct SymbolEditor<'a> {
+pub(crate) struct SymbolEditor<'a> {
     profile: &'a mut Profile,
     strings: Index,
     functions: Index,
@@ -16,7 +14,7 @@ pub struct SymbolEditor<'a> {
 
 impl Profile {
     /// Opens the profile to a symbolizer. This reads every string and function, so do it once.
-    pub fn edit_symbols(&mut self) -> SymbolEditor<'_> {
+    pub(crate) fn edit_symbols(&mut self) -> SymbolEditor<'_> {
         let (mut strings, mut functions) = (Index::default(), Index::default());
         for (id, text) in self.strings() {
             strings.find_or_reserve(text, id.index(), |row| self.strings.get(row) == text);
@@ -46,34 +44,28 @@ pub(crate) fn file_name(path: &str) -> &str {
 
 impl SymbolEditor<'_> {
     /// The profile as it is now.
-    pub fn profile(&self) -> &Profile {
+    pub(crate) fn profile(&self) -> &Profile {
         self.profile
     }
 
     /// Adds a string, unless the profile has it.
-    pub fn string(&mut self, text: &str) -> StringId {
+    pub(crate) fn string(&mut self, text: &str) -> StringId {
         StringId(self.strings.intern_str(&mut self.profile.strings, text))
     }
 
     /// Adds a function, unless the profile has it.
-    pub fn function(&mut self, function: Function) -> FunctionId {
+    pub(crate) fn function(&mut self, function: Function) -> FunctionId {
         FunctionId(self.functions.intern(&mut self.profile.functions, function))
     }
 
     /// Replaces a location's lines, which run from the innermost inlined function outwards.
-    pub fn set_lines(&mut self, location: LocationId, lines: &[Line]) {
+    pub(crate) fn set_lines(&mut self, location: LocationId, lines: &[Line]) {
         self.profile.locations[location.index()].lines = self.profile.push_lines(lines);
     }
 
     /// A mapping, to record in its `has_*` flags what its locations were given.
-    pub fn mapping_mut(&mut self, id: MappingId) -> &mut Mapping {
+    pub(crate) fn mapping_mut(&mut self, id: MappingId) -> &mut Mapping {
         &mut self.profile.mappings[id.index()]
-    }
-}
-
-impl fmt::Debug for SymbolEditor<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("SymbolEditor").field(&self.profile).finish()
     }
 }
 

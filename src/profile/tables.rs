@@ -44,10 +44,6 @@ impl<T> Slices<T> {
         (self.ends.len() - 1) as u32
     }
 
-    pub fn heap_bytes(&self) -> usize {
-        heap_bytes(&self.items) + heap_bytes(&self.ends)
-    }
-
     pub fn shrink_to_fit(&mut self) {
         self.items.shrink_to_fit();
         self.ends.shrink_to_fit();
@@ -76,18 +72,10 @@ impl Strings {
         self.ends.push(self.text.len());
     }
 
-    pub fn heap_bytes(&self) -> usize {
-        self.text.capacity() + heap_bytes(&self.ends)
-    }
-
     pub fn shrink_to_fit(&mut self) {
         self.text.shrink_to_fit();
         self.ends.shrink_to_fit();
     }
-}
-
-pub(crate) fn heap_bytes<T>(table: &Vec<T>) -> usize {
-    table.capacity() * size_of::<T>()
 }
 
 /// Finds the rows of one table by their contents, without keeping a second copy of them.

@@ -10,6 +10,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::Event;
 use crate::profile::{Label, Line, Profile, Sample, short_name};
 
 const SCHEDULERS: &[&str] = &[
@@ -46,20 +47,20 @@ pub struct BlockingSite {
     /// The time lost, in the unit of the sample type.
     pub value: i64,
     /// That time by the program's labels, the most first. Threads and spans are not told apart.
-    pub by_labels: Vec<(Vec<(String, String)>, i64)>,
+    pub by_labels: Vec<(BTreeMap<String, String>, i64)>,
 }
 
 /// The sites in a wall-clock profile at which tokio's workers slept inside a task, the worst first.
-/// `sample_index` must be in range.
-pub fn blocking_sites(profile: &Profile, sample_index: usize) -> Vec<BlockingSite> {
+pub fn blocking_sites(event: Event<'_>) -> Vec<BlockingSite> {
+    let profile = event.profile;
     let roles = Roles::of(profile);
     let mut sites = BTreeMap::<_, BTreeMap<_, i64>>::new();
-    for sample in profile.samples() {
+    for (sample, slept) in event.samples() {
         // The agent's mark outlives the frames that it went by, which may have been pruned since.
         if profile.label(sample.labels, Label::BLOCKING).is_some() || roles.is_blocking(sample) {
             let by_labels = sites.entry(roles.site(sample)).or_default();
             let value = by_labels.entry(programs_labels(profile, sample)).or_default();
-            *value = value.saturating_add(sample.values[sample_index]);
+            *value = value.saturating_add(slept);
         }
     }
     let finish = |((function, file, line, callee), by_labels): (_, BTreeMap<_, i64>)| {
@@ -98,15 +99,12 @@ pub(crate) fn mark_blocking(profile: Profile) -> Profile {
     })
 }
 
-fn programs_labels(profile: &Profile, sample: Sample<'_>) -> Vec<(String, String)> {
+fn programs_labels(profile: &Profile, sample: Sample<'_>) -> BTreeMap<String, String> {
     let named = sample.labels.iter().map(|label| (profile.string(label.key), label.value));
     let own = named.filter(|(key, _)| {
         !Label::RESERVED.contains(key) && ![Label::SPAN_ID, Label::TRACE_ID].contains(key)
     });
-    let mut labels: Vec<_> =
-        own.map(|(key, value)| (key.into(), profile.label_text(value).into())).collect();
-    labels.sort();
-    labels
+    own.map(|(key, value)| (key.into(), profile.label_text(value).into())).collect()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -215,10 +213,14 @@ mod tests {
         profile_of(&lines.each_ref().map(String::as_str))
     }
 
+    fn sites(profile: &Profile) -> Vec<BlockingSite> {
+        blocking_sites(Event::new(profile, Some("0")).unwrap())
+    }
+
     fn summary(profile: &Profile) -> Vec<String> {
         let line =
             |site: &BlockingSite| format!("{} {} {}", site.function, site.callee, site.value);
-        blocking_sites(profile, 0).iter().map(line).collect()
+        sites(profile).iter().map(line).collect()
     }
 
     #[test]
@@ -228,18 +230,15 @@ mod tests {
             summary(&profile()),
             [&inlined, "app::load std::fs::read 8", "app::get std::thread::sleep 7"]
         );
-        let route = |route: &str| vec![("route".to_owned(), route.to_owned())];
-        assert_eq!(
-            blocking_sites(&profile(), 0)[2].by_labels,
-            [(route("/b"), 4), (route("/a"), 3)]
-        );
+        let route = |route: &str| BTreeMap::from([("route".to_owned(), route.to_owned())]);
+        assert_eq!(sites(&profile())[2].by_labels, [(route("/b"), 4), (route("/a"), 3)]);
     }
 
     #[test]
     fn the_mark_outlives_the_runtimes_frames() {
         let marked = mark_blocking(profile());
         assert_eq!(marked.total(0), profile().total(0));
-        let values = |profile| Vec::from_iter(blocking_sites(profile, 0).iter().map(|s| s.value));
+        let values = |profile| Vec::from_iter(sites(profile).iter().map(|s| s.value));
         assert_eq!(values(&crate::report::fold_runtime(&marked)), [16, 8, 7]);
     }
 }

@@ -90,7 +90,7 @@ impl Hierarchy<'_> {
         let rows: HashMap<EntryId, usize> =
             self.rows.iter().map(|row| row.entry).zip(0..).collect();
         // A row that names its function need not repeat it.
-        let skipped = usize::from(self.layout.keys.contains(&Key::Function));
+        let skipped = usize::from(self.layout.sort.contains(&Key::Function));
         let mut chains = Chains::default();
         let mut starts = vec![Vec::<Cursor>::new(); self.rows.len()];
         let mut entries = Vec::new();
@@ -288,7 +288,7 @@ mod tests {
     #[test]
     fn only_the_last_level_has_chains() {
         let layout =
-            Layout { keys: vec![Key::Function, Key::Cpu], nested: true, ..Layout::default() };
+            Layout { sort: vec![Key::Function, Key::Cpu], hierarchy: true, ..Layout::default() };
         let of = |name| graph(&["a b cpu=1 1"], layout.clone(), name, CallGraph::default());
         assert_eq!((of("b"), of("1")), (vec![], vec!["100 a".to_owned()]));
     }

@@ -8,7 +8,7 @@ use crate::profile::{Error, ErrorKind};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Change {
-    /// Its value for each of the layout's keys. Empty for the total.
+    /// Its value for each of the layout's sort keys. Empty for the total.
     pub names: Vec<String>,
     /// Before, scaled if the comparison is normalized.
     pub base: i64,
@@ -45,14 +45,15 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Compares each class of `base` with its counterpart in `new`, by the `keys`, `children` and
+    /// Compares each class of `base` with its counterpart in `new`, by the `sort`, `children` and
     /// `names` of `layout`. With `normalize`, the base is scaled to the duration of the new,
     /// unless its values are [levels](crate::profile::ValueType::is_level).
     ///
     /// # Errors
     ///
-    /// If the classes do not [match](Classes::check_match), or a side has no duration to
-    /// normalize by.
+    /// If the sides differ in their number of classes or their axis (process and thread count as
+    /// one), a pair differs in its sample type or, on the event axis, its period, or a side has no
+    /// duration to normalize by.
     pub fn between(
         base: &Classes<'_>,
         new: &Classes<'_>,
@@ -61,7 +62,7 @@ impl Comparison {
     ) -> Result<Vec<Self>, Error> {
         base.check_match(new)?;
         let tally =
-            Tally::count(&[base, new], &Layout { nested: false, ..layout.clone() }, |_, _| {});
+            Tally::count(&[base, new], &Layout { hierarchy: false, ..layout.clone() }, |_, _| {});
         let pairs = base.classes().len();
         let compare = |pair: usize| {
             let (base, new) = (&base.classes()[pair], &new.classes()[pair]);

@@ -12,9 +12,9 @@ use super::{Class, Classes, Key, Names, Weight, percent};
 #[non_exhaustive]
 pub struct Layout {
     /// What rows are keyed by.
-    pub keys: Vec<Key>,
+    pub sort: Vec<Key>,
     /// Each key is a level under the one before. Otherwise a row has a value for every key.
-    pub nested: bool,
+    pub hierarchy: bool,
     /// An entry weighs what it called as well: rows go by [`Weight::total`], not [`Weight::own`].
     pub children: bool,
     /// How functions are named.
@@ -28,8 +28,8 @@ pub struct Layout {
 impl Default for Layout {
     fn default() -> Self {
         Self {
-            keys: vec![Key::Function],
-            nested: false,
+            sort: vec![Key::Function],
+            hierarchy: false,
             children: false,
             names: Names::default(),
             min_percent: 0.0,
@@ -173,7 +173,7 @@ mod tests {
 
     fn layout(keys: &str) -> Layout {
         Layout {
-            keys: keys.split(',').map(|key| key.parse().unwrap()).collect(),
+            sort: keys.split(',').map(|key| key.parse().unwrap()).collect(),
             ..Layout::default()
         }
     }
@@ -221,7 +221,7 @@ mod tests {
         let samples = ["a thread_name=x 4", "b thread_name=x 3", "a thread_name=y 5", "c 1"];
         let flat = layout("thread,function");
         assert_eq!(table(&samples, &flat), ["y a 5/5", "x a 4/4", "x b 3/3", "[unknown] c 1/1"]);
-        let nested = Layout { nested: true, min_percent: 10.0, ..flat };
+        let nested = Layout { hierarchy: true, min_percent: 10.0, ..flat };
         assert_eq!(
             table(&samples, &nested),
             ["x 7/7", "-a 4/4", "-b 3/3", "y 5/5", "-a 5/5", "+2"]
@@ -236,11 +236,11 @@ mod tests {
     fn every_level_conserves_the_total() {
         let all = "application,process,thread,cpu,image,function,file,line,label:cpu";
         for seed in 0..100 {
-            let mut layout = Layout { nested: true, children: seed % 2 == 0, ..layout(all) };
-            fastrand::Rng::with_seed(seed).shuffle(&mut layout.keys);
+            let mut layout = Layout { hierarchy: true, children: seed % 2 == 0, ..layout(all) };
+            fastrand::Rng::with_seed(seed).shuffle(&mut layout.sort);
             let profile = random_profile(seed);
             let (rows, _) = rows_of(&profile, &layout);
-            for depth in 0..layout.keys.len() {
+            for depth in 0..layout.sort.len() {
                 let level = rows.iter().filter(|row| row.depth == depth);
                 assert_eq!(level.map(|row| row.weights[0].own).sum::<i64>(), profile.total(1));
             }

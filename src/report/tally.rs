@@ -105,8 +105,8 @@ impl<'a> Tally<'a> {
     }
 
     fn new(layout: &Layout, columns: usize) -> Self {
-        let keys = &layout.keys;
-        let keys_in_a_level = if layout.nested { 1 } else { keys.len().max(1) };
+        let keys = &layout.sort;
+        let keys_in_a_level = if layout.hierarchy { 1 } else { keys.len().max(1) };
         let is_of_frame =
             |key: &Key| matches!(key, Key::Function | Key::Image | Key::File | Key::Line);
         Self {

@@ -1,7 +1,8 @@
 //! Addresses to functions, lines and inlined frames.
 //!
-//! The agent does this as it records, to the degree that [`Symbols`] says. A [`Resolver`] does it
-//! later, for the profiles of a program that was stripped or was told to record addresses only.
+//! The agent does this as it records, to the degree that
+//! [`Symbols`](crate::agent::Symbols) says. A [`Resolver`] does it later, for the profiles of a
+//! program that was stripped or was told to record addresses only.
 
 mod annotate;
 mod answers;
@@ -10,7 +11,7 @@ mod demangle;
 mod dwarf;
 mod frame;
 mod index;
-mod level;
+pub(crate) mod level;
 #[cfg(sampling)]
 mod live;
 mod names;
@@ -20,7 +21,7 @@ mod span;
 mod table;
 mod vdso;
 
-pub use level::Symbols;
+pub(crate) use level::Symbols;
 #[cfg(sampling)]
 pub(crate) use live::Symbolizer;
 pub use offline::{ImageReport, Outcome, Resolver};

@@ -26,11 +26,11 @@ pub struct Finding {
 #[non_exhaustive]
 pub enum Verdict {
     /// It works.
-    Good,
+    Ok,
     /// Profiles will arrive, but something is missing.
-    Warning,
+    Warn,
     /// The agent will not do what the settings ask.
-    Bad,
+    Fail,
 }
 
 impl Verdict {
@@ -57,22 +57,22 @@ impl Builder {
 
 fn settings(config: &Config, problems: &[Problem]) -> Vec<Finding> {
     const TOPIC: &str = "settings";
-    let mut findings: Vec<_> = problems.iter().map(|it| Verdict::Bad.on(TOPIC, it)).collect();
+    let mut findings: Vec<_> = problems.iter().map(|it| Verdict::Fail.on(TOPIC, it)).collect();
     if findings.is_empty() {
         let Config { service, cpu_frequency, window, .. } = config;
         let window = humantime::format_duration(*window);
         let summary = format!("service \"{service}\", {cpu_frequency} Hz, windows of {window}");
-        findings.push(Verdict::Good.on(TOPIC, summary));
+        findings.push(Verdict::Ok.on(TOPIC, summary));
     }
     if !config.enabled {
-        findings.push(Verdict::Warning.on(TOPIC, "the agent is turned off, and records nothing"));
+        findings.push(Verdict::Warn.on(TOPIC, "the agent is turned off, and records nothing"));
     }
     if let (Some(address), None) = (config.listen, &config.listen_token)
         && !address.ip().is_loopback()
     {
         let message =
             format!("anyone who reaches {address} gets profiles: set PILOTLIGHT_LISTEN_TOKEN");
-        findings.push(Verdict::Warning.on(TOPIC, message));
+        findings.push(Verdict::Warn.on(TOPIC, message));
     }
     findings
 }
@@ -84,10 +84,10 @@ fn folder(config: &Config) -> Finding {
     let files = if keeps_snapshots { "snapshots and dumps" } else { "dumps and unsent windows" };
     match folder.probe() {
         Ok(()) => {
-            Verdict::Good.on(TOPIC, format!("{} can take the {files}", folder.path().display()))
+            Verdict::Ok.on(TOPIC, format!("{} can take the {files}", folder.path().display()))
         }
         Err(error) => {
-            let verdict = if keeps_snapshots { Verdict::Bad } else { Verdict::Warning };
+            let verdict = if keeps_snapshots { Verdict::Fail } else { Verdict::Warn };
             verdict.on(TOPIC, format!("{error}; set PILOTLIGHT_DIR to a place for the {files}"))
         }
     }
@@ -110,7 +110,7 @@ fn collector(config: &Config) -> Option<Finding> {
     let (service, labels) = (Some(config.service.clone()), config.labels.clone());
     empty.set_origin(&Origin { service, labels, kind: Some(Kind::Cpu), ..Origin::default() });
     Some(match collector.push(&Snapshot::new(&empty)) {
-        Ok(()) => Verdict::Good.on("collector", format!("{collector} accepted an empty profile")),
-        Err(error) => Verdict::Bad.on("collector", format!("{collector}: {error}")),
+        Ok(()) => Verdict::Ok.on("collector", format!("{collector} accepted an empty profile")),
+        Err(error) => Verdict::Fail.on("collector", format!("{collector}: {error}")),
     })
 }

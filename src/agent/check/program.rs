@@ -14,7 +14,7 @@ const ENOUGH_COVERAGE_PERCENT: u64 = 85;
 
 pub(super) fn check(path: &Path, config: &Config) -> Vec<Finding> {
     let unusable =
-        |why: String| vec![Verdict::Bad.on("program", format!("{}: {why}", path.display()))];
+        |why: String| vec![Verdict::Fail.on("program", format!("{}: {why}", path.display()))];
     match ElfFile::open(path) {
         Err(error) => unusable(error.to_string()),
         Ok(file) if file.cpu() == Cpu::Other => {
@@ -30,16 +30,16 @@ fn unwinding(file: &ElfFile, unwind: Unwind) -> Finding {
     if unwind == Unwind::Fp {
         let needs =
             "PILOTLIGHT_UNWIND=fp needs -C force-frame-pointers=yes, which the file does not show";
-        return Verdict::Warning.on(TOPIC, needs);
+        return Verdict::Warn.on(TOPIC, needs);
     }
     if file.sections().is_empty() {
-        return Verdict::Warning.on(TOPIC, "the file has no section headers to find the tables by");
+        return Verdict::Warn.on(TOPIC, "the file has no section headers to find the tables by");
     }
     match coverage_percent(file).unwrap_or(0) {
-        0 => Verdict::Bad.on(TOPIC, format!("there are no unwind tables (.eh_frame): {CURE}")),
-        percent @ ..ENOUGH_COVERAGE_PERCENT => Verdict::Warning
+        0 => Verdict::Fail.on(TOPIC, format!("there are no unwind tables (.eh_frame): {CURE}")),
+        percent @ ..ENOUGH_COVERAGE_PERCENT => Verdict::Warn
             .on(TOPIC, format!("unwind tables cover only {percent}% of the code: {CURE}")),
-        percent => Verdict::Good.on(TOPIC, format!("unwind tables cover {percent}% of the code")),
+        percent => Verdict::Ok.on(TOPIC, format!("unwind tables cover {percent}% of the code")),
     }
 }
 
@@ -70,25 +70,24 @@ fn symbols(file: &ElfFile, wanted: Symbols) -> Finding {
     let has_names = source.has_symbol_table() || file.section(".gnu_debugdata").is_some();
     let (verdict, message) = match (wanted, file.build_id()) {
         (Symbols::Full, _) if source.has_dwarf() => {
-            (Verdict::Good, format!("names, lines and inlined frames are in {place}"))
+            (Verdict::Ok, format!("names, lines and inlined frames are in {place}"))
         }
         (Symbols::Full | Symbols::Names, _) if has_names => {
             let more = "; for lines and inlined frames, build with `debug = \"line-tables-only\"`";
             let more = if wanted == Symbols::Full { more } else { "" };
-            (Verdict::Good, format!("function names are in {place}{more}"))
+            (Verdict::Ok, format!("function names are in {place}{more}"))
         }
-        (Symbols::None, Some(id)) => (
-            Verdict::Good,
-            format!("profiles will hold addresses, to be resolved by build id {id}"),
-        ),
+        (Symbols::None, Some(id)) => {
+            (Verdict::Ok, format!("profiles will hold addresses, to be resolved by build id {id}"))
+        }
         (_, Some(id)) => (
-            Verdict::Warning,
+            Verdict::Warn,
             format!(
                 "it is stripped, so profiles will hold addresses: keep a debug file of build id {id}"
             ),
         ),
         (_, None) => (
-            Verdict::Bad,
+            Verdict::Fail,
             "profiles will hold addresses, and there is no build id to resolve them by: keep the \
              symbols, or link with -Wl,--build-id"
                 .into(),

@@ -3,12 +3,22 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::variables::{PREFIX, VARIABLES, Variable};
 use super::{Config, DumpSignal, Problem, signal, values};
-use crate::os::user;
+use crate::export::users_folder;
+use crate::os::{signal_names, user};
 use crate::profile::Pruner;
+
+/// The folder in which [`start`](fn@crate::agent::start) gives each service a folder of its own.
+///
+/// It is `PILOTLIGHT_DIR`, or else `$XDG_STATE_HOME/pilotlight`, or else
+/// `~/.local/state/pilotlight`. For a user without a writable home of their own, as in many
+/// containers, it is `pilotlight-<uid>` in the temporary folder. It may not exist yet.
+pub fn default_dir() -> PathBuf {
+    Environment::of_process().get(&format!("{PREFIX}DIR")).map_or_else(users_folder, Into::into)
+}
 
 /// The variables that may concern us.
 pub(super) struct Environment(BTreeMap<String, OsString>);
@@ -135,8 +145,9 @@ pub(super) fn shared_signal(config: &Config) -> Option<String> {
         DumpSignal::Explicit(number) => number,
         DumpSignal::None => return None,
     };
-    (config.sample_signal.unwrap_or(signal::SIGPROF) == dump)
-        .then(|| format!("both would be {}; expected two different signals", signal::name(dump)))
+    (config.sample_signal.unwrap_or(signal::SIGPROF) == dump).then(|| {
+        format!("both would be {}; expected two different signals", signal_names::name(dump))
+    })
 }
 
 fn executable_name(program: Option<&Path>) -> Option<String> {

@@ -20,6 +20,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 pub use builder::Builder;
+pub use environment::default_dir;
 pub(crate) use problem::Problem;
 
 use crate::export::Sinks;

@@ -156,7 +156,7 @@ impl Builder {
     }
 
     /// The folder for snapshots and dumps. Once it is set, snapshots go there even when they are
-    /// pushed too. Default: [`default_directory`](crate::export::default_directory).
+    /// pushed too. Default: [`default_dir`](crate::agent::default_dir).
     pub fn dir(self, folder: impl AsRef<Path>) -> Self {
         self.set("DIR", folder.as_ref())
     }

@@ -1,28 +1,13 @@
-//! Signals by name or number. The numbers are Linux's, the same on x86_64 and aarch64.
-
-use std::ops::RangeInclusive;
+//! Reading a signal's name or number, and refusing those that cannot serve.
 
 use super::values::Parsed;
+use crate::os::signal_names::{real_time, standard};
 
-/// From number 1.
-const NAMES: [&str; 31] = [
-    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
-    "PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG",
-    "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
-];
 const UNCATCHABLE: [&str; 2] = ["KILL", "STOP"];
 const FAULTS: [&str; 7] = ["ILL", "TRAP", "ABRT", "BUS", "FPE", "SEGV", "SYS"];
 
 pub(super) const SIGUSR2: i32 = 12;
 pub(super) const SIGPROF: i32 = 27;
-
-/// The C library keeps the first few for itself.
-fn real_time() -> RangeInclusive<i32> {
-    #[cfg(sampling)]
-    return libc::SIGRTMIN()..=libc::SIGRTMAX();
-    #[cfg(not(sampling))]
-    return 34..=64;
-}
 
 pub(super) fn parse(text: &str) -> Parsed<i32> {
     const EXPECTED: &str = "expected a signal such as SIGUSR1 or SIGRTMIN+3, or its number";
@@ -39,8 +24,7 @@ pub(super) fn parse(text: &str) -> Parsed<i32> {
     if let Some(number) = real_time_number.filter(|number| real_time().contains(number)) {
         return Ok(number);
     }
-    let mut known = (1..).zip(NAMES);
-    match known.find(|&(number, known)| known == name || name.parse() == Ok(number)) {
+    match standard().find(|&(number, known)| known == name || name.parse() == Ok(number)) {
         Some((_, name)) if UNCATCHABLE.contains(&name) => {
             Err(format!("SIG{name} cannot be caught; {EXPECTED}"))
         }
@@ -53,16 +37,10 @@ pub(super) fn parse(text: &str) -> Parsed<i32> {
     }
 }
 
-pub(super) fn name(number: i32) -> String {
-    match (1..).zip(NAMES).find(|&(known, _)| known == number) {
-        Some((_, name)) => format!("SIG{name}"),
-        None => format!("SIGRTMIN+{}", number - real_time().start()),
-    }
-}
-
 #[cfg(all(test, sampling))]
 mod tests {
     use super::*;
+    use crate::os::signal_names::name;
 
     #[test]
     fn names_and_numbers_agree_with_the_c_library() {

@@ -158,10 +158,8 @@ fn without_hertz(text: &str) -> &str {
 }
 
 fn profiles(text: &str) -> Parsed<Vec<Kind>> {
-    let kinds = list(text).map(|name| {
-        choice(name, &[Kind::Cpu, Kind::Wall, Kind::Heap].map(|kind| (kind.name(), kind)))
-    });
-    let mut kinds = kinds.collect::<Parsed<Vec<_>>>()?;
+    let words = Vec::from_iter(Kind::ALL.iter().map(|&kind| (kind.name(), kind)));
+    let mut kinds = list(text).map(|name| choice(name, &words)).collect::<Parsed<Vec<_>>>()?;
     kinds.sort();
     kinds.dedup();
     if kinds.is_empty() { Err("expected any of cpu,wall,heap".into()) } else { Ok(kinds) }

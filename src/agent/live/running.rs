@@ -76,7 +76,7 @@ impl Running {
         }
         status.notices = notices.list();
         status.sinks = exporter.get().map(Exporter::status).unwrap_or_default();
-        status.directory = exporter.get().map(|exporter| exporter.folder().path().to_owned());
+        status.dir = exporter.get().map(|exporter| exporter.folder().path().to_owned());
         #[cfg(feature = "pull")]
         match self.shared.server.get().and_then(crate::pull::Server::listening) {
             Some(Ok(address)) => status.listening = Some(address),

@@ -146,10 +146,10 @@ impl View {
         if self.libraries {
             let application = (!self.merges(MergeBy::Lib)).then_some(Key::Application);
             let rest = sort.into_iter().filter(|key| !matches!(key, Key::Application | Key::Image));
-            layout.keys = application.into_iter().chain([Key::Image]).chain(rest).collect();
-            layout.nested = true;
+            layout.sort = application.into_iter().chain([Key::Image]).chain(rest).collect();
+            layout.hierarchy = true;
         } else if !sort.is_empty() {
-            layout.keys = sort;
+            layout.sort = sort;
         }
         let default_rows = if self.json { 0 } else { default_rows.unwrap_or(DEFAULT_ROWS) };
         layout.limit = Some(self.limit.unwrap_or(default_rows)).filter(|rows| *rows > 0);
@@ -168,7 +168,7 @@ impl View {
             Some(_) if self.splits_events() => Apart::Events,
             Some(_) => Apart::Periods,
         };
-        let keys = layout.keys.iter().chain(&split_keys);
+        let keys = layout.sort.iter().chain(&split_keys);
         let expected_keys = keys.clone().filter(|key| !self.is_implied(key)).cloned().collect();
         let separate = keys.filter_map(Key::separation).collect();
         Ok(Request { apart, separate, expected_keys, ..Request::default() })
@@ -210,8 +210,8 @@ pub fn key_columns(layout: &Layout) -> Vec<Column> {
         Key::Cpu => "CPU".to_owned(),
         _ => key.to_string()[..1].to_uppercase() + &key.to_string()[1..],
     };
-    let titles: Vec<_> = layout.keys.iter().map(title).collect();
-    if layout.nested {
+    let titles: Vec<_> = layout.sort.iter().map(title).collect();
+    if layout.hierarchy {
         vec![Column::text(titles.join(" / "))]
     } else {
         titles.iter().map(Column::text).collect()

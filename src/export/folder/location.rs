@@ -6,11 +6,7 @@ use std::{env, fs, io};
 use crate::os::user;
 
 /// The folder for snapshots and dumps when `PILOTLIGHT_DIR` names none.
-///
-/// It is `$XDG_STATE_HOME/pilotlight`, or else `~/.local/state/pilotlight`. For a user without a
-/// writable home of their own, as in many containers, it is `pilotlight-<uid>` in the temporary
-/// folder. It may not exist yet.
-pub fn default_directory() -> PathBuf {
+pub(crate) fn users_folder() -> PathBuf {
     let variable = |name| {
         let path = PathBuf::from(env::var_os(name)?);
         (path.is_absolute() && !user::is_privileged_program()).then_some(path)

@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 use std::{fs, io};
 
-pub use location::default_directory;
+pub(crate) use location::users_folder;
 pub(super) use spool::{Claim, Spool};
 
 use super::settings::{ExportSettings, Retention};
@@ -47,7 +47,7 @@ struct Sweep {
 impl Folder {
     /// Creates nothing until there is something to write.
     pub(crate) fn new(settings: &ExportSettings, service: &str) -> Self {
-        let root = settings.dir.clone().unwrap_or_else(default_directory);
+        let root = settings.dir.clone().unwrap_or_else(users_folder);
         Self(Arc::new(Shared {
             path: root.join(location::component(service)),
             is_default: settings.dir.is_none(),

@@ -180,7 +180,7 @@ impl<'a> Classes<'a> {
     ///
     /// If their numbers or axes differ (process and thread count as one), or a pair differs in its
     /// sample type or, on the event axis, its period.
-    pub fn check_match(&self, other: &Classes<'_>) -> Result<(), Error> {
+    pub(super) fn check_match(&self, other: &Classes<'_>) -> Result<(), Error> {
         let is_task = |axis| matches!(axis, Axis::Process | Axis::Thread);
         let differ = |(ours, theirs): &(&Class, &Class)| {
             ours.value_type != theirs.value_type

@@ -73,7 +73,7 @@ impl<'a> FlameGraph<'a> {
     /// # Errors
     ///
     /// As [`Profile::sample_index`].
-    pub fn sample_type(self, selector: Option<&str>) -> Result<Self, Error> {
+    pub fn sample_index(self, selector: Option<&str>) -> Result<Self, Error> {
         Ok(Self { sample_index: self.profile.sample_index(selector)?, ..self })
     }
 
@@ -84,7 +84,7 @@ impl<'a> FlameGraph<'a> {
     ///
     /// If the sample types or periods differ, or there is no duration to normalize by, or
     /// [levels](ValueType::is_level) would be normalized.
-    pub fn compared_with(self, base: &'a Profile, normalize: bool) -> Result<Self, Error> {
+    pub fn base(self, base: &'a Profile, normalize: bool) -> Result<Self, Error> {
         let classes = |profile| {
             Classes::arrange(&Event::all(profile).collect::<Vec<_>>(), &Default::default())
         };
@@ -146,12 +146,9 @@ mod tests {
     #[test]
     fn a_base_must_measure_the_same() {
         let (cpu, samples) = (random_profile(1), profile_of(&["a 1"]));
-        assert!(FlameGraph::new(&cpu).compared_with(&samples, false).is_err());
-        assert!(FlameGraph::new(&samples).compared_with(&samples, true).is_err());
-        assert_eq!(
-            embedded_data(&FlameGraph::new(&cpu).compared_with(&cpu, true).unwrap())["baseScale"],
-            1
-        );
+        assert!(FlameGraph::new(&cpu).base(&samples, false).is_err());
+        assert!(FlameGraph::new(&samples).base(&samples, true).is_err());
+        assert_eq!(embedded_data(&FlameGraph::new(&cpu).base(&cpu, true).unwrap())["baseScale"], 1);
     }
 
     #[test]

@@ -149,7 +149,7 @@ impl Pair<'_> {
     fn table(&self, shown: &[Change], layout: &Layout) -> Table {
         let figures = ["Base", "New", "Change"].map(Column::figures);
         let mut flat = layout.clone();
-        flat.nested = false;
+        flat.hierarchy = false;
         let mut table = Table::new(figures.into_iter().chain(key_columns(&flat)));
         let value = |value| units::value(value, &self.new.value_type.unit);
         let figures = |change: &Change| {
@@ -173,7 +173,7 @@ impl Pair<'_> {
 
     fn to_json(&self, layout: &Layout) -> Value {
         let row = |change: &Change| {
-            let mut value = keyed_json(&layout.keys, &change.names);
+            let mut value = keyed_json(&layout.sort, &change.names);
             value["base"] = change.base.into();
             value["new"] = change.new.into();
             value["percent"] = change.percent.into();

@@ -23,14 +23,14 @@ impl Doctor {
         let mut page = Page::new();
         for finding in &findings {
             let (mark, style) = match finding.verdict {
-                Verdict::Good => ("ok", console::Style::new().green()),
-                Verdict::Warning => ("warn", console::Style::new().yellow()),
+                Verdict::Ok => ("ok", console::Style::new().green()),
+                Verdict::Warn => ("warn", console::Style::new().yellow()),
                 _ => ("FAIL", console::Style::new().red().bold()),
             };
             page.item(&format!("{mark:5} {:10} ", finding.topic), &style, &finding.message);
         }
         page.print()?;
-        let has_failed = findings.iter().any(|finding| finding.verdict > Verdict::Warning);
+        let has_failed = findings.iter().any(|finding| finding.verdict > Verdict::Warn);
         Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }

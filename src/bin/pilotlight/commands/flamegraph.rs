@@ -48,12 +48,12 @@ impl Flamegraph {
 
         let mut graph = FlameGraph::new(&profile)
             .names(self.naming.names())
-            .sample_type(options.sample_index())?;
+            .sample_index(options.sample_index())?;
         if let Some(title) = self.title {
             graph = graph.title(title);
         }
         if let Some(base) = &base {
-            graph = graph.compared_with(base, self.normalize)?;
+            graph = graph.base(base, self.normalize)?;
         }
         self.output.write(|out| out.write_all(graph.to_html().as_bytes()))?;
         Ok(ExitCode::SUCCESS)

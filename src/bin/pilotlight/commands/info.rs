@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use pilotlight::profile::{Label, Marker, Separate};
-use pilotlight::report::{Classes, Coverage, Event, Image, percent};
+use pilotlight::report::{Classes, Coverage, Event, Image};
 
 use crate::input::{Apart, Inputs, Part, Request};
 use crate::terminal::{Cell, Column, Page, Table, units};
@@ -74,7 +74,7 @@ fn facts(part: &Part, event: Event<'_>) -> Table {
     list("Comments", profile.remarks().take(MOST_VALUES_LISTED).map(str::to_owned).collect());
 
     let coverage = Coverage::of(event);
-    let share = |value| units::percent(percent(value, coverage.whole));
+    let share = |value| units::share(value, coverage.whole);
     let marked = Marker::ALL.iter().map(|marker| {
         format!("{:>6} {marker}", share(coverage.marked.get(marker).copied().unwrap_or(0)))
     });
@@ -119,8 +119,7 @@ fn image_table(mut images: Vec<Image>, whole: i64) -> Table {
     ];
     let mut table = Table::new(columns);
     for image in &images {
-        let [own, total] =
-            [false, true].map(|children| units::percent(percent(sum(image, children), whole)));
+        let [own, total] = [false, true].map(|children| units::share(sum(image, children), whole));
         let build_id = if image.build_id.is_empty() { "none" } else { &image.build_id };
         table.row([own.as_str(), &total, build_id, &image.path].map(Cell::new));
     }

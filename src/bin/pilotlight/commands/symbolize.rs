@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 use pilotlight::profile::Profile;
-use pilotlight::report::{Classes, Coverage, Event, percent};
+use pilotlight::report::{Classes, Coverage, Event};
 use pilotlight::symbolize::{ImageReport, Outcome};
 
 use crate::destination::Destination;
@@ -46,7 +46,7 @@ impl Symbolize {
 fn describe(profile: &Profile, reports: &[ImageReport], selector: Option<&str>) -> Result<()> {
     let event = Event::new(profile, selector)?;
     let coverage = Coverage::of(event);
-    let share = |value| units::percent(percent(value, coverage.whole));
+    let share = |value| units::share(value, coverage.whole);
     let images = Classes::single(event).invert();
     let weight = |report: &ImageReport| {
         let same =

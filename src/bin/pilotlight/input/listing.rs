@@ -1,8 +1,8 @@
 //! The files that the arguments stand for, before any option selects among them.
 
 use std::collections::HashSet;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Result, bail, ensure};
 use same_file::Handle;
@@ -11,11 +11,7 @@ use super::source::{Place, Source};
 
 /// Where an agent with this environment writes.
 pub fn agents_folder() -> Result<PathBuf> {
-    let stated = env::var_os("PILOTLIGHT_DIR")
-        .map(|path| path.to_str().map_or(path.clone(), |text| text.trim().into()));
-    let folder = stated
-        .filter(|path| !path.is_empty())
-        .map_or_else(pilotlight::export::default_directory, PathBuf::from);
+    let folder = pilotlight::agent::default_dir();
     ensure!(
         folder.exists(),
         "no profiles yet in {}, where the agent writes; name a file or a folder, or set PILOTLIGHT_DIR",

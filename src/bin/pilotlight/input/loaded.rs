@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::Result;
 use chrono::SecondsFormat;
 use pilotlight::profile::{Kind, Label, Profile};
-use pilotlight::report::{Coverage, Event, Key, percent};
+use pilotlight::report::{Coverage, Event, Key};
 use serde_json::{Value, json};
 
 use super::plan::{Accepted, hull};
@@ -136,10 +136,8 @@ impl Loaded {
             let index = part.profile.sample_index(self.selector.as_deref()).unwrap_or(0);
             let (kept, all) = (part.profile.total(index), part.unfiltered_totals[index]);
             if kept != all {
-                let (share, all) = (
-                    units::percent(percent(kept, all)),
-                    units::value(all, &event.value_type().unit),
-                );
+                let (share, all) =
+                    (units::share(kept, all), units::value(all, &event.value_type().unit));
                 caveats.push(format!(
                     "The filters kept {share} of {all} ({name}); shares are of what they kept."
                 ));
@@ -164,9 +162,8 @@ impl Loaded {
                 .map(|(marker, value)| (marker.name(), value))
                 .chain([("unnamed", unnamed)]);
             let gaps = gaps.filter(|(_, value)| *value > 0);
-            let gaps: Vec<_> = gaps
-                .map(|(gap, value)| format!("{} {gap}", units::percent(percent(value, whole))))
-                .collect();
+            let gaps: Vec<_> =
+                gaps.map(|(gap, value)| format!("{} {gap}", units::share(value, whole))).collect();
             if !gaps.is_empty() {
                 caveats.push(format!("Incomplete ({name}): {}", gaps.join(", ")));
             }

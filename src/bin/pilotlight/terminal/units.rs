@@ -52,6 +52,11 @@ pub fn percent(percent: f64) -> String {
     }
 }
 
+/// `part` as a percentage of `whole`.
+pub fn share(part: i64, whole: i64) -> String {
+    percent(pilotlight::report::percent(part, whole))
+}
+
 /// `1 file`, `2 files`.
 pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use console::Style;
 use pilotlight::profile::{Filter, Label, Profile};
-use pilotlight::report::{BlockingSite, blocking_sites, percent};
-use serde_json::{Map, Value, json};
+use pilotlight::report::{BlockingSite, Event, blocking_sites};
+use serde_json::{Value, json};
 
 use crate::input::Loaded;
 use crate::terminal::{self, Cell, Column, Page, Table, units};
@@ -17,7 +17,7 @@ pub fn print(loaded: &Loaded, limit: Option<usize>, as_json: bool) -> Result<()>
     let wall = profile.sample_index(Some("wall"));
     ensure!(wall.is_ok(), "--blocking needs wall-clock profiles: set PILOTLIGHT_PROFILES=cpu,wall");
     let wall = wall?;
-    let sites = blocking_sites(profile, wall);
+    let sites = blocking_sites(Event::new(profile, Some("wall"))?);
     let lost = sites.iter().map(|site| site.value).fold(0, i64::saturating_add);
     let (shown, hidden) = sites.split_at(limit.unwrap_or(usize::MAX).min(sites.len()));
     let unjudged = asleep_with_no_root(profile, wall);
@@ -67,8 +67,7 @@ fn asleep_with_no_root(profile: &Profile, wall: usize) -> i64 {
 
 fn table(sites: &[BlockingSite], lost: i64) -> Table {
     let mut table = Table::new([Column::figures("Lost"), Column::text("Call site")]);
-    let share =
-        |value| format!("{} {:>6}", units::duration(value), units::percent(percent(value, lost)));
+    let share = |value| format!("{} {:>6}", units::duration(value), units::share(value, lost));
     let detail = |text: String| Cell::styled(text, Style::new().dim()).after("  ");
     for site in sites {
         let callee = if site.callee.is_empty() { "" } else { " → " };
@@ -97,10 +96,7 @@ fn table(sites: &[BlockingSite], lost: i64) -> Table {
 
 fn site_json(site: &BlockingSite) -> Value {
     let BlockingSite { function, file, line, callee, value, by_labels, .. } = site;
-    let share = |(labels, value): &(Vec<(String, String)>, i64)| {
-        let labels = labels.iter().map(|(key, value)| (key.clone(), value.as_str().into()));
-        json!({ "labels": Map::from_iter(labels), "value": value })
-    };
+    let share = |(labels, value): &(_, i64)| json!({ "labels": labels, "value": value });
     json!({
         "function": function,
         "file": file,

@@ -9,7 +9,7 @@ use crate::view::{class_json, keyed_json};
 pub fn describe(findings: &Findings<'_>) -> Value {
     let Findings { loaded, classes, layout, hierarchy, call_graphs } = findings;
     let row = |(index, row): (usize, &Row)| {
-        let mut value = keyed_json(&layout.keys[row.depth..], &row.names);
+        let mut value = keyed_json(&layout.sort[row.depth..], &row.names);
         value["depth"] = row.depth.into();
         value["self"] = row.weights.iter().map(|weight| weight.own).collect();
         value["total"] = row.weights.iter().map(|weight| weight.total).collect();

@@ -105,7 +105,7 @@ impl Report {
     fn layout(&self) -> Layout {
         let has_detail = self.hierarchy || self.call_graph.is_some();
         let mut layout = self.view.layout(has_detail.then_some(ROWS_WITH_DETAIL));
-        layout.nested |= self.hierarchy;
+        layout.hierarchy |= self.hierarchy;
         layout.children |= self.callees;
         if self.call_graph.is_none() {
             layout.min_percent = self.min_percent.unwrap_or(0.0);

@@ -1,53 +1,16 @@
-//! Where snapshots go, as plain data.
+//! How to reach a collector, as plain data.
 
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::url::Url;
+use crate::export::Url;
 
 /// Of the 30 labels that Pyroscope allows, this leaves room for its own and for the samples'.
 pub(crate) const MAX_PROFILE_LABELS: usize = 22;
 
-/// Everything that the exporter needs to know.
-#[derive(Clone, Debug)]
-pub(crate) struct ExportSettings {
-    /// The folder that the user named, if any.
-    pub(crate) dir: Option<PathBuf>,
-    pub(crate) retention: Retention,
-    /// What each sink may hold in memory.
-    pub(crate) queue_bytes: u64,
-    pub(crate) collector: CollectorSettings,
-}
-
-impl ExportSettings {
-    /// Whether snapshots go to the folder. Dumps always do.
-    pub(crate) fn keeps_snapshots(&self) -> bool {
-        self.dir.is_some() || self.collector.url.is_none()
-    }
-}
-
-impl Default for ExportSettings {
-    fn default() -> Self {
-        Self {
-            dir: None,
-            retention: Retention { bytes: 256 << 20, age: Duration::from_secs(7 * 24 * 3600) },
-            queue_bytes: 4 << 20,
-            collector: CollectorSettings::default(),
-        }
-    }
-}
-
-/// How much of one service's files a folder keeps.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Retention {
-    pub(crate) bytes: u64,
-    pub(crate) age: Duration,
-}
-
 /// How to reach a collector, and what it can take.
 #[derive(Clone, Debug)]
-#[cfg_attr(not(feature = "push"), allow(dead_code))]
 pub(crate) struct CollectorSettings {
     pub(crate) url: Option<Url>,
     /// Whether the URL is complete, so that the protocol's path must not be added.
@@ -126,7 +89,6 @@ impl fmt::Display for Protocol {
 
 /// What one window may hold when it reaches the collector.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(not(feature = "push"), allow(dead_code))]
 pub(crate) struct Limits {
     pub(crate) samples: usize,
     /// Of the pprof encoding, uncompressed.
@@ -136,7 +98,6 @@ pub(crate) struct Limits {
 }
 
 #[derive(Clone, Debug)]
-#[cfg_attr(not(feature = "push"), allow(dead_code))]
 pub(crate) enum Credentials {
     None,
     Basic { username: Secret, password: Secret },
@@ -145,7 +106,6 @@ pub(crate) enum Credentials {
 }
 
 #[derive(Clone, Debug)]
-#[cfg_attr(not(feature = "push"), allow(dead_code))]
 pub(crate) enum Proxy {
     Unset,
     Direct,
@@ -165,7 +125,6 @@ impl Secret {
         Self(text.into())
     }
 
-    #[cfg_attr(not(any(feature = "push", feature = "pull")), allow(dead_code))]
     pub(crate) fn reveal(&self) -> &str {
         &self.0
     }
