@@ -121,6 +121,34 @@ fn no_sample_counts_twice() {
 }
 
 #[test]
+fn a_merge_of_several_processes_does_not_count_twice_either() {
+    for other in [Snapshot { pid: 8, ..SHOP }, Snapshot { host: "db", ..SHOP }.at(1)] {
+        let desk = Desk::new();
+        let files = [desk.record(SHOP, &["a 1"]), desk.record(other, &["b 2"])];
+        desk.output("merge -o agent/merged.pb.gz");
+        let ran = desk.run("folded --sample-index 0");
+        assert_eq!(ran.stdout, "a 1\nb 2\n");
+        assert!(ran.stderr.contains("skipped agent/merged.pb.gz: it repeats"), "{}", ran.stderr);
+
+        // Once it has replaced its sources it counts, beside later windows and other processes.
+        files.iter().for_each(|file| std::fs::remove_file(desk.path(file)).unwrap());
+        desk.record(SHOP.at(10), &["c 4"]);
+        desk.record(Snapshot { pid: 9, ..SHOP }, &["d 8"]);
+        assert_eq!(desk.stacks(""), "a 1, b 2, c 4, d 8");
+        desk.write("agent/copy.pb.gz", desk.read("agent/merged.pb.gz"));
+        assert_eq!(desk.run("folded --sample-index 0").stdout, "a 1\nb 2\nc 4\nd 8\n");
+    }
+}
+
+#[test]
+fn the_default_folder_is_read_as_the_agent_reads_it() {
+    let desk = Desk::new();
+    desk.record(SHOP, &["a 1"]);
+    let ran = desk.command("folded").env("PILOTLIGHT_DIR", " \"agent\"\r").output();
+    assert_eq!(Ran::from(ran.unwrap()).stdout, "a 1000000000\n");
+}
+
+#[test]
 fn shared_options_shape_the_stacks() {
     let desk = Desk::new();
     desk.record(SHOP, &["main a b route=x 1", "main c route=y 2", "main __rust_try c 4"]);

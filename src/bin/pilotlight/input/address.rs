@@ -57,8 +57,10 @@ impl Address {
         }
         let mut request = client.build()?.get(self.0.clone());
         let token = env::var("PILOTLIGHT_LISTEN_TOKEN").unwrap_or_default();
-        if self.0.password().is_none() && !token.trim().is_empty() {
-            request = request.bearer_auth(token.trim());
+        // The agent, too, takes it without the quotes that Docker's `--env-file` passes on.
+        let token = token.trim().trim_matches(['"', '\'']);
+        if self.0.password().is_none() && !token.is_empty() {
+            request = request.bearer_auth(token);
         }
         let response = request.send().map_err(|error| anyhow!(http::cause(error)))?;
         let status = response.status();

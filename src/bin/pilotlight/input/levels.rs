@@ -1,13 +1,19 @@
 //! Keeping memory in use from being summed over time. It counts once for each process, as of that
 //! process's last file, and only for the processes that were running at the end.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use pilotlight::profile::{Error, Profile, ValueType};
+use pilotlight::profile::{Error, Kind, Origin, Profile, ValueType};
 
 use super::plan::{Accepted, hull};
-use super::repeats::{Series, series};
+
+/// One process's profiles of one kind. The labels tell apart containers that all have pid 1.
+type Series = (Option<String>, Option<Kind>, u32, BTreeMap<String, String>);
+
+fn series(origin: &Origin) -> Option<Series> {
+    Some((origin.service.clone(), origin.kind, origin.pid?, origin.labels.clone()))
+}
 
 struct Process {
     /// Its last file, with its levels.
