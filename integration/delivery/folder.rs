@@ -35,7 +35,7 @@ fn with_nothing_set_snapshots_go_to_a_private_folder_of_the_user() {
         let scratch = host.scratch().to_owned();
         host.command.env_clear().env("HOME", scratch.join("missing")).env(variable, &scratch);
         let ended = host.arg("plain").run();
-        let files = files_below(&scratch.join(folder).join("delivery-host"), "");
+        let files = files_below(&scratch.join(folder).join("delivery-host"), ".pb.gz");
         let name = files[0].file_name().unwrap().to_str().unwrap();
         let pid = ended.stdout.trim().strip_prefix("pid ").unwrap();
         assert!(name.starts_with("cpu-2") && name.contains(&format!("Z-{pid}-")), "{name}");
@@ -54,7 +54,9 @@ fn with_only_a_url_the_folder_gets_just_the_dumps() {
     process.signal(libc::SIGUSR2);
     process.wait_until("a dump", |_| !files_below(&state, ".pb.gz").is_empty());
     let _ended = process.finish();
-    let [file] = &files_below(&state, "")[..] else { panic!("more than the dump") };
+    let mut files = files_below(&state, "");
+    files.retain(|file| !file.ends_with(".retention"));
+    let [file] = &files[..] else { panic!("more than the dump") };
     assert!(file.to_str().unwrap().contains("/pilotlight/_._a_shop/dump-cpu-"), "{file:?}");
 }
 
@@ -65,7 +67,8 @@ fn processes_share_a_folder_without_losing_a_window() {
     hosts.iter_mut().for_each(|host| wait_for_more_windows(host, 3));
     let stdout: String = hosts.map(Process::finish).map(|ended| ended.stdout).concat();
     assert_eq!(cpu_in(folder.path()), recorded(&stdout));
-    assert_eq!(files_below(folder.path(), "").len(), ledger(&stdout).len());
+    assert!(folder.path().join("shop/.retention").exists());
+    assert_eq!(files_below(folder.path(), "").len(), ledger(&stdout).len() + 1);
 }
 
 fn plant(path: PathBuf, hours_old: u64) -> PathBuf {
@@ -94,6 +97,22 @@ fn retention_by_age_deletes_only_our_own_files() {
     let _ended = host.run();
     assert_eq!(expired.map(|file| file.exists()), [false; 3]);
     assert_eq!(kept.map(|file| file.exists()), [true; 5]);
+}
+
+#[test]
+fn the_folder_of_a_retired_service_goes_once_its_own_retention_has_passed() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |service, age| {
+        let host = host("exit").set("DIR", folder.path().display()).set("SERVICE", service);
+        let _ended = host.set("RETENTION_AGE", age).run();
+    };
+    run("kept", "1h");
+    run("retired", "500ms");
+    assert!(!files_below(&folder.path().join("retired"), ".pb.gz").is_empty());
+    std::thread::sleep(Duration::from_millis(600));
+    run("shop", "100ms");
+    assert!(!folder.path().join("retired").exists());
+    assert!(!files_below(&folder.path().join("kept"), ".pb.gz").is_empty());
 }
 
 #[test]

@@ -23,7 +23,7 @@ pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
     })
 }
 
-fn create_file(path: &Path) -> io::Result<File> {
+pub(super) fn create_file(path: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     options.mode(0o600);
@@ -107,4 +107,10 @@ pub(super) fn list(folder: &Path, ending: &str) -> Vec<Listed> {
     // File times move in ticks. Within one, a shorter name has the lower number.
     files.sort_unstable_by(|a, b| (a.written, a.name.len(), a).cmp(&(b.written, b.name.len(), b)));
     files
+}
+
+/// Deletes our files with `ending` that are older than `age`, and counts them.
+pub(super) fn remove_expired(folder: &Path, ending: &str, age: Duration) -> u64 {
+    let expired = list(folder, ending).into_iter().filter(|file| file.is_older_than(age));
+    expired.filter(|file| fs::remove_file(folder.join(&*file.name)).is_ok()).count() as u64
 }

@@ -4,11 +4,13 @@
 //! <folder>/<service>/cpu-20260102T030405Z-4711-0.pb.gz
 //!                    dump-cpu-20260102T030405Z-4711-1.pb.gz
 //!                    .unsent-<collector>/cpu-20260102T030405Z-4711-2.unsent
+//!                    .retention
 //! ```
 
 mod files;
 mod location;
 mod name;
+mod retired;
 mod spool;
 
 use std::path::{Path, PathBuf};
@@ -83,6 +85,7 @@ impl Folder {
         // Sweeping comes first, as it may be what makes room on a full disk.
         if self.is_sweep_due(bytes.len()) && self.check_ownership().is_ok() {
             self.sweep(files::size_on_disk(bytes.len() as u64));
+            retired::clear_out_beside(self.path());
         }
         Ok(self.write_in(self.path(), (kind, time, name::PROFILE), bytes)?.0)
     }
@@ -98,6 +101,8 @@ impl Folder {
             files::create_folder(self.root())?;
             self.check_ownership()?;
             files::create_folder(folder)?;
+            // Without the note, the folder is merely left as it is once the service has retired.
+            let _ = retired::leave_note(self.path(), self.0.retention.age);
             files::write_new(folder, name, bytes)
         };
         write().map_err(|error| self.cannot_write(&error))

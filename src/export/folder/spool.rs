@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::files::{self, Listed};
@@ -141,23 +141,20 @@ impl Spool {
 
     /// Once the URL has changed, nobody else would ever delete what waited for the old one.
     fn clear_out_former_collectors(&mut self) {
-        let mut expired = 0;
-        for entry in fs::read_dir(self.folder.path()).into_iter().flatten().flatten() {
-            let is_spool = entry.file_name().to_string_lossy().starts_with(FOLDER_PREFIX);
-            if !is_spool || entry.path() == self.path {
-                continue;
-            }
-            for file in files::list(&entry.path(), name::UNSENT) {
-                let is_expired = file.is_older_than(self.folder.0.retention.age);
-                if is_expired && fs::remove_file(entry.path().join(&*file.name)).is_ok() {
-                    expired += 1;
-                }
-            }
-        }
+        let age = self.folder.0.retention.age;
+        let former = all_in(self.folder.path()).filter(|spool| *spool != self.path);
+        let expired = former.map(|spool| files::remove_expired(&spool, name::UNSENT, age)).sum();
         if expired > 0 {
             self.losses.push((expired, "they waited for a collector no longer in use".into()));
         }
     }
+}
+
+/// The spools in a service's folder, one for each collector that it has had.
+pub(super) fn all_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let spools = entries.filter(|it| it.file_name().to_string_lossy().starts_with(FOLDER_PREFIX));
+    spools.map(|entry| entry.path())
 }
 
 /// `None` if another process has the file, or has dealt with it.
