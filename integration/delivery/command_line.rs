@@ -13,7 +13,7 @@ use crate::support::{blocked_folder, files_below, host, recorded, small_window};
 
 const HOST: &str = env!("CARGO_BIN_EXE_delivery-host");
 
-fn pilotlight(arguments: &[&str]) -> Host {
+pub fn pilotlight(arguments: &[&str]) -> Host {
     let program = Path::new(HOST).with_file_name("pilotlight");
     assert!(program.exists(), "build it first: cargo build --workspace --all-features");
     let mut command = Host::new(program);

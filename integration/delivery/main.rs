@@ -14,4 +14,5 @@ mod pull;
 mod settings;
 mod sinks;
 mod stand_in;
+mod stored;
 mod support;

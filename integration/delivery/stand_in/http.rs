@@ -35,7 +35,10 @@ impl Request {
     }
 
     pub fn path(&self) -> &str {
-        self.target.split('?').next().unwrap()
+        // A request to a proxy has the whole URL.
+        let through_proxy = self.target.strip_prefix("http://");
+        let target = through_proxy.map_or(&*self.target, |rest| &rest[rest.find('/').unwrap()..]);
+        target.split('?').next().unwrap()
     }
 
     pub fn header(&self, name: &str) -> &str {
