@@ -75,7 +75,6 @@ pub fn blocking_sites(event: Event<'_>) -> Vec<BlockingSite> {
 }
 
 /// Gives the label `blocking` to the samples that deserve it.
-#[cfg_attr(not(sampling), allow(dead_code))]
 pub(crate) fn mark_blocking(profile: Profile) -> Profile {
     let roles = Roles::of(&profile);
     if !profile.samples().any(|sample| roles.is_blocking(sample)) {

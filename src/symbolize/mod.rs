@@ -1,8 +1,7 @@
 //! Addresses to functions, lines and inlined frames.
 //!
-//! The agent does this as it records, to the degree that
-//! [`Symbols`](crate::agent::Symbols) says. A [`Resolver`] does it later, for the profiles of a
-//! program that was stripped or was told to record addresses only.
+//! The agent does this as it records, to the degree that [`Symbols`] says. A [`Resolver`] does it
+//! later, for the profiles of a program that was stripped or was told to record addresses only.
 
 mod annotate;
 mod answers;

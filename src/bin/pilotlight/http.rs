@@ -10,7 +10,7 @@ use reqwest::blocking::{Client, ClientBuilder};
 pub fn client(timeout: Duration) -> Result<ClientBuilder> {
     let mut roots = rustls::RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    #[allow(deprecated, reason = "the other provider takes CMake and minutes to build")]
+    #[allow(deprecated, reason = "it is the provider that the library builds")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let tls = rustls::ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?

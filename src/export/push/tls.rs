@@ -27,10 +27,7 @@ pub(super) fn config(settings: &CollectorSettings, is_used: bool) -> Result<Clie
             "the system has no CA certificates: install some or set PILOTLIGHT_CA_FILE".into()
         );
     }
-    #[allow(
-        deprecated,
-        reason = "only for lacking post-quantum key exchange; aws-lc takes minutes to build"
-    )]
+    #[allow(deprecated, reason = "it only lacks post-quantum keys; aws-lc takes minutes to build")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
