@@ -1,6 +1,8 @@
 //! Turns chosen spans and fields of `tracing` into labels.
 
 mod entered;
+#[cfg(feature = "opentelemetry")]
+mod linking;
 
 use std::fmt::Debug;
 
@@ -57,7 +59,7 @@ impl Layer {
         self
     }
 
-    /// Links samples to the OpenTelemetry span of their outermost `tracing` span, with
+    /// Links samples to the outermost OpenTelemetry span that their trace has in this process, with
     /// [`link`](super::opentelemetry::link). Add this layer after that of `tracing-opentelemetry`,
     /// which makes the span current.
     #[cfg(feature = "opentelemetry")]
@@ -101,13 +103,13 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
         let labels = context.span(id).and_then(|span| labels_of(&span)).unwrap_or_default();
         #[cfg(feature = "opentelemetry")]
-        if self.links_spans && labels.span_ids().is_none() {
-            let link = super::opentelemetry::link(&::opentelemetry::Context::current());
-            if link.span_ids().is_some() {
-                add(&context, id, &link);
-                return entered::enter(id, labels.with(link));
+        let labels = {
+            let mut labels = labels;
+            if self.links_spans && linking::relink(&mut labels) {
+                add(&context, id, &labels);
             }
-        }
+            labels
+        };
         // Even with no labels, since a field may be recorded before the span is left.
         entered::enter(id, labels);
     }

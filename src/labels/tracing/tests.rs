@@ -73,5 +73,11 @@ fn samples_are_linked_to_the_outermost_span() {
         let child = info_span!("request").in_scope(|| info_span!("query"));
         let _inner = activate(2);
         assert_eq!(child.in_scope(now), "span=request 7/1");
+
+        // A child that was made before its parent had a link.
+        let parent = info_span!("request");
+        let early = info_span!(parent: &parent, "query");
+        let in_child = || (activate(3), early.in_scope(now)).1;
+        assert_eq!(parent.in_scope(in_child), "span=request 7/2");
     });
 }
