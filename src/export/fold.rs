@@ -14,6 +14,7 @@
 //!
 //! Above the roots a pool keeps only its labels, and after that not even those.
 
+use super::unlink;
 use crate::profile::{LocationId, Profile, Sample};
 
 const FOLDED: &str = "[folded]";
@@ -21,8 +22,11 @@ const FOLDED: &str = "[folded]";
 /// Levels above a stack's root: that of the whole profile, and that of one set of labels.
 const LABELS_LEVEL: usize = 1;
 
-/// Folds the rarest stacks into their callers, until at most `limit` samples are left.
+/// Folds the rarest stacks into their callers, until at most `limit` samples are left. Links to
+/// spans go first.
 pub(super) fn to_samples(profile: &Profile, limit: usize) -> Profile {
+    let unlinked = unlink::to_samples(profile, limit);
+    let profile = unlinked.as_ref().unwrap_or(profile);
     let tree = Tree::new(profile);
     let fits = |threshold| {
         let mut count = 0;
@@ -57,7 +61,7 @@ pub(super) fn to_samples(profile: &Profile, limit: usize) -> Profile {
 }
 
 /// Time and bytes outweigh counts. Both what a stack allocated and what it holds keep it whole.
-fn weight(values: &[i64]) -> u64 {
+pub(super) fn weight(values: &[i64]) -> u64 {
     values.iter().map(|value| value.unsigned_abs()).fold(0, u64::saturating_add)
 }
 

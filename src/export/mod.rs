@@ -11,6 +11,7 @@ mod queue;
 pub(crate) mod settings;
 mod sink;
 mod snapshot;
+mod unlink;
 mod url;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

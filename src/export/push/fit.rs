@@ -8,11 +8,9 @@ use std::time::Instant;
 use super::labels::{self, Naming};
 use super::series::{LabelSet, Series, Value};
 use crate::export::settings::Limits;
+use crate::export::unlink::TRACE_LABELS;
 use crate::export::{Protocol, Snapshot, fold};
 use crate::profile::{Builder, Error, Label, LabelValue, Profile};
-
-/// Labels that collectors keep on the sample, so that they make no series.
-pub(super) const TRACE_LABELS: [&str; 2] = [Label::SPAN_ID, Label::TRACE_ID];
 
 pub(super) struct Fitter {
     limits: Limits,

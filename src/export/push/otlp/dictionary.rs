@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use super::wire::{self, Value};
-use crate::export::push::fit::TRACE_LABELS;
+use crate::export::unlink::TRACE_LABELS;
 use crate::profile::{Label, LabelValue, Profile, Sample, StringId};
 
 /// A table that stores each entry once, after the zero value.
