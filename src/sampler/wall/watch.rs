@@ -20,7 +20,7 @@ use crate::stacks::{Chain, Gap, Place, Tally, ThreadActivity};
 /// all are listed, no more often than once in this time for each thread.
 const SPACING_PER_THREAD: Duration = Duration::from_micros(500);
 /// A name costs as much as a look, and is mostly set as a thread starts. So it is read at a
-/// thread's first looks, and then once in this many.
+/// thread's first looks, then once in this many, and when the thread has come to rest.
 const LOOKS_PER_NAME: u32 = 16;
 
 pub(super) struct Watch {
@@ -40,6 +40,8 @@ struct Thread {
     seen: Option<(Chain, Place)>,
     clock: Duration,
     looks: u32,
+    /// Whether it has moved since its name was read.
+    may_be_renamed: bool,
     /// Its time is in the tally up to here.
     booked_to: Instant,
     /// From there to here it goes to `seen`.
@@ -130,6 +132,7 @@ impl Thread {
             seen: None,
             clock: Duration::ZERO,
             looks: 0,
+            may_be_renamed: false,
             booked_to: since,
             checked_at: since,
             moved_at: since,
@@ -161,12 +164,9 @@ impl Thread {
         let has_moved = clock != self.clock || !self.sleeps();
         if has_moved || self.is_stale {
             let sight = looker.look(id, clock)?;
+            self.may_be_renamed = self.looks > 2 && !self.looks.is_multiple_of(LOOKS_PER_NAME);
             let thread_name = match &self.seen {
-                Some((_, place))
-                    if self.looks > 2 && !self.looks.is_multiple_of(LOOKS_PER_NAME) =>
-                {
-                    place.thread_name
-                }
+                Some((_, place)) if self.may_be_renamed => place.thread_name,
                 _ => id.name(),
             };
             let place = Place {
@@ -182,6 +182,10 @@ impl Thread {
             self.seen = Some((sight.chain, place));
             (self.clock, self.moved_at, self.is_stale) = (clock, now, false);
             self.looks = self.looks.wrapping_add(1);
+        } else if mem::take(&mut self.may_be_renamed)
+            && let Some((_, place)) = &mut self.seen
+        {
+            place.thread_name = id.name().or(place.thread_name);
         }
         self.checked_at = now;
         Some(())
