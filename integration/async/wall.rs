@@ -43,6 +43,12 @@ fn each_threads_time_adds_up_under_its_own_stacks_beside_cpu_hogs() {
 }
 
 #[test]
+fn a_thread_sleeps_under_the_name_that_it_took_last() {
+    let naps = run("renamed_sleepers", 99).1.only(|stack| stack.has("napping"));
+    naps.assert_share("renamed", 0.9, |stack| stack.thread == "late");
+}
+
+#[test]
 fn no_sleep_is_interrupted_and_timeouts_fire() {
     let (_, wall) = run("timeouts", 999);
     assert!(wall.under("with_timeouts") > 0.5, "{wall}");
@@ -72,7 +78,7 @@ fn a_process_that_is_not_dumpable_has_states_without_stacks_and_is_told_why() {
 fn only_sleeping_in_a_task_is_marked_as_blocking() {
     let (_, wall) = run("ways_to_block", 99);
     let asleep = wall.only(|stack| stack.label("state") == "sleeping");
-    let faults = ["in_a_task", "on_a_lock", "napping"];
+    let faults = ["in_a_task", "on_a_lock", "on_a_pipe", "napping"];
     for function in faults.into_iter().chain(["in_place", "in_the_pool"]) {
         let mark = if faults.contains(&function) { "true" } else { "" };
         let stacks = asleep.only(|stack| stack.has(function));

@@ -1,7 +1,9 @@
 //! Threads that wait in many ways, for wall-clock profiles.
 
+use std::fs::File;
 use std::hint::black_box;
 use std::io::{ErrorKind, Read};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Barrier, Mutex, mpsc};
@@ -12,10 +14,11 @@ use pilotlight::labels;
 use pilotlight::profile::Kind;
 use pilotlight_integration::Recorded;
 
-use crate::work::{burn, burners, fact, profiled};
+use crate::work::{burn, burners, callers, fact, profiled, timed};
 
 crate::scenarios![
     sleepers_beside_hogs,
+    renamed_sleepers,
     timeouts,
     idle_threads,
     sleepers_that_end,
@@ -27,16 +30,6 @@ burners!(hog);
 
 const MS: Duration = Duration::from_millis(1);
 
-/// Defines functions that call a closure under their own names.
-macro_rules! callers {
-    ($($name:ident),*) => {$(
-        #[inline(never)]
-        fn $name(work: impl FnOnce()) {
-            work();
-            black_box(stringify!($name));
-        }
-    )*};
-}
 callers!(first_half, second_half, on_a_lock, on_a_channel, on_a_pipe, napping);
 callers!(in_a_task, in_the_pool, in_place, with_timeouts);
 
@@ -46,12 +39,6 @@ fn roomy(work: impl FnOnce()) {
     black_box(&mut [0_u8; 10_000]);
     work();
     black_box(());
-}
-
-fn timed(name: &str, work: &dyn Fn()) {
-    let began = Instant::now();
-    work();
-    fact(name, began.elapsed().as_secs_f64());
 }
 
 /// Each thread lives for 2 s, under its own name, and prints how long that really was.
@@ -92,6 +79,22 @@ fn sleepers_beside_hogs() {
             }
             thread::sleep(LIFE);
             drop((held, writer));
+        });
+    });
+}
+
+/// Each takes its name only after some work, as a new thread seems to when it must wait for a CPU.
+fn renamed_sleepers() {
+    profiled(|_| {
+        thread::scope(|threads| {
+            for seconds in [0.06, 0.09, 0.12] {
+                threads.spawn(move || {
+                    burn(seconds);
+                    // SAFETY: reads the name.
+                    unsafe { libc::prctl(libc::PR_SET_NAME, c"late".as_ptr()) };
+                    napping(|| thread::sleep(1000 * MS));
+                });
+            }
         });
     });
 }
@@ -178,9 +181,13 @@ fn ways_to_block() {
                 });
             });
             let mut multi = tokio::runtime::Builder::new_multi_thread();
-            let runtime = multi.worker_threads(4).enable_time().build().unwrap();
+            let runtime = multi.worker_threads(5).enable_time().build().unwrap();
             let held = lock.lock();
+            // A file whose data is slow to come.
+            let (reader, writer) = std::io::pipe().unwrap();
+            let mut file = File::from(OwnedFd::from(reader));
             let tasks = [
+                runtime.spawn(async move { on_a_pipe(|| _ = file.read(&mut [0])) }),
                 runtime.spawn(async move { in_a_task(nap) }),
                 runtime.spawn(async { on_a_lock(|| drop(lock.lock())) }),
                 runtime.spawn(async move { tokio::task::block_in_place(|| in_place(nap)) }),
@@ -188,7 +195,7 @@ fn ways_to_block() {
                 runtime.spawn_blocking(move || in_the_pool(nap)),
             ];
             nap();
-            drop(held);
+            drop((held, writer));
             tasks.into_iter().for_each(|task| runtime.block_on(task).unwrap());
             done.store(true, Ordering::Relaxed);
         });

@@ -55,6 +55,18 @@ macro_rules! burners {
 }
 pub(crate) use burners;
 
+/// Defines functions that call a closure under their own names.
+macro_rules! callers {
+    ($($name:ident),*) => {$(
+        #[inline(never)]
+        fn $name(work: impl FnOnce()) {
+            work();
+            std::hint::black_box(stringify!($name));
+        }
+    )*};
+}
+pub(crate) use callers;
+
 pub fn thread_cpu() -> f64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: writes `time`.
@@ -78,6 +90,13 @@ pub fn process_cpu() -> f64 {
 
 pub fn fact(name: &str, value: impl std::fmt::Display) {
     println!("{name} = {value}");
+}
+
+/// Prints the seconds that `work` takes as `name`.
+pub fn timed(name: &str, work: &dyn Fn()) {
+    let began = Instant::now();
+    work();
+    fact(name, began.elapsed().as_secs_f64());
 }
 
 /// Runs `work` under the agent. Prints the CPU time that it all took as `cpu`, and the status.

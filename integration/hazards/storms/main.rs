@@ -6,6 +6,7 @@ mod accuracy;
 mod allocator;
 mod awkward;
 mod inject;
+mod kinds;
 mod libraries;
 mod processes;
 mod signals;
@@ -25,6 +26,7 @@ use scenario::{argument, scenarios};
 fn main() {
     scenario::run(&[
         accuracy::SCENARIOS,
+        kinds::SCENARIOS,
         libraries::SCENARIOS,
         processes::SCENARIOS,
         signals::SCENARIOS,

@@ -7,6 +7,7 @@
 
 mod accuracy;
 mod builds;
+mod kinds;
 mod processes;
 mod signals;
 mod stacks;
