@@ -13,6 +13,7 @@ mod protocols;
 mod pull;
 mod settings;
 mod sinks;
+mod spans;
 mod stand_in;
 mod stored;
 mod support;

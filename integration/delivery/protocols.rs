@@ -63,6 +63,24 @@ fn a_plain_post_gets_every_file() {
 }
 
 #[test]
+fn wall_clock_time_reaches_each_collector_with_its_state() {
+    for protocol in ["pyroscope", "parca", "otlp"] {
+        let collector = StandIn::start();
+        let host = host("plain").set("PROTOCOL", protocol).set("URL", collector.url());
+        let is_asleep = |window: &Window| {
+            // Parca has a sample's labels on its series.
+            let mut labels = window.samples.iter().map(|it| &it.labels).chain([&window.labels]);
+            window.profile_type == "wall:nanoseconds:wall:nanoseconds"
+                && (protocol == "otlp" || window.labels["__name__"] == "wall")
+                && labels.any(|labels| labels.get("state").is_some_and(|it| it == "sleeping"))
+        };
+        let mut process = host.set("PROFILES", "cpu,wall").spawn();
+        process.wait_until("a sleeper", |_| collector.windows().iter().any(is_asleep));
+        assert_eq!(process.finish().stderr, "");
+    }
+}
+
+#[test]
 fn otlp_follows_the_standard_variables() {
     let collector = StandIn::start();
     let mut host = host("exit").set("PROTOCOL", "otlp").set("SERVICE", "");

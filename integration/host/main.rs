@@ -6,11 +6,18 @@ mod agent;
 mod labels;
 mod scenario;
 mod symbols;
+mod traces;
 mod wall;
 mod work;
 
 use scenario::{argument, scenarios};
 
 fn main() {
-    scenario::run(&[agent::SCENARIOS, labels::SCENARIOS, symbols::SCENARIOS, wall::SCENARIOS]);
+    scenario::run(&[
+        agent::SCENARIOS,
+        labels::SCENARIOS,
+        symbols::SCENARIOS,
+        traces::SCENARIOS,
+        wall::SCENARIOS,
+    ]);
 }

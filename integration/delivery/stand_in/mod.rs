@@ -37,6 +37,8 @@ pub struct Sample {
     /// Leaf first.
     pub functions: Vec<String>,
     pub labels: Labels,
+    /// The ids of the trace and of the span, in hexadecimal. They are not among the labels.
+    pub link: Option<(String, String)>,
     pub cpu_nanos: i64,
 }
 

@@ -86,7 +86,11 @@ impl Dictionary {
 
     fn sample(&self, sample: &wire::Sample) -> Result<Sample, String> {
         let &[cpu_nanos] = &sample.values[..] else { return Err("one value a sample".into()) };
-        entry(&self.0.link_table, sample.link_index)?;
+        let link = entry(&self.0.link_table, sample.link_index)?;
+        let has_ids = (link.trace_id.len(), link.span_id.len()) == (16, 8);
+        require(has_ids || sample.link_index == 0, "a malformed link")?;
+        let hex = |id: &[u8]| id.iter().map(|byte| format!("{byte:02x}")).collect();
+        let link = has_ids.then(|| (hex(&link.trace_id), hex(&link.span_id)));
         let mut functions = Vec::new();
         for &index in &entry(&self.0.stack_table, sample.stack_index)?.location_indices {
             require(index != 0, "a stack holds the zero location")?;
@@ -100,7 +104,9 @@ impl Dictionary {
                 functions.push(self.string(function.name_strindex)?);
             }
         }
-        Ok(Sample { functions, labels: self.attributes(&sample.attribute_indices)?, cpu_nanos })
+        let labels = self.attributes(&sample.attribute_indices)?;
+        require(!labels.contains_key("span_id"), "a span as an attribute makes a series")?;
+        Ok(Sample { functions, labels, link, cpu_nanos })
     }
 }
 

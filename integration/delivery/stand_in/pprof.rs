@@ -51,7 +51,12 @@ pub fn read(file: &[u8]) -> Result<Window, String> {
         let labels = (sample.label.iter().filter(|label| label.str != 0))
             .map(|label| Ok((string(label.key)?, string(label.str)?)))
             .collect::<Result<_, String>>()?;
-        samples.push(Sample { functions, labels, cpu_nanos: *sample.value.last().unwrap() });
+        samples.push(Sample {
+            functions,
+            labels,
+            link: None,
+            cpu_nanos: *sample.value.last().unwrap(),
+        });
     }
     let name = |of: Option<&ValueType>| {
         let of = of.ok_or("a type is missing")?;

@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use prost::Message;
 use pyroscope::encode::r#gen::push::PushRequest;
 
-use super::{Request, Response, Window, pprof, require, valid_labels};
+use super::{Labels, Request, Response, Window, pprof, require, valid_labels};
 
 const MINUTE_NANOS: i64 = 60_000_000_000;
 
@@ -19,9 +19,10 @@ pub fn receive(request: &Request) -> Result<Vec<Window>, String> {
             let label_bytes: usize = labels.iter().map(|(a, b)| a.len() + b.len()).sum();
             let bytes = pprof::plain(&sample.raw_profile)?.len() + label_bytes;
             require(bytes <= 2 << 20, "over the ingestion burst size")?;
-            let window = Window { labels: labels.clone(), ..pprof::read(&sample.raw_profile)? };
-            for sample in &window.samples {
+            let mut window = Window { labels: labels.clone(), ..pprof::read(&sample.raw_profile)? };
+            for sample in &mut window.samples {
                 valid_labels(sample.labels.clone())?;
+                sample.link = take_link(&mut sample.labels)?;
             }
             check_limits(&window)?;
             windows.push(window);
@@ -29,6 +30,18 @@ pub fn receive(request: &Request) -> Result<Vec<Window>, String> {
     }
     require(!windows.is_empty(), "no profiles received")?;
     Ok(windows)
+}
+
+/// Pyroscope silently ignores an id of any other form.
+fn take_link(labels: &mut Labels) -> Result<Option<(String, String)>, String> {
+    let [trace, span] = [("trace_id", 32), ("span_id", 16)].map(|(name, digits)| {
+        let id = labels.remove(name);
+        let is_valid =
+            |id: &String| id.len() == digits && id.chars().all(|c| c.is_ascii_hexdigit());
+        require(id.as_ref().is_none_or(is_valid), &format!("a malformed {name}")).map(|()| id)
+    });
+    let trace = trace?.unwrap_or_default();
+    Ok(span?.map(|span| (trace, span)))
 }
 
 /// These hold for what Pyroscope takes by OTLP too.
