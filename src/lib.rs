@@ -49,4 +49,5 @@ pub mod fuzzing {
 #[doc = include_str!("../docs/heap.md")]
 #[doc = include_str!("../docs/configuration.md")]
 #[doc = include_str!("../docs/collectors.md")]
+#[doc = include_str!("../docs/migrating.md")]
 mod manual {}
