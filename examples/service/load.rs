@@ -11,14 +11,15 @@ use tokio::task::JoinSet;
 
 const CONNECTIONS: usize = 8;
 
-/// Returns how many requests were answered.
-pub async fn run(address: SocketAddr, length: Duration) -> io::Result<u64> {
+/// Returns how long each request took.
+pub async fn run(address: SocketAddr, length: Duration) -> io::Result<Vec<Duration>> {
     let began = Instant::now();
     let clients: JoinSet<_> = (0..CONNECTIONS).map(|_| client(address, began, length)).collect();
-    clients.join_all().await.into_iter().sum()
+    let latencies: io::Result<Vec<_>> = clients.join_all().await.into_iter().collect();
+    Ok(latencies?.concat())
 }
 
-async fn client(address: SocketAddr, began: Instant, length: Duration) -> io::Result<u64> {
+async fn client(address: SocketAddr, began: Instant, length: Duration) -> io::Result<Vec<Duration>> {
     let item = |n: usize| json!({ "name": format!("red kettle model {}", n * 35), "count": n });
     let order = json!({ "items": (0..40).map(item).collect::<Vec<_>>() }).to_string();
     let request = |line: &str, body: &str| {
@@ -35,13 +36,14 @@ async fn client(address: SocketAddr, began: Instant, length: Duration) -> io::Re
     ];
 
     let mut connection = BufReader::new(TcpStream::connect(address).await?);
-    let mut answered = 0;
+    let mut latencies = Vec::new();
     for request in requests.iter().cycle().take_while(|_| began.elapsed() < length) {
+        let sent = Instant::now();
         connection.write_all(request.as_bytes()).await?;
         skip_response(&mut connection).await?;
-        answered += 1;
+        latencies.push(sent.elapsed());
     }
-    Ok(answered)
+    Ok(latencies)
 }
 
 async fn skip_response(connection: &mut BufReader<TcpStream>) -> io::Result<()> {

@@ -28,7 +28,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         "Serving http://{address} under load for {seconds} s, as process {}",
         std::process::id()
     );
-    let requests = load::run(address, Duration::from_secs(seconds)).await?;
+    let requests = load::run(address, Duration::from_secs(seconds)).await?.len();
     println!("Served {requests} requests\n");
 
     if let Ok(profile) = agent.history(Kind::Cpu) {

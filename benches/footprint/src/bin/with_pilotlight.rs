@@ -1,5 +1,0 @@
-//! The example service under pilotlight.
-
-fn main() {
-    footprint::serve(pilotlight::agent::start);
-}

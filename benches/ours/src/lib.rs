@@ -1,0 +1,3 @@
+//! What pilotlight's own benchmarks share.
+
+pub mod library;
