@@ -10,10 +10,12 @@ use super::{ElfFile, FileOffset, Reading, Section, UnpackedSections};
 
 /// Most reads are of one name or one entry, and copying more would be most of their cost.
 const PAGE: u64 = 1024;
+/// What is wanted may begin at the very end of a page, and a read costs more than its copying.
+const FIRST_RUN: u64 = 2 * PAGE;
 /// What is read at once when pages are asked for in order.
 const MAX_RUN: u64 = 16 * PAGE;
 /// A byte at `offset` is cached at `offset % CACHE`.
-const CACHE: u64 = 64 * PAGE;
+const CACHE: u64 = 32 * PAGE;
 const NO_PAGE: u64 = u64::MAX;
 /// Longer strings are cut here.
 const MAX_STRING: u64 = 16 << 10;
@@ -168,9 +170,9 @@ impl<'a> PagedSection<'a> {
         let (start, len) = match self.backing {
             Backing::Unpacked(_) => (offset - offset % BLOCK, BLOCK),
             Backing::File(..) if page == cache.run.end => {
-                (page, (2 * (page - cache.run.start)).clamp(PAGE, MAX_RUN))
+                (page, (4 * (page - cache.run.start)).clamp(FIRST_RUN, MAX_RUN))
             }
-            Backing::File(..) => (page, PAGE),
+            Backing::File(..) => (page, FIRST_RUN),
         };
         let len = len.min(self.size - start).min(CACHE - start % CACHE);
         cache.run = start..start + len;

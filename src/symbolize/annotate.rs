@@ -5,7 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::frame::{self, Frame};
-use crate::profile::{Function, FunctionId, Line, LocationId, MappingId, Profile, SymbolEditor};
+use crate::profile::{
+    Function, FunctionId, Line, LocationId, MappingId, Profile, StringId, SymbolEditor,
+};
 
 /// The locations of each mapping, with their addresses.
 pub(super) fn locations_by_mapping(profile: &Profile) -> Vec<Vec<(LocationId, u64)>> {
@@ -22,12 +24,22 @@ pub(super) struct Annotator<'a> {
     editor: SymbolEditor<'a>,
     /// By address, which is unique while the function that is held beside it lives.
     functions: HashMap<usize, (FunctionId, Arc<frame::Function>)>,
+    /// Likewise. Most functions share their file with many others.
+    files: HashMap<usize, StringId>,
     lines: Vec<Line>,
 }
 
 impl<'a> Annotator<'a> {
     pub(super) fn new(profile: &'a mut Profile) -> Self {
-        Self { editor: profile.edit_symbols(), functions: HashMap::default(), lines: Vec::new() }
+        // There are about as many functions as locations.
+        let functions =
+            HashMap::with_capacity_and_hasher(profile.locations().len(), Default::default());
+        Self {
+            editor: profile.edit_symbols(),
+            functions,
+            files: HashMap::default(),
+            lines: Vec::new(),
+        }
     }
 
     /// Gives the locations of one mapping their frames, and sets its flags to match.
@@ -72,9 +84,10 @@ impl<'a> Annotator<'a> {
     /// The system name stays empty: a mangled name has a hash that changes with every build.
     fn function(&mut self, function: &Arc<frame::Function>) -> FunctionId {
         let known = self.functions.entry(Arc::as_ptr(function).addr()).or_insert_with(|| {
+            let file = self.files.entry(Arc::as_ptr(&function.file).addr());
             let added = Function {
                 name: self.editor.string(&function.name),
-                filename: self.editor.string(&function.file),
+                filename: *file.or_insert_with(|| self.editor.string(&function.file)),
                 start_line: function.start_line.into(),
                 ..Function::default()
             };

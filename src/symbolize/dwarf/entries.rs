@@ -1,76 +1,123 @@
 //! Walking a unit's tree of entries.
 //!
-//! Nearly every entry is only stepped over, and a unit's abbreviations are read again in each
-//! window that has a new address in it. So they are kept flat, with their sizes worked out once,
-//! and gimli parses only the attributes that are wanted.
+//! Nearly every entry is only stepped over, and a unit's abbreviations are parsed again in each window
+//! that has a new address in it. So they are flat, with their sizes worked out once, and gimli parses
+//! only the attributes that are wanted.
 
 use std::ops::Range;
 
 use gimli::{
-    AttributeSpecification, DwAt, DwForm, DwTag, Error, Reader as _, Result, UnitHeader,
-    UnitOffset, constants as dw,
+    AttributeSpecification, DwAt, DwForm, DwTag, Error, Reader as _, ReaderOffset as _, Result,
+    UnitHeader, UnitOffset, constants as dw,
 };
 
 use super::reader::Reader;
 
 /// Compilers write some thousands at the most.
-const MAX_ATTRIBUTES: usize = 1 << 16;
+const MAX_ATTRIBUTES: usize = u16::MAX as usize;
 
 pub(super) struct Abbreviations {
     /// In order of their codes.
     list: Vec<Abbreviation>,
-    /// Each with its size, if that is fixed.
-    attributes: Vec<(AttributeSpecification, Option<u8>)>,
+    attributes: Vec<Attribute>,
+    constants: Vec<i64>,
+    /// Of the bytes that they were parsed from.
+    pub length: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Attribute {
+    name: DwAt,
+    form: DwForm,
+    /// Its size if that is fixed, or for an implicit constant where that is in `constants`.
+    detail: u16,
+}
+
+const NOT_FIXED: u16 = u16::MAX;
+
+impl Attribute {
+    #[inline]
+    fn size(self) -> Option<u16> {
+        match self.form {
+            dw::DW_FORM_implicit_const => Some(0),
+            _ => Some(self.detail).filter(|&size| size != NOT_FIXED),
+        }
+    }
 }
 
 pub(super) struct Abbreviation {
-    code: u64,
+    code: u32,
     pub tag: DwTag,
     pub has_children: bool,
     /// It has addresses.
     pub has_code: bool,
-    attributes: Range<usize>,
+    attributes: Range<u16>,
     /// Of all the attributes, if that is fixed.
-    size: Option<u64>,
+    size: Option<u16>,
 }
 
 impl Abbreviations {
-    pub(super) fn read(mut section: Reader<'_>, header: &UnitHeader<Reader<'_>>) -> Result<Self> {
-        section.skip(header.debug_abbrev_offset().0)?;
-        let (mut list, mut attributes) = (Vec::with_capacity(128), Vec::with_capacity(512));
+    /// `section` begins with them.
+    pub(super) fn read(
+        mut section: impl gimli::Reader,
+        header: &UnitHeader<Reader<'_>>,
+    ) -> Result<Self> {
+        let before = section.len().into_u64();
+        let (mut list, mut attributes) = (Vec::with_capacity(160), Vec::with_capacity(640));
+        let mut constants = Vec::new();
         while !section.is_empty()
-            && let code @ 1.. = section.read_uleb128()?
+            && let code @ 1.. = section.read_uleb128_u32()?
         {
             let tag = DwTag(section.read_uleb128_u16()?);
             let has_children = section.read_u8()? != 0;
-            let (first, mut size, mut has_code) = (attributes.len(), Some(0), false);
+            let (first, mut size, mut has_code) = (attributes.len(), Some(0_u16), false);
             loop {
-                if attributes.len() + list.len() > MAX_ATTRIBUTES {
-                    return Err(Error::InvalidAbbreviationCode(code));
+                if attributes.len() + list.len() >= MAX_ATTRIBUTES {
+                    return Err(Error::InvalidAbbreviationCode(code.into()));
                 }
                 let (name, form) = (section.read_uleb128_u16()?, section.read_uleb128_u16()?);
                 let (name @ DwAt(1..), form @ DwForm(1..)) = (DwAt(name), DwForm(form)) else {
                     break;
                 };
-                let constant = (form == dw::DW_FORM_implicit_const).then(|| section.read_sleb128());
-                let attribute = AttributeSpecification::new(name, form, constant.transpose()?);
-                let own_size = attribute.size(header).map(|size| size as u8);
-                size = size.zip(own_size).map(|(sum, own)| sum + u64::from(own));
+                let detail = if form == dw::DW_FORM_implicit_const {
+                    constants.push(section.read_sleb128()?);
+                    Some(constants.len() - 1)
+                } else {
+                    AttributeSpecification::new(name, form, None).size(header)
+                };
+                let attribute =
+                    Attribute { name, form, detail: detail.map_or(NOT_FIXED, |it| it as u16) };
+                size = size.zip(attribute.size()).and_then(|(sum, own)| sum.checked_add(own));
                 has_code |= name == dw::DW_AT_low_pc || name == dw::DW_AT_ranges;
-                attributes.push((attribute, own_size));
+                attributes.push(attribute);
             }
-            let attributes = first..attributes.len();
+            let attributes = first as u16..attributes.len() as u16;
             list.push(Abbreviation { code, tag, has_children, has_code, attributes, size });
         }
         list.sort_unstable_by_key(|abbreviation| abbreviation.code);
-        Ok(Self { list, attributes })
+        Ok(Self { list, attributes, constants, length: before - section.len().into_u64() })
+    }
+
+    #[inline]
+    fn attributes_of(&self, entry: &Abbreviation) -> &[Attribute] {
+        &self.attributes[entry.attributes.start.into()..entry.attributes.end.into()]
+    }
+
+    fn specification(&self, Attribute { name, form, detail }: Attribute) -> AttributeSpecification {
+        let is_constant = form == dw::DW_FORM_implicit_const;
+        AttributeSpecification::new(
+            name,
+            form,
+            is_constant.then(|| self.constants[usize::from(detail)]),
+        )
     }
 
     #[inline]
     fn get(&self, code: u64) -> Option<&Abbreviation> {
+        let code_of = |abbreviation: &Abbreviation| u64::from(abbreviation.code);
         // Codes nearly always count up from 1.
-        self.list.get((code - 1) as usize).filter(|found| found.code == code).or_else(|| {
-            self.list.binary_search_by_key(&code, |it| it.code).ok().map(|at| &self.list[at])
+        self.list.get((code - 1) as usize).filter(|found| code_of(found) == code).or_else(|| {
+            self.list.binary_search_by_key(&code, code_of).ok().map(|at| &self.list[at])
         })
     }
 }
@@ -119,28 +166,37 @@ impl<'u, 'a> Entries<'u, 'a> {
     #[inline]
     pub(super) fn skip(&mut self, entry: &Abbreviation) -> Result<()> {
         if let Some(size) = entry.size {
-            return self.input.skip(size);
+            return self.input.skip(size.into());
         }
-        for &(attribute, size) in &self.abbreviations.attributes[entry.attributes.clone()] {
-            match (size, attribute.form()) {
-                (Some(size), _) => self.input.skip(size.into())?,
-                (None, dw::DW_FORM_exprloc) => {
-                    let size = self.input.read_uleb128()?;
-                    self.input.skip(size)?;
-                }
-                (None, _) => drop(self.attribute(attribute)?),
-            }
-        }
-        Ok(())
+        self.abbreviations.attributes_of(entry).iter().try_for_each(|&it| self.skip_attribute(it))
     }
 
+    #[inline]
+    fn skip_attribute(&mut self, attribute: Attribute) -> Result<()> {
+        match (attribute.size(), attribute.form) {
+            (Some(size), _) => self.input.skip(size.into()),
+            (None, dw::DW_FORM_exprloc) => {
+                let size = self.input.read_uleb128()?;
+                self.input.skip(size)
+            }
+            (None, dw::DW_FORM_udata | dw::DW_FORM_sdata) => self.input.skip_leb128(),
+            (None, _) => self.attribute(attribute).map(drop),
+        }
+    }
+
+    /// Parses the attributes that are `wanted`.
     pub(super) fn read(
         &mut self,
         entry: &Abbreviation,
+        wanted: impl Fn(DwAt) -> bool,
         mut visit: impl FnMut(gimli::Attribute<Reader<'a>>),
     ) -> Result<()> {
-        let attributes = &self.abbreviations.attributes[entry.attributes.clone()];
-        attributes.iter().try_for_each(|&(attribute, _)| self.attribute(attribute).map(&mut visit))
+        self.abbreviations.attributes_of(entry).iter().try_for_each(|&attribute| {
+            match wanted(attribute.name) {
+                true => self.attribute(attribute).map(&mut visit),
+                false => self.skip_attribute(attribute),
+            }
+        })
     }
 
     /// Goes on to the next entry at `depth`, in one step if its offset is known.
@@ -157,13 +213,10 @@ impl<'u, 'a> Entries<'u, 'a> {
         Ok(())
     }
 
-    fn attribute(
-        &mut self,
-        attribute: AttributeSpecification,
-    ) -> Result<gimli::Attribute<Reader<'a>>> {
+    fn attribute(&mut self, attribute: Attribute) -> Result<gimli::Attribute<Reader<'a>>> {
         let (encoding, unused) = (self.unit.encoding(), &self.unit.abbreviations);
         let mut parser = gimli::EntriesRaw::new(self.input, encoding, unused, UnitOffset(0));
-        let parsed = parser.read_attribute(attribute)?;
+        let parsed = parser.read_attribute(self.abbreviations.specification(attribute))?;
         self.input.skip(parser.next_offset().0)?;
         Ok(parsed)
     }

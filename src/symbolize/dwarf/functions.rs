@@ -1,6 +1,7 @@
 //! The functions of a unit, what was inlined into them, and their names.
 
-use gimli::{Result, UnitOffset, constants as dw};
+use foldhash::HashMap;
+use gimli::{DebugInfoOffset, Result, UnitOffset, constants as dw};
 
 use super::Fault;
 use super::lines::Place;
@@ -13,21 +14,11 @@ const MAX_INLINE_DEPTH: usize = 512;
 /// A function's entry leads to its abstract instance, and that to its declaration.
 const MAX_ORIGINS: usize = 8;
 /// Shorter stretches are quicker to walk than to remember.
-const MIN_SHORTCUT_BYTES: u32 = 1024;
+const MIN_SHORTCUT_BYTES: u32 = 256;
 
-/// Where the large inlined calls of a unit end, in order. rustc does not record that, and the
-/// entries of one `async fn` can take a megabyte.
-pub(super) struct Shortcuts(Box<[(EntryOffset, EntryOffset)]>);
-
-impl Shortcuts {
-    pub(super) fn bytes(&self) -> u64 {
-        size_of_val(&*self.0) as u64
-    }
-
-    fn after(&self, call: EntryOffset) -> Option<UnitOffset<u64>> {
-        self.0.binary_search_by_key(&call, |&(call, _)| call).ok().map(|at| self.0[at].1.get())
-    }
-}
+/// Where those inlined calls end that lookups have had to step over. rustc does not record that, and
+/// the entries of one `async fn` can take a megabyte.
+pub(super) type Shortcuts = HashMap<EntryOffset, EntryOffset>;
 
 /// Where an entry is in its unit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,8 +27,27 @@ pub(super) struct EntryOffset(u32);
 /// A call that was inlined.
 #[derive(Clone, Copy)]
 pub(super) struct Call {
-    pub callee: EntryOffset,
+    pub callee: Origin,
     pub from: Option<Place>,
+}
+
+/// Where the entry is that names a function. All the calls of one function in a unit lead to the same one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Origin {
+    Unit(EntryOffset),
+    File(DebugInfoOffset<u64>),
+    Supplement(DebugInfoOffset<u64>),
+}
+
+impl Origin {
+    fn of(entry: &Attributes<'_>) -> Option<Self> {
+        match entry.origin? {
+            Value::UnitRef(offset) => EntryOffset::new(offset).ok().map(Self::Unit),
+            Value::DebugInfoRef(offset) => Some(Self::File(offset)),
+            Value::DebugInfoRefSup(offset) => Some(Self::Supplement(offset)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -68,48 +78,29 @@ pub(super) struct Functions<'u, 'a> {
 
 impl Functions<'_, '_> {
     /// Reads the whole unit to find the functions that have code.
-    pub(super) fn list(
-        self,
-        list: &mut SpanList<EntryOffset>,
-    ) -> std::result::Result<Shortcuts, Fault> {
-        let mut shortcuts = Vec::new();
-        let mut open: Vec<(isize, EntryOffset)> = Vec::new();
+    pub(super) fn list(self, list: &mut SpanList<EntryOffset>) -> std::result::Result<(), Fault> {
         let mut entries = self.unit.entries(self.unit.raw.root_offset())?;
         while !entries.is_empty() {
             let offset = EntryOffset::new(entries.offset())?;
-            let Some(entry) = entries.next()? else {
-                let next = EntryOffset::new(entries.offset())?;
-                if let Some((_, call)) = open.pop_if(|(depth, _)| *depth == entries.depth) {
-                    shortcuts
-                        .extend((next.0 - call.0 >= MIN_SHORTCUT_BYTES).then_some((call, next)));
-                }
-                continue;
-            };
+            let Some(entry) = entries.next()? else { continue };
             if entry.tag == dw::DW_TAG_subprogram && entry.has_code {
                 let (function, mut room) = (Attributes::read(&mut entries, entry)?, Ok(()));
                 self.units.for_each_span(self.unit, &function, self.code, |span| {
                     room = list.push(span, offset);
                 })?;
                 room?;
-                continue;
+            } else {
+                entries.skip(entry)?;
             }
-            if entry.tag == dw::DW_TAG_inlined_subroutine
-                && entry.has_children
-                && open.len() < MAX_INLINE_DEPTH
-            {
-                open.push((entries.depth - 1, offset));
-            }
-            entries.skip(entry)?;
         }
-        shortcuts.sort_unstable();
-        Ok(Shortcuts(shortcuts.into()))
+        Ok(())
     }
 
     /// For each of the sorted `addresses` in `function`, the calls around it, outermost first.
     pub(super) fn calls(
         self,
         function: EntryOffset,
-        shortcuts: &Shortcuts,
+        shortcuts: &mut Shortcuts,
         addresses: &[CodeOffset],
     ) -> Result<Vec<Vec<Call>>> {
         let mut chains = vec![Vec::new(); addresses.len()];
@@ -129,7 +120,9 @@ impl Functions<'_, '_> {
             if abbreviation.tag == dw::DW_TAG_inlined_subroutine {
                 let entry = Attributes::read(&mut entries, abbreviation)?;
                 let from = entry.call_file.map(|file| Place { file, line: entry.call_line });
-                let call = Call { callee: offset, from };
+                let has_own_name = entry.name.or(entry.linkage_name).is_some();
+                let origin = Origin::of(&entry).filter(|_| !has_own_name);
+                let call = Call { callee: origin.unwrap_or(Origin::Unit(offset)), from };
                 enter = false;
                 self.units.for_each_span(self.unit, &entry, self.code, |span| {
                     for chain in &mut chains[span.among(addresses)] {
@@ -145,15 +138,19 @@ impl Functions<'_, '_> {
                 entries.skip(abbreviation)?;
             }
             if !enter && abbreviation.has_children {
-                entries.leave(depth, shortcuts.after(offset))?;
+                entries.leave(depth, shortcuts.get(&offset).map(|next| next.get()))?;
+                let next = EntryOffset::new(entries.offset())?;
+                if next.0 - offset.0 >= MIN_SHORTCUT_BYTES {
+                    shortcuts.insert(offset, next);
+                }
             }
         }
         Ok(chains)
     }
 
-    pub(super) fn name(self, entry: EntryOffset) -> Name {
+    pub(super) fn name(self, origin: Origin) -> Name {
         let mut name = Name::default();
-        complete(&mut name, self.units, self.unit, entry.get(), MAX_ORIGINS);
+        complete(&mut name, self.units, self.unit, origin, MAX_ORIGINS);
         name
     }
 }
@@ -163,9 +160,18 @@ fn complete<'a>(
     name: &mut Name,
     units: &Units<'a>,
     unit: &Unit<'a>,
-    offset: UnitOffset<u64>,
+    origin: Origin,
     origins_left: usize,
 ) -> Option<()> {
+    let other_unit;
+    let (units, unit, offset) = match origin {
+        Origin::Unit(entry) => (units, unit, entry.get()),
+        Origin::File(entry) | Origin::Supplement(entry) => {
+            let units = if origin == Origin::File(entry) { units } else { units.supplement? };
+            other_unit = units.holding(entry)?;
+            (units, &*other_unit.0, other_unit.1)
+        }
+    };
     let entry = Attributes::of_next(&mut unit.entries(offset).ok()?).ok()?;
     let text = |value| units.text(unit, value).filter(|text| !text.is_empty());
     if name.start_line == 0 {
@@ -180,13 +186,5 @@ fn complete<'a>(
     if name.text.is_none() {
         name.text = entry.name.and_then(text).or(symbol);
     }
-    let origins_left = origins_left.checked_sub(1)?;
-    let (units, origin) = match entry.origin? {
-        Value::UnitRef(origin) => return complete(name, units, unit, origin, origins_left),
-        Value::DebugInfoRef(origin) => (units, origin),
-        Value::DebugInfoRefSup(origin) => (units.supplement?, origin),
-        _ => return None,
-    };
-    let (unit, origin) = units.holding(origin)?;
-    complete(name, units, &unit, origin, origins_left)
+    complete(name, units, unit, Origin::of(&entry)?, origins_left.checked_sub(1)?)
 }

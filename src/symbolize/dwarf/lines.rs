@@ -3,7 +3,10 @@
 //! The program is run here rather than by gimli, which cannot resume one from a saved state. With
 //! a checkpoint every so often, an address costs the same in a unit of any size.
 
-use gimli::{LineEncoding, Reader as _, Result, constants as dw};
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use gimli::{LineEncoding, LineProgramHeader, Reader as _, Result, Section as _, constants as dw};
 
 use super::Fault;
 use super::reader::Reader;
@@ -29,18 +32,50 @@ pub(super) struct Place {
     pub line: u32,
 }
 
+/// What it takes to run a unit's program. The rest of its header is the long table of files.
+#[derive(Clone)]
+pub(super) struct Program {
+    encoding: LineEncoding,
+    opcode_base: u8,
+    /// Both in `.debug_line`.
+    operand_counts: Range<u64>,
+    instructions: Range<u64>,
+}
+
 pub(super) struct LineTable<'u, 'a> {
     units: &'u Units<'a>,
     unit: &'u Unit<'a>,
-    program: gimli::IncompleteLineProgram<Reader<'a>>,
+    pub program: Program,
+    header: OnceCell<Option<LineProgramHeader<Reader<'a>>>>,
+}
+
+fn read_header<'a>(
+    units: &Units<'a>,
+    unit: &Unit<'a>,
+) -> Result<Option<LineProgramHeader<Reader<'a>>>> {
+    let read = |offset| units.dwarf.debug_line.program(offset, unit.raw.address_size(), None, None);
+    Ok(unit.root.unit.lines.map(read).transpose()?.map(|program| program.header().clone()))
 }
 
 impl<'u, 'a> LineTable<'u, 'a> {
-    pub(super) fn of(units: &'u Units<'a>, unit: &'u Unit<'a>) -> Result<Option<Self>> {
-        let Some(offset) = unit.root.unit.lines else { return Ok(None) };
-        let program =
-            units.dwarf.debug_line.program(offset, unit.raw.address_size(), None, None)?;
-        Ok(Some(Self { units, unit, program }))
+    /// `known` is the unit's program, if it has been kept.
+    pub(super) fn of(
+        units: &'u Units<'a>,
+        unit: &'u Unit<'a>,
+        known: Option<Program>,
+    ) -> Result<Option<Self>> {
+        if let Some(program) = known {
+            return Ok(Some(Self { units, unit, program, header: OnceCell::new() }));
+        }
+        Ok(read_header(units, unit)?.map(|header| {
+            let program = Program {
+                encoding: header.line_encoding(),
+                opcode_base: header.opcode_base(),
+                operand_counts: header.standard_opcode_lengths().range(),
+                instructions: header.raw_program_buf().range(),
+            };
+            Self { units, unit, program, header: Some(header).into() }
+        }))
     }
 
     pub(super) fn checkpoints(
@@ -95,7 +130,8 @@ impl<'u, 'a> LineTable<'u, 'a> {
 
     /// The path of a file, as whole as the debug info allows.
     pub(super) fn path(&self, file: u32) -> Option<String> {
-        let header = self.program.header();
+        let header =
+            self.header.get_or_init(|| read_header(self.units, self.unit).ok()?).as_ref()?;
         let text = |value| self.units.text(self.unit, value);
         let file = header.file(file.into())?;
         let mut path = text(file.path_name())?;
@@ -112,12 +148,12 @@ impl<'u, 'a> LineTable<'u, 'a> {
     }
 
     fn machine(&self) -> Machine<'a> {
-        let header = self.program.header();
+        let section = self.units.dwarf.debug_line.reader();
         Machine {
-            input: header.raw_program_buf(),
-            encoding: header.line_encoding(),
-            opcode_base: header.opcode_base(),
-            operand_counts: *header.standard_opcode_lengths(),
+            input: section.part(&self.program.instructions),
+            encoding: self.program.encoding,
+            opcode_base: self.program.opcode_base,
+            operand_counts: section.part(&self.program.operand_counts),
             row: Row::FIRST,
         }
     }
@@ -176,6 +212,8 @@ impl Machine<'_> {
                     self.input.read_sleb128().map(|by| self.advance_line(by))?
                 }
                 dw::DW_LNS_set_file => self.row.place.file = self.input.read_uleb128_u32()?,
+                dw::DW_LNS_set_column => self.input.read_uleb128().map(drop)?,
+                dw::DW_LNS_negate_stmt => {}
                 dw::DW_LNS_const_add_pc => {
                     self.advance(((255 - self.opcode_base) / line_range).into())
                 }

@@ -1,50 +1,22 @@
 //! From the addresses in one unit to their frames.
 
-use std::sync::Arc;
-
-use foldhash::HashMap;
-
 use super::Fault;
-use super::functions::{Call, EntryOffset, Functions};
+use super::functions::{Call, Functions, Origin};
 use super::lines::{LineTable, Place};
+use super::memo::Named;
 use super::outline::Outline;
 use crate::symbolize::frame::{Frame, Frames, Function, Interner};
 use crate::symbolize::span::CodeOffset;
 
 pub(super) struct Lookup<'l, 'u, 'a, 'b> {
-    functions: Functions<'u, 'b>,
+    pub functions: Functions<'u, 'b>,
     /// The skeleton's, if the functions are in a split unit.
-    lines: Option<&'l LineTable<'l, 'a>>,
-    outline: &'l Outline,
-    interner: &'l mut Interner,
-    paths: HashMap<u32, Arc<str>>,
-    names: HashMap<EntryOffset, Named>,
+    pub lines: Option<&'l LineTable<'l, 'a>>,
+    pub outline: &'l mut Outline,
+    pub interner: &'l mut Interner,
 }
 
-#[derive(Clone, Default)]
-struct Named {
-    name: Option<Arc<str>>,
-    is_qualified: bool,
-    start_line: u32,
-}
-
-impl<'l, 'u, 'a, 'b> Lookup<'l, 'u, 'a, 'b> {
-    pub(super) fn new(
-        functions: Functions<'u, 'b>,
-        lines: Option<&'l LineTable<'l, 'a>>,
-        outline: &'l Outline,
-        interner: &'l mut Interner,
-    ) -> Self {
-        Self {
-            functions,
-            lines,
-            outline,
-            interner,
-            paths: HashMap::default(),
-            names: HashMap::default(),
-        }
-    }
-
+impl Lookup<'_, '_, '_, '_> {
     /// The frames at each of the sorted `addresses`, where there is a function to name.
     /// `symbol` gives the name that the symbol table has for an address.
     pub(super) fn frames(
@@ -52,13 +24,16 @@ impl<'l, 'u, 'a, 'b> Lookup<'l, 'u, 'a, 'b> {
         addresses: &[CodeOffset],
         symbol: &dyn Fn(CodeOffset) -> Option<String>,
     ) -> Result<Vec<Option<Frames>>, Fault> {
-        let outline = self.outline;
-        let function_at = |&address: &CodeOffset| outline.functions.get(address).copied();
+        let function_at = |address: &CodeOffset| self.outline.functions.get(*address).copied();
+        let runs = addresses.chunk_by(|a, b| function_at(a) == function_at(b));
+        let runs = Vec::from_iter(runs.map(|run| (function_at(&run[0]), run)));
         let mut all = Vec::with_capacity(addresses.len());
-        for run in addresses.chunk_by(|a, b| function_at(a) == function_at(b)) {
-            let (physical, chains) = match function_at(&run[0]) {
+        for (function, run) in runs {
+            let (physical, chains) = match function {
                 Some(entry) => {
-                    (self.named(entry), self.functions.calls(entry, &outline.shortcuts, run)?)
+                    let chains =
+                        self.functions.calls(entry, &mut self.outline.memo.shortcuts, run)?;
+                    (self.named(Origin::Unit(entry)), chains)
                 }
                 None => (Named::default(), vec![Vec::new(); run.len()]),
             };
@@ -72,7 +47,6 @@ impl<'l, 'u, 'a, 'b> Lookup<'l, 'u, 'a, 'b> {
                 }
                 all.push(self.frames_at(address, physical, &chain)?);
             }
-            self.names.clear();
         }
         Ok(all)
     }
@@ -102,21 +76,20 @@ impl<'l, 'u, 'a, 'b> Lookup<'l, 'u, 'a, 'b> {
     fn frame(&mut self, function: Named, place: Option<Place>) -> Option<Frame> {
         let name = function.name?;
         let file = match place.zip(self.lines) {
-            Some((place, lines)) => Arc::clone(self.paths.entry(place.file).or_insert_with(|| {
+            Some((place, lines)) => self.outline.memo.path(place.file, || {
                 self.interner.string(&lines.path(place.file).unwrap_or_default())
-            })),
+            }),
             None => self.interner.string(""),
         };
         let function = Function { name, file, start_line: function.start_line };
         Some(self.interner.frame(function, place.map_or(0, |place| place.line)))
     }
 
-    fn named(&mut self, entry: EntryOffset) -> Named {
-        let named = self.names.entry(entry).or_insert_with(|| {
-            let found = self.functions.name(entry);
+    fn named(&mut self, origin: Origin) -> Named {
+        self.outline.memo.name(origin, || {
+            let found = self.functions.name(origin);
             let name = found.text.map(|text| self.interner.string(&text));
             Named { name, is_qualified: found.is_qualified, start_line: found.start_line }
-        });
-        named.clone()
+        })
     }
 }

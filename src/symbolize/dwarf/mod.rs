@@ -10,11 +10,10 @@ mod entries;
 mod functions;
 mod lines;
 mod lookup;
+mod memo;
 mod outline;
 mod reader;
 mod unit;
-
-use std::sync::Arc;
 
 use companion::{Companion, SplitUnits};
 use directory::Directory;
@@ -129,27 +128,20 @@ impl DwarfIndex {
             let addresses: Vec<_> =
                 group.iter().map(|&(_, index)| query.addresses[index]).collect();
             let start = group[0].0;
-            let found = units.parse(start).map_err(Fault::from).and_then(|unit| {
-                let lines = LineTable::of(&units, &unit)?;
+            let (mut kept, allowance) = (self.outlines.take(start), &context.budget.outlines);
+            let unit = units.parse_again(start, kept.as_ref().map(|it| &*it.abbreviations));
+            let found = unit.map_err(Fault::from).and_then(|unit| {
+                let program = kept.as_ref().and_then(|outline| outline.program.clone());
+                let lines = LineTable::of(&units, &unit, program)?;
+                let lines = lines.as_ref();
                 let mut look_up = |functions: Functions<'_, '_>, is_split| {
-                    let allowance = &context.budget.outlines;
-                    let outline = match self.outlines.get(start, is_split) {
-                        Some(outline) => outline,
-                        None => {
-                            let read = Outline::read(
-                                functions,
-                                lines.as_ref(),
-                                is_split,
-                                allowance.total(),
-                            );
-                            let outline = Arc::new(read?);
-                            if !reading.has_failed() {
-                                self.outlines.keep(start, &outline, allowance);
-                            }
-                            outline
-                        }
+                    let read = || {
+                        let own = (units.abbreviation_bytes(&unit)?, is_split);
+                        Outline::read(functions, lines, own, allowance.total())
                     };
-                    Lookup::new(functions, lines.as_ref(), &outline, query.interner)
+                    let fitting = kept.take().filter(|outline| outline.is_split == is_split);
+                    let outline = kept.insert(fitting.map_or_else(read, Ok)?);
+                    Lookup { functions, lines, outline, interner: query.interner }
                         .frames(&addresses, query.symbol)
                 };
                 let code = self.code;
@@ -161,8 +153,12 @@ impl DwarfIndex {
                         look_up(Functions { units: &units, unit: &unit, code }, false)
                     })
             });
+            // What was read after a failure may be cut short.
+            if reading.has_failed() {
+                break;
+            }
+            kept.into_iter().for_each(|outline| self.outlines.keep(start, outline, allowance));
             match found {
-                _ if reading.has_failed() => break,
                 Ok(found) => {
                     group.iter().zip(found).for_each(|(&(_, at), it)| query.frames[at] = it)
                 }

@@ -1,40 +1,53 @@
 //! Where in a unit the entry and the line rows of each function are.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
 
 use super::Fault;
-use super::functions::{EntryOffset, Functions, Shortcuts};
-use super::lines::{Checkpoint, LineTable};
+use super::functions::{EntryOffset, Functions};
+use super::lines::{Checkpoint, LineTable, Program};
+use super::memo::Memo;
 use crate::symbolize::budget::{Allowance, Charge};
 use crate::symbolize::span::{SpanList, SpanMap};
 
 /// A small fraction of its unit, thanks to which that is read whole only once.
 pub(super) struct Outline {
     pub functions: SpanMap<EntryOffset>,
-    pub shortcuts: Shortcuts,
     pub checkpoints: SpanMap<Checkpoint>,
     /// The functions are those of a split unit, not of its skeleton.
-    is_split: bool,
+    pub is_split: bool,
+    pub memo: Memo,
+    /// These two are the skeleton's, if there is one.
+    pub abbreviations: Box<[u8]>,
+    pub program: Option<Program>,
 }
 
 impl Outline {
     pub(super) fn read(
         functions: Functions<'_, '_>,
         lines: Option<&LineTable<'_, '_>>,
-        is_split: bool,
+        (abbreviations, is_split): (Box<[u8]>, bool),
         max_bytes: u64,
     ) -> Result<Self, Fault> {
         let mut list = SpanList::new(max_bytes);
-        let shortcuts = functions.list(&mut list)?;
+        functions.list(&mut list)?;
         let list = list.finish();
-        let mut checkpoints =
-            SpanList::new(max_bytes.saturating_sub(list.bytes() + shortcuts.bytes()));
+        let mut checkpoints = SpanList::new(max_bytes.saturating_sub(list.bytes()));
         if let Some(lines) = lines {
             lines.checkpoints(functions.code, &mut checkpoints)?;
         }
-        Ok(Self { functions: list, shortcuts, checkpoints: checkpoints.finish(), is_split })
+        Ok(Self {
+            functions: list,
+            checkpoints: checkpoints.finish(),
+            is_split,
+            memo: Memo::default(),
+            abbreviations,
+            program: lines.map(|lines| lines.program.clone()),
+        })
+    }
+
+    fn bytes(&self) -> u64 {
+        let indexes = self.functions.bytes() + self.checkpoints.bytes();
+        indexes + self.memo.bytes() + self.abbreviations.len() as u64 + 2 * size_of::<Kept>() as u64
     }
 }
 
@@ -46,26 +59,24 @@ pub(super) struct Outlines {
 }
 
 struct Kept {
-    outline: Arc<Outline>,
+    outline: Outline,
     last_use: u64,
     _charge: Charge,
 }
 
 impl Outlines {
-    pub(super) fn get(&mut self, unit: u64, is_split: bool) -> Option<Arc<Outline>> {
-        let kept = self.kept.get_mut(&unit).filter(|kept| kept.outline.is_split == is_split)?;
-        self.uses += 1;
-        kept.last_use = self.uses;
-        Some(Arc::clone(&kept.outline))
+    /// A lookup adds to its outline, so that is charged anew when it comes back.
+    pub(super) fn take(&mut self, unit: u64) -> Option<Outline> {
+        self.kept.remove(&unit).map(|kept| kept.outline)
     }
 
     /// Keeps nothing if other images hold the whole allowance.
-    pub(super) fn keep(&mut self, unit: u64, outline: &Arc<Outline>, allowance: &Allowance) {
-        const OVERHEAD: u64 = 192;
-        let bytes = outline.functions.bytes()
-            + outline.shortcuts.bytes()
-            + outline.checkpoints.bytes()
-            + OVERHEAD;
+    pub(super) fn keep(&mut self, unit: u64, mut outline: Outline, allowance: &Allowance) {
+        // One unit may be all that there is, and it is the indexes that are dear to make.
+        if outline.bytes() > allowance.room() {
+            outline.memo = Memo::default();
+        }
+        let bytes = outline.bytes();
         while allowance.room() < bytes && !self.kept.is_empty() {
             let mut uses: Vec<_> = self.kept.values().map(|kept| kept.last_use).collect();
             let oldest_quarter = *uses.select_nth_unstable(self.kept.len() / 4).1;
@@ -73,8 +84,7 @@ impl Outlines {
         }
         if let Ok(_charge) = allowance.charge(bytes) {
             self.uses += 1;
-            self.kept
-                .insert(unit, Kept { outline: Arc::clone(outline), last_use: self.uses, _charge });
+            self.kept.insert(unit, Kept { outline, last_use: self.uses, _charge });
         }
     }
 }

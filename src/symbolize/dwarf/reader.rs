@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use gimli::{Error, LittleEndian, ReaderOffsetId, Result, SectionId};
 
@@ -93,6 +94,16 @@ pub(super) struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// Where it is in its section.
+    pub(super) fn range(self) -> Range<u64> {
+        self.start..self.end
+    }
+
+    /// Another [`range`](Self::range) of the same section.
+    pub(super) fn part(self, range: &Range<u64>) -> Self {
+        Self { start: range.start, end: range.end, ..self }
+    }
+
     pub(super) fn text(self) -> Option<String> {
         self.section.text(self.start, self.end)
     }

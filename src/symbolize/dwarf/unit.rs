@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 use gimli::{
-    AttributeValue, DebugInfoOffset, Result, Section as _, UnitOffset, UnitType, constants as dw,
+    AttributeValue, DebugInfoOffset, EndianSlice, LittleEndian, Reader as _, Result, Section as _,
+    UnitHeader, UnitOffset, UnitType, constants as dw,
 };
 
 use super::entries::{Abbreviation, Abbreviations, Entries};
@@ -72,11 +73,22 @@ impl<'a> Units<'a> {
 
     /// Unlike `gimli::Unit::new` this leaves the line table alone, which takes most of the time.
     pub(super) fn parse(&self, start: u64) -> Result<Unit<'a>> {
+        self.parse_again(start, None)
+    }
+
+    /// `known` are the unit's [`abbreviation_bytes`](Self::abbreviation_bytes), if they have been kept.
+    pub(super) fn parse_again(&self, start: u64, known: Option<&[u8]>) -> Result<Unit<'a>> {
         let header = self.dwarf.unit_header(DebugInfoOffset(start))?;
         let (encoding, file_type) = (header.encoding(), self.dwarf.file_type);
         let abbreviations =
             cached(&self.abbreviations, (header.debug_abbrev_offset().0, encoding), || {
-                Abbreviations::read(*self.dwarf.debug_abbrev.reader(), &header).map(Rc::new)
+                match known {
+                    Some(bytes) => {
+                        Abbreviations::read(EndianSlice::new(bytes, LittleEndian), &header)
+                    }
+                    None => Abbreviations::read(self.abbreviations_onwards(&header)?, &header),
+                }
+                .map(Rc::new)
             })?;
         let mut raw = gimli::Unit {
             name: None,
@@ -108,6 +120,18 @@ impl<'a> Units<'a> {
             raw.low_pc = self.dwarf.attr_address(&raw, low)?.unwrap_or(0);
         }
         Ok(Unit { raw, root, abbreviations })
+    }
+
+    /// A third of the size of what they parse to.
+    pub(super) fn abbreviation_bytes(&self, unit: &Unit<'a>) -> Result<Box<[u8]>> {
+        let bytes =
+            self.abbreviations_onwards(&unit.raw.header)?.split(unit.abbreviations.length)?;
+        Ok(bytes.to_slice()?.into())
+    }
+
+    fn abbreviations_onwards(&self, header: &UnitHeader<Reader<'a>>) -> Result<Reader<'a>> {
+        let mut section = *self.dwarf.debug_abbrev.reader();
+        section.skip(header.debug_abbrev_offset().0).map(|()| section)
     }
 
     pub(super) fn text(&self, unit: &Unit<'a>, value: Value<'a>) -> Option<String> {
@@ -197,7 +221,18 @@ impl<'a> Attributes<'a> {
 
     pub(super) fn read(entries: &mut Entries<'_, 'a>, abbreviation: &Abbreviation) -> Result<Self> {
         let mut all = Self::default();
-        entries.read(abbreviation, |attribute| {
+        // The commonest attributes that are of no use here are not even parsed.
+        let wanted = |name| {
+            !matches!(
+                name,
+                dw::DW_AT_call_column
+                    | dw::DW_AT_decl_file
+                    | dw::DW_AT_type
+                    | dw::DW_AT_inline
+                    | dw::DW_AT_frame_base
+            )
+        };
+        entries.read(abbreviation, wanted, |attribute| {
             let number = || attribute.udata_value().and_then(|number| number.try_into().ok());
             let value = || Some(attribute.value());
             match attribute.name() {
@@ -212,7 +247,6 @@ impl<'a> Attributes<'a> {
                 dw::DW_AT_call_line => all.call_line = number().unwrap_or(0),
                 dw::DW_AT_comp_dir => all.unit.folder = value(),
                 dw::DW_AT_dwo_name | dw::DW_AT_GNU_dwo_name => all.unit.split_name = value(),
-                dw::DW_AT_call_column | dw::DW_AT_decl_file | dw::DW_AT_type => {}
                 _ => match attribute.value() {
                     Value::DebugLineRef(offset) => all.unit.lines = Some(offset),
                     Value::DwoId(id) => all.unit.split_id = Some(id),
