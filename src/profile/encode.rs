@@ -12,9 +12,24 @@ use super::{Label, LabelValue, Profile, StringId, ValueType};
 impl Profile {
     /// The profile as plain pprof protobuf. Ids run from 1 in table order, as Parca demands.
     pub fn encode(&self) -> Vec<u8> {
+        let mut all = Vec::new();
+        self.encode_in_pieces(&mut |piece| all.extend_from_slice(piece));
+        all
+    }
+
+    /// The profile as a gzipped pprof file: the usual `.pb.gz`.
+    pub fn encode_gzip(&self) -> Vec<u8> {
+        // The fastest level, since the agent does this in the host for every window.
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+        self.encode_in_pieces(&mut |piece| gzip.write_all(piece).expect("a Vec takes every write"));
+        gzip.finish().expect("a Vec takes every write")
+    }
+
+    fn encode_in_pieces(&self, take: &mut dyn FnMut(&[u8])) {
         let mut encoder = Encoder {
             profile: self,
-            out: Vec::new(),
+            out: Vec::with_capacity(2 * PIECE_BYTES),
+            take,
             strings: vec![""],
             positions: vec![0; self.strings.len()],
         };
@@ -23,21 +38,18 @@ impl Profile {
         encoder.mappings();
         encoder.locations();
         encoder.functions();
-        encoder.finish()
-    }
-
-    /// The profile as a gzipped pprof file: the usual `.pb.gz`.
-    pub fn encode_gzip(&self) -> Vec<u8> {
-        // The fastest level, since the agent does this in the host for every window.
-        let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
-        let written = gzip.write_all(&self.encode());
-        written.and_then(|()| gzip.finish()).expect("a Vec takes every write")
+        encoder.finish();
     }
 }
 
+/// Small enough to be compressed while it is still in the CPU's cache.
+const PIECE_BYTES: usize = 8 << 10;
+
 struct Encoder<'a> {
     profile: &'a Profile,
+    /// What `take` has not been given yet.
     out: Vec<u8>,
+    take: &'a mut dyn FnMut(&[u8]),
     /// The file's string table, which gets only the strings that something uses.
     strings: Vec<&'a str>,
     /// Where each of the profile's strings is in `strings`, or 0 before its first use.
@@ -47,6 +59,24 @@ struct Encoder<'a> {
 /// The id in the file of the row at `index`.
 fn file_id(index: usize) -> u64 {
     index as u64 + 1
+}
+
+/// The key of a field whose number is under 16.
+fn length_delimited(field: usize) -> u8 {
+    (field << framing::BITS | framing::LENGTH_DELIMITED) as u8
+}
+
+fn push_varint(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+fn push_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    push_varint(out, bytes.len() as u64);
+    out.extend_from_slice(bytes);
 }
 
 impl<'a> Encoder<'a> {
@@ -65,8 +95,13 @@ impl<'a> Encoder<'a> {
         self.positions[id.index()].into()
     }
 
+    /// Begins an entry.
     fn key(&mut self, table: usize) {
-        self.out.push((table << framing::BITS | framing::LENGTH_DELIMITED) as u8);
+        if self.out.len() >= PIECE_BYTES {
+            (self.take)(&self.out);
+            self.out.clear();
+        }
+        self.out.push(length_delimited(table));
     }
 
     fn entry(&mut self, table: usize, entry: &impl Message) {
@@ -109,13 +144,22 @@ impl<'a> Encoder<'a> {
     }
 
     fn samples(&mut self) {
-        let mut entry = wire::Sample::default();
+        let (mut rest, mut ids, mut entry) = (wire::Sample::default(), Vec::new(), Vec::new());
         for sample in self.profile.samples() {
+            // Stacks are most of a profile, and prost would measure each twice before writing it.
+            ids.clear();
+            sample.stack.iter().for_each(|id| push_varint(&mut ids, file_id(id.index())));
             entry.clear();
-            entry.location_ids.extend(sample.stack.iter().map(|id| file_id(id.index())));
-            entry.values.extend_from_slice(sample.values);
-            entry.labels.extend(sample.labels.iter().map(|label| self.label(label)));
-            self.entry(table::SAMPLE, &entry);
+            if !ids.is_empty() {
+                entry.push(length_delimited(wire::Sample::LOCATION_IDS));
+                push_bytes(&mut entry, &ids);
+            }
+            rest.clear();
+            rest.values.extend_from_slice(sample.values);
+            rest.labels.extend(sample.labels.iter().map(|label| self.label(label)));
+            rest.encode(&mut entry).expect("a Vec grows");
+            self.key(table::SAMPLE);
+            push_bytes(&mut self.out, &entry);
         }
     }
 
@@ -167,12 +211,11 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    fn finish(mut self) -> Vec<u8> {
+    fn finish(mut self) {
         for text in std::mem::take(&mut self.strings) {
             self.key(table::STRING);
-            prost::encode_length_delimiter(text.len(), &mut self.out).expect("a Vec grows");
-            self.out.extend_from_slice(text.as_bytes());
+            push_bytes(&mut self.out, text.as_bytes());
         }
-        self.out
+        (self.take)(&self.out);
     }
 }

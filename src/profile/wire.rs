@@ -65,6 +65,11 @@ pub struct Sample {
     pub labels: Vec<Label>,
 }
 
+impl Sample {
+    /// The number of that field.
+    pub const LOCATION_IDS: usize = 1;
+}
+
 #[derive(Message)]
 pub struct Label {
     #[prost(uint64, tag = "1")]

@@ -16,6 +16,8 @@ pub(super) struct Draft {
     builder: Builder,
     locations: Locations,
     stack: Vec<LocationId>,
+    /// Those of the last sample, which are mostly those of the next too.
+    labels: (Place, Vec<Label>),
 }
 
 impl Draft {
@@ -38,17 +40,19 @@ impl Draft {
         {
             locations.mapping(&mut builder, program, code.start);
         }
-        Self { builder, locations, stack: Vec::new() }
+        Self { builder, locations, stack: Vec::new(), labels: Default::default() }
     }
 
     pub(super) fn sample(&mut self, chain: &Chain, place: &Place, values: &[i64]) {
-        let Self { builder, locations, stack } = self;
+        let Self { builder, locations, stack, labels: last } = self;
         stack.clear();
         stack
             .extend(chain.frames.iter().map(|&frame| locations.get(builder, &chain.images, frame)));
         stack.extend(chain.gap.map(|gap| root(builder, gap)));
-        let labels = labels(builder, place);
-        builder.sample(stack, &labels, values);
+        if last.0 != *place {
+            *last = (place.clone(), labels(builder, place));
+        }
+        builder.sample(stack, &last.1, values);
     }
 
     pub(super) fn comment(&mut self, text: &str) {
@@ -69,15 +73,24 @@ struct Locations {
 }
 
 impl Locations {
+    #[inline]
     fn get(
         &mut self,
         builder: &mut Builder,
         loaded: &ImageSet,
         address: RuntimeAddress,
     ) -> LocationId {
-        if let Some(&location) = self.known.get(&(loaded.generation, address)) {
-            return location;
-        }
+        let known = self.known.get(&(loaded.generation, address)).copied();
+        known.unwrap_or_else(|| self.add(builder, loaded, address))
+    }
+
+    #[cold]
+    fn add(
+        &mut self,
+        builder: &mut Builder,
+        loaded: &ImageSet,
+        address: RuntimeAddress,
+    ) -> LocationId {
         let mapping =
             loaded.image_at(address).and_then(|image| self.mapping(builder, image, address));
         let location = builder.location(mapping, address.0, &[]);
