@@ -49,6 +49,23 @@ fn a_thread_sleeps_under_the_name_that_it_took_last() {
 }
 
 #[test]
+fn sleeps_shorter_than_a_look_count_as_sleeping() {
+    let (ended, wall) = run("short_sleeps", 999);
+    let main = wall.only(|stack| stack.thread == "host");
+    let least = ended.fact("share asleep") - 0.2;
+    main.assert_share("asleep", least, |stack| stack.label("state") == "sleeping");
+}
+
+#[test]
+fn a_process_that_has_no_descriptors_left_keeps_its_time_and_is_told_why() {
+    let host = host("sleeper_with_no_descriptors").set("PROFILES", "cpu,wall");
+    let ended = host.set("WALL_FREQUENCY", 99).run();
+    let main = Recorded::of(&ended.profiles("wall-")).only(|stack| stack.thread == "host");
+    assert!(main.total() >= 0.95 * ended.fact("life"), "{main}");
+    assert!(ended.stderr.contains("cannot look at sleeping threads"), "{}", ended.stderr);
+}
+
+#[test]
 fn no_sleep_is_interrupted_and_timeouts_fire() {
     let (_, wall) = run("timeouts", 999);
     assert!(wall.under("with_timeouts") > 0.5, "{wall}");

@@ -52,3 +52,10 @@ fn asking_for_the_heap_without_the_allocator_is_explained() {
     assert!(ended.stderr.contains("pilotlight::heap::Allocator"), "{}", ended.stderr);
     assert_eq!((ended.files("cpu-").len(), ended.files("heap-").len()), (1, 0));
 }
+
+#[test]
+fn a_forked_worker_has_its_parents_blocks_in_use_but_did_not_allocate_them() {
+    let profiles = host("fork_before_start").run().profiles("heap-");
+    assert_eq!(values_at(&profiles[0], "in_parent"), blocks(0, 1, LARGE));
+    assert_eq!(values_at(&profiles[0], "in_child"), blocks(1, 1, LARGE));
+}

@@ -105,7 +105,7 @@ fn traced_requests() {
         let tasks = [
             runtime.spawn(fresh),
             runtime.spawn(connection.instrument(info_span!("connection"))),
-            runtime.spawn(by_hand.with_labels(labels::opentelemetry::link(&context))),
+            runtime.spawn(by_hand.with_labels(labels::opentelemetry_0_33::link(&context))),
             runtime.spawn(async { fact("nobody", turns(for_nobody, 8).await) }),
         ];
         tasks.into_iter().for_each(|task| runtime.block_on(task).unwrap());

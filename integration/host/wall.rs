@@ -19,6 +19,8 @@ use crate::work::{burn, burners, callers, fact, profiled, timed};
 crate::scenarios![
     sleepers_beside_hogs,
     renamed_sleepers,
+    short_sleeps,
+    sleeper_with_no_descriptors,
     timeouts,
     idle_threads,
     sleepers_that_end,
@@ -94,6 +96,38 @@ fn renamed_sleepers() {
                     unsafe { libc::prctl(libc::PR_SET_NAME, c"late".as_ptr()) };
                     napping(|| thread::sleep(1000 * MS));
                 });
+            }
+        });
+    });
+}
+
+/// Each sleep takes about as long as a look at the thread.
+fn short_sleeps() {
+    let awake_nanos = || {
+        let times = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+        times.split(' ').take(2).map(|nanos| nanos.parse::<f64>().unwrap()).sum::<f64>()
+    };
+    profiled(|_| {
+        let (began, before) = (Instant::now(), awake_nanos());
+        while began.elapsed() < 1500 * MS {
+            thread::sleep(Duration::from_micros(10));
+        }
+        fact("share asleep", 1.0 - (awake_nanos() - before) / began.elapsed().as_nanos() as f64);
+    });
+}
+
+fn sleeper_with_no_descriptors() {
+    profiled(|_| {
+        timed("life", &|| {
+            thread::sleep(200 * MS);
+            let few = libc::rlimit { rlim_cur: 64, rlim_max: 64 };
+            // SAFETY: reads the limit.
+            unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &few) };
+            let mut files = Vec::new();
+            // The agent may be holding one at first.
+            for _ in 0..100 {
+                files.extend(std::iter::from_fn(|| File::open("/dev/null").ok()));
+                thread::sleep(10 * MS);
             }
         });
     });

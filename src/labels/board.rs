@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 use super::registry::SetId;
 use super::set::Link;
 use super::{Labels, fork, local};
+use crate::os::prefetch::Hint;
 use crate::os::task::ThreadId;
 
 /// Thread ids are mostly consecutive, so up to about this many threads a chain is one board long.
@@ -124,6 +125,11 @@ pub(super) fn read(thread: ThreadId) -> (SetId, Link) {
     let is_whole = span != 0 && board.span.load(Acquire) == span;
     let link = if is_whole { Link { span, trace } } else { Labels::NONE.link };
     (SetId(board.set.load(Acquire)), link)
+}
+
+#[inline(always)]
+pub(super) fn hint_for(thread: ThreadId) -> Hint {
+    Hint::of(Board::first_for(thread))
 }
 
 #[cold]

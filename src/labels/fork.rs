@@ -2,17 +2,17 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{LazyLock, MutexGuard};
 
 use super::board;
-use super::registry::{self, Shard};
+use super::registry::{self, AllLocks};
 
 thread_local! {
     /// The forking thread holds all the registry's locks, so that the child finds none of them held.
-    static LOCKS: Cell<ManuallyDrop<Vec<MutexGuard<'static, Shard>>>> =
-        const { Cell::new(ManuallyDrop::new(Vec::new())) };
+    static LOCKS: Cell<ManuallyDrop<Option<AllLocks>>> =
+        const { Cell::new(ManuallyDrop::new(None)) };
 }
 
 /// Starts to watch for forks. Later calls do nothing.
@@ -20,7 +20,7 @@ thread_local! {
 pub(super) fn watch() {
     extern "C" fn before() {
         LazyLock::force(&registry::HASHER);
-        LOCKS.set(ManuallyDrop::new(registry::lock_all()));
+        LOCKS.set(ManuallyDrop::new(Some(registry::lock_all())));
     }
     extern "C" fn unlock() {
         drop(ManuallyDrop::into_inner(LOCKS.take()));

@@ -33,8 +33,8 @@ mod board;
 mod fork;
 mod future;
 mod local;
-#[cfg(feature = "opentelemetry")]
-pub mod opentelemetry;
+#[cfg(feature = "opentelemetry_0_33")]
+pub mod opentelemetry_0_33;
 mod pairs;
 mod registry;
 #[cfg(sampling)]

@@ -90,9 +90,13 @@ pub(super) fn pairs_of(id: SetId) -> Option<Pairs> {
     (id != SetId::NONE).then(|| find().unwrap_or_else(|| last_resort().pairs))
 }
 
+/// An array, since a forked child must not call the allocator to let go of them.
 #[cfg(any(sampling, test))]
-pub(super) fn lock_all() -> Vec<MutexGuard<'static, Shard>> {
-    (0..SHARDS).map(lock).collect()
+pub(super) type AllLocks = [MutexGuard<'static, Shard>; SHARDS];
+
+#[cfg(any(sampling, test))]
+pub(super) fn lock_all() -> AllLocks {
+    std::array::from_fn(lock)
 }
 
 fn last_resort() -> Set {

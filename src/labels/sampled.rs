@@ -6,6 +6,7 @@ use super::pairs::Pairs;
 use super::registry::{self, ROUND, SAMPLED_IN, SetId};
 use super::set::Link;
 use super::{board, local};
+use crate::os::prefetch::Hint;
 use crate::os::task::ThreadId;
 
 /// The labels of a sample, as the handler records them: the set's id, the span's and the trace's.
@@ -22,6 +23,17 @@ pub(crate) fn stamp(thread: ThreadId) -> Stamp {
         sampled_in.store(ROUND.load(Relaxed), Relaxed);
     }
     [set.0, link.span, link.trace[0], link.trace[1]]
+}
+
+/// The places that [`stamp`] uses for any thread.
+pub(crate) fn hints() -> [Hint; 2] {
+    [Hint::of(&ROUND), Hint::of(&SAMPLED_IN)]
+}
+
+/// The place that [`stamp`] reads first. Safe in a signal handler.
+#[inline(always)]
+pub(crate) fn hint_for(thread: ThreadId) -> Hint {
+    board::hint_for(thread)
 }
 
 /// Says that the ring has been emptied, and the stamps in it looked up.

@@ -14,6 +14,7 @@ pub fn scope<T>(labels: impl Into<Labels>, work: impl FnOnce() -> T) -> T {
 }
 
 /// Wraps `work` so that it runs with the labels that are in force now, on whichever thread.
+/// They replace that thread's own, which in a work-stealing pool are another job's.
 ///
 /// ```
 /// use pilotlight::labels::{self, Labels};
@@ -25,6 +26,9 @@ pub fn scope<T>(labels: impl Into<Labels>, work: impl FnOnce() -> T) -> T {
 /// });
 /// ```
 pub fn inherit<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
-    let labels = Labels::current();
-    move || scope(labels, work)
+    let mut labels = Labels::current();
+    move || {
+        let _entered = Entered::new(&mut labels);
+        work()
+    }
 }

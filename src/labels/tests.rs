@@ -117,3 +117,9 @@ fn a_thread_shows_its_labels_to_others_until_it_ends() {
     assert!(seen.iter().eq([("a", "1")]) && seen.span_ids() == Some((u128::MAX - 1, 8)));
     assert_eq!(shown(thread), Default::default());
 }
+
+#[test]
+fn inherited_labels_replace_those_of_the_job_that_stole_the_work() {
+    let stolen = scope([("job", "cleanup")], || super::inherit(now));
+    assert_eq!(scope([("tenant", "acme")], stolen), "job=cleanup");
+}

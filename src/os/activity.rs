@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
+use super::fork;
+use super::inherit::ClosedInChildren;
 use super::task::{TASKS, ThreadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,14 +56,12 @@ impl Activity {
 
 /// This process's memory, read by the kernel, so that an address that is not mapped is an error and
 /// never a fault. Seccomp filters often deny `process_vm_readv`; this takes `open` and `pread`.
-///
-/// Keep it only briefly: a forked child would inherit a view of its parent.
-pub(crate) struct OwnMemory(File);
+pub(crate) struct OwnMemory(ClosedInChildren<File>);
 
 impl OwnMemory {
     pub(crate) fn open() -> io::Result<Self> {
         // The process's own file stops working when its main thread ends.
-        File::open("/proc/thread-self/mem").map(Self)
+        fork::postponed(|| File::open("/proc/thread-self/mem").map(ClosedInChildren::new).map(Self))
     }
 
     /// Returns how many bytes could be read, which are fewer where a mapping ends.

@@ -42,10 +42,26 @@ pub(crate) fn watch() {
     }
 }
 
-/// Has `hook` run in each forked child, before its `fork` returns.
-pub(crate) fn in_every_child(hook: extern "C" fn()) {
-    // SAFETY: the hook is a safe function, and the agent has pinned its library.
-    unsafe { libc::pthread_atfork(None, None, Some(hook)) };
+/// A function to run in each forked child, before its `fork` returns.
+pub(crate) struct ChildHook {
+    hook: extern "C" fn(),
+    is_registered: AtomicBool,
+}
+
+impl ChildHook {
+    pub(crate) const fn new(hook: extern "C" fn()) -> Self {
+        Self { hook, is_registered: AtomicBool::new(false) }
+    }
+
+    /// False if an earlier call has done it.
+    pub(crate) fn register(&self) -> bool {
+        let is_first = !self.is_registered.swap(true, SeqCst);
+        if is_first {
+            // SAFETY: the hook is a safe function, and the agent has pinned its library.
+            unsafe { libc::pthread_atfork(None, None, Some(self.hook)) };
+        }
+        is_first
+    }
 }
 
 /// Runs the brief `work`, which takes a lock that a child would need, while no fork happens.

@@ -1,17 +1,19 @@
-//! Keeping a listening socket from forked children.
+//! Keeping descriptors from forked children.
 //!
 //! `O_CLOEXEC` does nothing for a child that never calls `exec`. A daemon would hold its parent's
-//! port for good, answer nobody on it, and be unable to listen there itself.
+//! port for good, or a view of its parent's memory that outlasts the dropping of its privileges.
 
 use std::ops::Deref;
 use std::os::fd::{AsRawFd, RawFd};
+use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI32};
+
+use super::fork::ChildHook;
 
 const NONE: RawFd = -1;
 
-/// A process has one agent, and an agent one such socket.
-static DESCRIPTOR: AtomicI32 = AtomicI32::new(NONE);
+/// An agent has two such descriptors, and may start while the one before it stops.
+static DESCRIPTORS: [AtomicI32; 8] = [const { AtomicI32::new(NONE) }; 8];
 
 /// Owns a descriptor that `fork` closes in the child. Only an agent thread may hold it: those do
 /// not exist in the child, so nothing there uses or closes the descriptor again.
@@ -19,21 +21,23 @@ pub(crate) struct ClosedInChildren<T: AsRawFd>(T);
 
 impl<T: AsRawFd> ClosedInChildren<T> {
     pub(crate) fn new(owner: T) -> Self {
-        extern "C" fn in_child() {
-            let descriptor = DESCRIPTOR.swap(NONE, SeqCst);
-            if descriptor != NONE {
+        extern "C" fn close_all() {
+            let held = DESCRIPTORS.iter().map(|place| place.swap(NONE, SeqCst));
+            for descriptor in held.filter(|&descriptor| descriptor != NONE) {
                 // SAFETY: its owner stayed behind in the parent, and unregisters it before closing.
                 unsafe { libc::close(descriptor) };
             }
         }
-        static IS_HOOKED: AtomicBool = AtomicBool::new(false);
-        if !IS_HOOKED.swap(true, SeqCst) {
-            // SAFETY: the hook only uses an atomic and `close`, which is sound after a fork.
-            unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-        }
-        DESCRIPTOR.store(owner.as_raw_fd(), SeqCst);
+        static HOOK: ChildHook = ChildHook::new(close_all);
+        HOOK.register();
+        replace(NONE, owner.as_raw_fd());
         Self(owner)
     }
+}
+
+fn replace(old: RawFd, new: RawFd) {
+    let _ =
+        DESCRIPTORS.iter().any(|place| place.compare_exchange(old, new, SeqCst, SeqCst).is_ok());
 }
 
 impl<T: AsRawFd> Deref for ClosedInChildren<T> {
@@ -46,6 +50,29 @@ impl<T: AsRawFd> Deref for ClosedInChildren<T> {
 
 impl<T: AsRawFd> Drop for ClosedInChildren<T> {
     fn drop(&mut self) {
-        let _ = DESCRIPTOR.compare_exchange(self.0.as_raw_fd(), NONE, SeqCst, SeqCst);
+        replace(self.0.as_raw_fd(), NONE);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_has_none_of_them() {
+        let open = || ClosedInChildren::new(std::fs::File::open("/dev/null").unwrap());
+        let files = [open(), open()];
+        // SAFETY: the child makes only system calls.
+        let status = unsafe {
+            let open = || files.iter().filter(|it| libc::fcntl(it.as_raw_fd(), libc::F_GETFD) >= 0);
+            let (child, mut status) = (libc::fork(), -1);
+            if child == 0 {
+                libc::_exit(open().count() as i32);
+            }
+            libc::waitpid(child, &mut status, 0);
+            assert_eq!(open().count(), 2);
+            status
+        };
+        assert_eq!(status, 0);
     }
 }

@@ -11,8 +11,10 @@ pub(crate) mod activity;
 pub(crate) mod clock;
 #[cfg(sampling)]
 pub(crate) mod fork;
-#[cfg(all(sampling, feature = "pull"))]
+#[cfg(sampling)]
 pub(crate) mod inherit;
+#[cfg(sampling)]
+pub(crate) mod prefetch;
 #[cfg(sampling)]
 pub(crate) mod probe;
 #[cfg(sampling)]

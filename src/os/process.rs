@@ -36,12 +36,28 @@ pub(crate) fn at_exit(hook: extern "C" fn()) {
 
 /// Gives the system back the whole pages among `words`, whose values are of no more use.
 pub(crate) fn release_pages(words: &'static [AtomicU64]) {
+    // SAFETY: atomics may change at any time, and to any value.
+    unsafe { release_range(words.as_ptr().cast_mut().cast(), size_of_val(words)) };
+}
+
+/// Drops a large buffer without leaving its pages resident, as an allocator may for good.
+pub(crate) fn discard<T: Copy>(mut buffer: Vec<T>) {
+    buffer.clear();
+    let spare = buffer.spare_capacity_mut();
+    // SAFETY: the memory is ours, and holds no values.
+    unsafe { release_range(spare.as_mut_ptr().cast(), size_of_val(spare)) };
+}
+
+/// # Safety
+/// The caller must be allowed to overwrite the range.
+unsafe fn release_range(first: *mut u8, bytes: usize) {
     const LARGEST_PAGE: usize = 64 << 10;
-    let range = words.as_ptr_range();
-    let start = range.start.map_addr(|start| start.next_multiple_of(LARGEST_PAGE));
-    let length = range.end.addr().saturating_sub(start.addr()) / LARGEST_PAGE * LARGEST_PAGE;
-    // SAFETY: the pages lie within `words`, which may change at any time, and to any value.
-    unsafe { libc::madvise(start.cast_mut().cast(), length, libc::MADV_DONTNEED) };
+    let start = first.map_addr(|first| first.next_multiple_of(LARGEST_PAGE));
+    let length = (first.addr() + bytes).saturating_sub(start.addr()) / LARGEST_PAGE * LARGEST_PAGE;
+    if length > 0 {
+        // SAFETY: the pages lie within the range.
+        unsafe { libc::madvise(start.cast(), length, libc::MADV_DONTNEED) };
+    }
 }
 
 /// Keeps `dlclose` from unmapping the library that this code is in: its handlers stay installed.

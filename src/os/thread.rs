@@ -93,6 +93,7 @@ mod posix {
     struct Roster {
         running: Vec<ThreadId>,
         cpu_of_ended: Duration,
+        cpu_of_main: Option<Duration>,
     }
 
     fn roster() -> MutexGuard<'static, Roster> {
@@ -102,8 +103,11 @@ mod posix {
 
     /// Whether the host's threads have all ended, the main one by `pthread_exit`.
     pub(crate) fn are_the_last() -> bool {
-        let roster = roster();
-        task::count() == Some(roster.running.len() + 1) && ThreadId::main().has_ended()
+        let mut roster = roster();
+        // Its clock is far cheaper to ask than `/proc`.
+        let clock = CpuClock::of_thread(ThreadId::main()).read();
+        let has_run = mem::replace(&mut roster.cpu_of_main, clock) != clock;
+        !has_run && task::count() == Some(roster.running.len() + 1) && ThreadId::main().has_ended()
     }
 
     /// The CPU time of all the threads that [`spawn`] has started in this process.

@@ -16,6 +16,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crossbeam::utils::CachePadded;
 
 use super::sync::{Arc, AtomicU32, AtomicU64, AtomicUsize};
+use crate::os::prefetch::Hint;
 
 const FREE: u32 = 0;
 const WRITING: u32 = 1;
@@ -76,6 +77,11 @@ impl Producer {
             attempts += 1;
         }
         None
+    }
+
+    /// The places that a claim reads.
+    pub(crate) fn hints(&self) -> [Hint; 3] {
+        [Hint::of(&self.0.next_ticket), Hint::of(&self.0.states), Hint::of(&*self.0.states)]
     }
 
     /// Whether it is time to wake the consumer.

@@ -14,16 +14,23 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 
+use super::hints;
 use super::thread_state::{ThreadState, ThreadStates, Ticket};
 use crate::labels::sampled;
+use crate::os::prefetch::Hint;
 use crate::os::signal::Signal;
 use crate::os::task::{self, ThreadId, ThreadName};
-use crate::ring::{Ending, Generation, HEADER_WORDS, Header, Origin, Producer};
-use crate::stacks::{Published, WAKEUP};
-use crate::unwind::{Interrupted, LiveStack, Outcome, StackBounds, Tables, walk};
+use crate::ring::{Generation, HEADER_WORDS, Header, Origin, Producer};
+use crate::stacks::{Published, WAKEUP, conclude};
+use crate::unwind::{Interrupted, LiveStack, StackBounds, Tables, walk};
 
 /// The stack that taking a sample needs, with a margin; a test measures it.
 const STACK_NEEDED: u64 = if cfg!(unoptimized) { 4096 } else { 1024 };
+
+/// About the size of `sample_known_thread`, with all that is inlined into it.
+const CODE_BYTES: usize = 2560;
+/// About the size of a record.
+const RECORD_BYTES: usize = 512;
 
 /// A thread's name costs a system call, so it is read once in this many samples.
 const SAMPLES_PER_NAME: u32 = 64;
@@ -40,6 +47,22 @@ pub(super) struct Context {
     pub generation: Generation,
 }
 
+impl Context {
+    /// Tells the handler where the parts of this context are. The worker calls it.
+    pub(super) fn set_hints(&self) {
+        let (shared, (rules, tables)) = (&*self.shared, self.tables.hints());
+        let own = [
+            Hint::of(self),
+            Hint::of(&shared.ring),
+            Hint::of(&shared.max_stack),
+            Hint::of(&shared.probes_work),
+        ];
+        let parts =
+            [&own[..], &shared.threads.hints(), &shared.ring.hints(), &tables, &sampled::hints()];
+        hints::set(rules, parts.concat());
+    }
+}
+
 /// The part that lasts from start to stop.
 pub(super) struct Shared {
     pub ring: Producer,
@@ -53,8 +76,6 @@ pub(super) struct Shared {
     pub lost: AtomicU64,
     /// Likewise for the process timer.
     pub lost_strays: AtomicU64,
-    /// The worker has been woken to look for a new library, and need not be again.
-    pub met_unknown_code: AtomicBool,
     /// Some thread's alternate stack has no room for two signals at once.
     pub met_small_stack: AtomicBool,
 }
@@ -105,6 +126,9 @@ pub(super) unsafe extern "C" fn on_thread_timer(
 ) {
     // SAFETY: the caller's promise.
     let Some(signal) = (unsafe { Delivery::of_our_timer(info, context) }) else { return };
+    Hint::of(&CONTEXT).fetch();
+    Hint(sample_known_thread as *const () as usize).fetch_all(CODE_BYTES);
+    hints::fetch(signal.interrupted.program_counter());
     CONTEXT.read(usize::from(signal.ticket.slot().0), |context| {
         if let Some(state) = context.shared.threads.get(signal.ticket)
             && signal.has_room(&context.shared)
@@ -230,7 +254,7 @@ fn sample_stray(context: &Context, signal: &Delivery<'_>) {
 }
 
 /// False if the ring was full.
-#[inline]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn record(
     context: &Context,
     signal: &Delivery<'_>,
@@ -239,7 +263,9 @@ fn record(
     origin: Origin,
 ) -> bool {
     let shared = &*context.shared;
+    sampled::hint_for(thread).fetch();
     let Some(claim) = shared.ring.claim() else { return false };
+    Hint::of(claim.words).fetch_to_write(RECORD_BYTES);
     let (header_words, frames) = claim.words.split_at_checked(HEADER_WORDS).unwrap_or_default();
     let (depth, outcome) =
         walk(&context.tables, signal.interrupted, stack, shared.max_stack, |index, address| {
@@ -254,20 +280,14 @@ fn record(
         periods: signal.periods,
         generation: context.generation,
         origin,
-        ending: match outcome {
-            Outcome::Root => Ending::Root,
-            Outcome::Truncated => Ending::Truncated,
-            Outcome::Failed | Outcome::UnknownCode => Ending::Failed,
-        },
+        ending: conclude(outcome),
         labels: sampled::stamp(thread),
     };
     for (word, value) in header_words.iter().zip(&header.encode()) {
         word.store(*value, Relaxed);
     }
     claim.publish(HEADER_WORDS.wrapping_add(depth));
-    let new_code =
-        matches!(outcome, Outcome::UnknownCode) && !shared.met_unknown_code.swap(true, Relaxed);
-    if new_code || shared.ring.is_half_full() {
+    if shared.ring.is_half_full() {
         WAKEUP.notify();
     }
     true

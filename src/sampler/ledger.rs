@@ -146,7 +146,7 @@ impl Ledger {
         let remainder = clock.saturating_sub(self.cpu_at_start + self.totals.cpu);
         self.book(Chain::empty(Gap::Unsampled), Place::default(), remainder);
         self.tally.loaded = loaded.clone();
-        mem::take(&mut self.tally)
+        self.tally.take()
     }
 
     pub(super) fn is_full(&self) -> bool {

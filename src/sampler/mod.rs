@@ -6,7 +6,9 @@
 //! into a [`Tally`] by way of the [`ledger`].
 
 mod handler;
+mod hints;
 mod ledger;
+mod pace;
 mod process_timer;
 mod signals;
 mod thread_state;
@@ -30,15 +32,12 @@ use crate::ring::{self, Consumer, Generation, HEADER_WORDS, Header, Origin};
 use crate::stacks::{Atlas, Publisher, Tally};
 use handler::{CONTEXT, Context, Shared};
 use ledger::Ledger;
+use pace::Pace;
 use process_timer::ProcessTimer;
 use threads::Threads;
 
-/// How often the sampler wants [`Sampler::tick`]. It bounds how long a new thread goes unseen.
-const TICK: Duration = Duration::from_millis(200);
-/// Threads tend to start just after the agent, so ticks begin this short and double.
-const FIRST_TICK: Duration = Duration::from_millis(4);
-/// A tick reads the process's clock, which costs the kernel time for each thread.
-const TICK_PER_THREAD: Duration = Duration::from_millis(1);
+/// A drain's buffer is used again, unless a backlog has grown it past this.
+const MOST_SPARE_WORDS: usize = 1 << 15;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
@@ -62,10 +61,7 @@ pub(crate) struct Sampler {
     threads: Threads,
     process_timer: ProcessTimer,
     ledger: Ledger,
-    tick: Duration,
-    /// When the handlers may again wake the worker for unknown code. Libraries that come and go
-    /// without end must not have it compile tables without end.
-    heed_unknown_code_at: Option<Instant>,
+    pace: Pace,
 }
 
 impl Sampler {
@@ -102,7 +98,6 @@ impl Sampler {
             main_stack_top: process::main_stack_top(),
             lost: Default::default(),
             lost_strays: Default::default(),
-            met_unknown_code: Default::default(),
             met_small_stack: Default::default(),
         });
         let mut sampler = Self {
@@ -114,8 +109,7 @@ impl Sampler {
             process_timer: ProcessTimer::new(signals.process, settings.period, notices.clone()),
             threads: Threads::new(signals.thread, settings.period, shared.clone(), notices.clone()),
             ledger: Ledger::new(settings, cpu_at_start),
-            tick: FIRST_TICK,
-            heed_unknown_code_at: None,
+            pace: Pace::new(Instant::now()),
             signals,
             notices,
             shared,
@@ -133,12 +127,7 @@ impl Sampler {
             self.take_census(false);
         }
         self.publisher.collect();
-        if self.heed_unknown_code_at.take_if(|at| *at <= Instant::now()).is_some() {
-            self.shared.met_unknown_code.store(false, Relaxed);
-        }
-        let steady = TICK.max(TICK_PER_THREAD * self.threads.len() as u32);
-        let next = (self.tick * 2).min(steady);
-        mem::replace(&mut self.tick, next)
+        self.pace.next(self.threads.len(), Instant::now())
     }
 
     /// Empties the ring and no more, for the middle of long work.
@@ -156,7 +145,6 @@ impl Sampler {
         {
             self.take_census(true);
         }
-        self.heed_unknown_code_at.get_or_insert(Instant::now());
         self.ledger.settle(process_cpu(), atlas.loaded())
     }
 
@@ -179,11 +167,15 @@ impl Sampler {
         // Compiling tables takes long enough for more records to gather, so go round once more.
         for _ in 0..2 {
             self.keep_up();
-            let batch = mem::take(&mut self.drained);
+            let mut batch = mem::take(&mut self.drained);
             let compiled = self.follow_loader(atlas);
             let mut rest = &batch[..];
             while let Some((header, frames)) = Header::take(&mut rest) {
                 self.count(atlas, header, frames);
+            }
+            if self.drained.is_empty() && batch.capacity() <= MOST_SPARE_WORDS {
+                batch.clear();
+                self.drained = batch;
             }
             if !compiled {
                 break;
@@ -214,7 +206,6 @@ impl Sampler {
             return false;
         }
         self.publish(atlas);
-        self.heed_unknown_code_at.get_or_insert(Instant::now() + TICK);
         true
     }
 
@@ -225,6 +216,7 @@ impl Sampler {
             tables: atlas.tables().clone(),
             generation: self.published,
         }));
+        CONTEXT.read(0, Context::set_hints);
     }
 
     /// Moves to other signals if the host has taken ours.
@@ -239,6 +231,8 @@ impl Sampler {
         let strays_sampled = self.process_timer.is_armed();
         let census = self.threads.census(settling, strays_sampled, &mut self.ledger);
         let strays = self.ledger.close_census(census.explained, strays_sampled);
+        let unknown = strays.cpu.saturating_sub(census.uncertainty);
+        self.pace.note_missed(census.missed.max(unknown), Instant::now());
         let small_stacks = self.shared.met_small_stack.load(Relaxed);
         self.process_timer
             .review(&census, &strays, || self.signals.bar_to_process_timer(small_stacks));

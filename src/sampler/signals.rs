@@ -3,12 +3,12 @@
 //! The two kinds of timer have a signal each, so that the masks alone bound how deep handlers nest.
 
 use std::fmt;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::handler::{CONTEXT, THREAD_SIGNAL, on_process_timer, on_thread_timer};
 use crate::diagnostics::Notices;
 use crate::image::RuntimeAddress;
+use crate::os::fork::ChildHook;
 use crate::os::process;
 use crate::os::signal::{self, Action, Handler, Signal, SignalSet};
 
@@ -137,10 +137,11 @@ impl Signals {
         }
     }
 
+    /// Tells the handlers and the agent's threads which signals are ours, now that both are known.
     fn announce(&self) {
         THREAD_SIGNAL.store(self.thread.0, Relaxed);
         if let Some(process) = self.process.filter(|_| self.held) {
-            install(self.thread, on_thread_timer, process.bit());
+            take_blocking(self.thread, on_thread_timer, SignalSet::all_but(process.bit()));
         }
         let thread = if self.held { self.thread.bit() } else { 0 };
         signal::set_sampling_signals(thread | self.process.map_or(0, Signal::bit));
@@ -149,16 +150,16 @@ impl Signals {
 
 /// Makes `signal` run `handler`, unless the host has a handler for it.
 fn take(signal: Signal, handler: Handler) -> bool {
-    install(signal, handler, 0)
+    take_blocking(signal, handler, SignalSet::all_but(0))
 }
 
-/// The host's signals are blocked while ours runs: on an alternate stack there is no room for them.
-fn install(signal: Signal, handler: Handler, unblocked: u64) -> bool {
+/// The host's signals must be among the `blocked`: on an alternate stack there is no room for them.
+fn take_blocking(signal: Signal, handler: Handler, blocked: SignalSet) -> bool {
     let is_free = |action: &Action| !action.has_handler() || action.runs(handler);
     if !signal.action().is_ok_and(|action| is_free(&action)) {
         return false;
     }
-    match signal.set_action(&Action::new(handler, SignalSet::all_but(unblocked)).signed()) {
+    match signal.set_action(&Action::new(handler, blocked).signed()) {
         Ok(previous) if is_free(&previous) => true,
         // The host got in between the look and the change.
         Ok(previous) => {
@@ -180,9 +181,6 @@ fn forget_context_after_forks() {
         // SAFETY: the child's one thread is here, and not in a handler of ours, which never forks.
         unsafe { CONTEXT.forget() };
     }
-    static REGISTERED: AtomicBool = AtomicBool::new(false);
-    if !REGISTERED.swap(true, Relaxed) {
-        // SAFETY: the hook only stores to atomics.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-    }
+    static HOOK: ChildHook = ChildHook::new(in_child);
+    HOOK.register();
 }

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use crate::os::prefetch::Hint;
 use crate::os::task::ThreadId;
 use crate::unwind::StackBounds;
 
@@ -59,6 +60,10 @@ impl Default for ThreadStates {
     }
 }
 
+fn new_chunk() -> Box<[ThreadState]> {
+    (0..CHUNK).map(|_| Default::default()).collect()
+}
+
 impl ThreadStates {
     /// Gives `slot` to `thread`. Its last owner must have ended.
     pub(super) fn assign(&self, slot: Slot, thread: ThreadId) -> Ticket {
@@ -66,14 +71,19 @@ impl ThreadStates {
         let ticket =
             Ticket::MARK | u64::from(SERIAL.fetch_add(1, Relaxed)) << 16 | u64::from(slot.0);
         let index = usize::from(slot.0);
-        let chunk =
-            self.0[index / CHUNK].get_or_init(|| (0..CHUNK).map(|_| Default::default()).collect());
+        let chunk = self.0[index / CHUNK].get_or_init(new_chunk);
         let state = &chunk[index % CHUNK];
         state.thread.store(thread.0, Relaxed);
         state.samples.store(0, Relaxed);
         state.lost_periods.store(0, Relaxed);
         state.ticket.store(ticket, Release);
         Ticket(ticket)
+    }
+
+    /// The places that lead to the first threads' states.
+    pub(super) fn hints(&self) -> [Hint; 2] {
+        let first = self.0[0].get_or_init(new_chunk);
+        [Hint::of(&self.0), Hint::of(&**first)]
     }
 
     /// `None` if the ticket is out of date. Safe in the signal handler.

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 
 use super::handler::Shared;
 use super::ledger::Ledger;
+use super::pace;
 use super::thread_state::{Slot, Ticket};
 use crate::diagnostics::Notices;
 use crate::os::clock::CpuClock;
@@ -62,6 +63,7 @@ pub(super) struct Threads {
     known: HashMap<ThreadId, Thread>,
     free_slots: Vec<Slot>,
     last_census: Instant,
+    process_clock_read_at: Instant,
     random: std::hash::RandomState,
 }
 
@@ -82,6 +84,7 @@ impl Threads {
             known,
             free_slots,
             last_census: Instant::now(),
+            process_clock_read_at: Instant::now(),
             random,
         }
     }
@@ -107,7 +110,7 @@ impl Threads {
         }
     }
 
-    pub(super) fn census_is_due(&self, unexplained: impl FnOnce() -> Duration) -> bool {
+    pub(super) fn census_is_due(&mut self, unexplained: impl FnOnce() -> Duration) -> bool {
         let elapsed = self.last_census.elapsed();
         let mut spacing = CENSUS_SPACING_PER_THREAD * self.len() as u32;
         let mut expected = Duration::ZERO;
@@ -118,7 +121,18 @@ impl Threads {
         let wait = spacing.saturating_sub(elapsed);
         wait.is_zero()
             || self.is_few_and_changed()
-            || unexplained().saturating_sub(expected) * URGENCY >= wait
+            || self.may_read_process_clock()
+                && unexplained().saturating_sub(expected) * URGENCY >= wait
+    }
+
+    /// A full ring or the end of a window wakes the worker early, and must not multiply that cost.
+    fn may_read_process_clock(&mut self) -> bool {
+        let may =
+            self.is_few() || self.process_clock_read_at.elapsed() >= pace::per_threads(self.len());
+        if may {
+            self.process_clock_read_at = Instant::now();
+        }
+        may
     }
 
     fn is_few_and_changed(&self) -> bool {

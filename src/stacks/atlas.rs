@@ -1,12 +1,37 @@
 //! The code in the process: which images are loaded, and how to unwind through them.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use super::timeline::Timeline;
-use super::{Chain, ImageSet};
+use super::{Chain, ImageSet, WAKEUP};
 use crate::image::{Loader, RuntimeAddress};
 use crate::ring::{Ending, Generation};
-use crate::unwind::{Method, Tables};
+use crate::unwind::{Method, Outcome, Tables};
+
+/// Libraries that come and go without end must not have the worker compile tables without end.
+const DEAF_AFTER_NEWS: Duration = Duration::from_millis(200);
+/// Nor must generated code, which no loader knows, keep waking it.
+const DEAF_AFTER_FALSE_ALARM: Duration = Duration::from_secs(10);
+
+/// The worker has been woken to look for a new library, and need not be again.
+static MET_UNKNOWN_CODE: AtomicBool = AtomicBool::new(false);
+
+/// What a record says of its walk. Wakes the worker if it may need new tables. Safe in a signal
+/// handler.
+#[inline]
+pub(crate) fn conclude(outcome: Outcome) -> Ending {
+    if matches!(outcome, Outcome::UnknownCode) && !MET_UNKNOWN_CODE.swap(true, Relaxed) {
+        WAKEUP.notify();
+    }
+    match outcome {
+        Outcome::Root => Ending::Root,
+        Outcome::Truncated => Ending::Truncated,
+        Outcome::Failed | Outcome::UnknownCode => Ending::Failed,
+    }
+}
 
 /// The samplers share one. Any of them may bring it up to date, so each compares its
 /// [`generation`](Self::generation) with the one that it has published.
@@ -15,13 +40,16 @@ pub(crate) struct Atlas {
     timeline: Timeline,
     tables: Arc<Tables>,
     restorer: Option<RuntimeAddress>,
+    /// When unknown code may wake the worker again.
+    deaf_until: Option<Instant>,
 }
 
 impl Atlas {
     /// Knows no code yet. `restorer` is the C library's signal return, if it has one.
     pub(crate) fn new(method: Method, restorer: Option<RuntimeAddress>) -> Self {
         let tables = Arc::new(Tables::empty(method));
-        Self { loader: Loader::default(), timeline: Timeline::default(), tables, restorer }
+        let (loader, timeline, deaf_until) = Default::default();
+        Self { loader, timeline, tables, restorer, deaf_until }
     }
 
     /// Looks at the loader, and compiles tables for what is new. `keep_up` is called every few
@@ -30,7 +58,18 @@ impl Atlas {
         if let Some(change) = self.loader.poll().filter(|change| self.timeline.is_news(change)) {
             self.tables = Arc::new(self.tables.updated(&change.images, self.restorer, keep_up));
             self.timeline.advance(change);
+            self.deaf_until = Some(Instant::now() + DEAF_AFTER_NEWS);
+        } else if self.deaf_until.take_if(|until| *until <= Instant::now()).is_some() {
+            MET_UNKNOWN_CODE.store(false, Relaxed);
+        } else if MET_UNKNOWN_CODE.load(Relaxed) {
+            self.deaf_until.get_or_insert_with(|| Instant::now() + DEAF_AFTER_FALSE_ALARM);
         }
+    }
+
+    /// How soon to follow the loader again, if it has only just had news.
+    pub(crate) fn wanted_within(&self) -> Option<Duration> {
+        let left = self.deaf_until?.saturating_duration_since(Instant::now());
+        Some(left).filter(|&left| left <= DEAF_AFTER_NEWS)
     }
 
     pub(crate) fn tables(&self) -> &Arc<Tables> {

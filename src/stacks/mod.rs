@@ -9,7 +9,7 @@ mod published;
 mod tally;
 mod timeline;
 
-pub(crate) use atlas::Atlas;
+pub(crate) use atlas::{Atlas, conclude};
 pub(crate) use published::{Published, Publisher};
 pub(crate) use tally::{Chain, Gap, ImageSet, Place, Tally, ThreadActivity};
 

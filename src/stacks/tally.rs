@@ -116,6 +116,12 @@ impl<V: AddAssign + Copy + Default + PartialEq> Tally<V> {
         later.into_entries().for_each(|((chain, place), value)| self.add(chain, place, value));
     }
 
+    /// Leaves an empty tally with room for as much, since growing would hash every stack again.
+    pub(crate) fn take(&mut self) -> Self {
+        let entries = HashMap::with_capacity_and_hasher(self.entries.len(), Default::default());
+        std::mem::replace(self, Self { entries, ..Self::default() })
+    }
+
     pub(crate) fn entries(&self) -> impl Iterator<Item = (&Chain, &Place, V)> {
         self.entries.iter().map(|((chain, place), &value)| (chain, place, value))
     }

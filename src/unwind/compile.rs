@@ -13,9 +13,13 @@ use super::expression::{self, Bytes, register};
 use super::rule::{Cfa, FrameRule, Rule, Saved};
 use super::table::{Table, TableBuilder};
 use crate::image::ElfAddress;
+use crate::os::process::discard;
 
 /// Functions compiled between two calls of `keep_up`: about 10 ms of work.
 const BATCH: usize = 8192;
+/// What compilers' CFI takes, for an estimate of how much there will be.
+const LEAST_BYTES_A_FUNCTION: usize = 20;
+const LEAST_BYTES_A_ROW: usize = 4;
 
 /// Some bytes of an image, and where the linker put them.
 #[derive(Default)]
@@ -24,9 +28,12 @@ pub(super) struct Placed {
     pub bytes: Vec<u8>,
 }
 
-enum Piece<'a> {
-    Plt(&'a [u8]),
-    Function(EhFrameOffset),
+/// Small, since there is one for each function. A PLT's own rules come first, and so win over the
+/// linker's CFI for it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Piece {
+    Plt { index: u32 },
+    Function { offset: u32 },
 }
 
 /// Compiles the rules for `code`, calling `keep_up` now and then.
@@ -37,15 +44,16 @@ pub(super) fn compile(
     keep_up: &mut dyn FnMut(),
 ) -> Table {
     let mut cfi = Cfi::new(eh_frame);
-    // The sort is stable, so a PLT's own rules win over the linker's CFI for it.
-    let mut pieces: Vec<_> = plts.iter().map(|plt| (plt.address, Piece::Plt(&plt.bytes))).collect();
+    // Room that is never used is never resident, whereas growing leaves freed copies behind.
+    let mut pieces = Vec::with_capacity(eh_frame.bytes.len() / LEAST_BYTES_A_FUNCTION + plts.len());
+    pieces.extend(plts.iter().zip(0..).map(|(plt, index)| (plt.address, Piece::Plt { index })));
     cfi.list_functions(&mut pieces);
     pieces.retain(|(start, _)| code.contains(start));
-    pieces.sort_by_key(|(start, _)| *start);
+    pieces.sort_unstable();
 
-    let mut table = TableBuilder::new(code);
+    let mut table = TableBuilder::new(code, eh_frame.bytes.len() / LEAST_BYTES_A_ROW);
     let mut covered_to = ElfAddress(0);
-    for (done, (start, piece)) in pieces.into_iter().enumerate() {
+    for (done, &(start, piece)) in pieces.iter().enumerate() {
         if done % BATCH == BATCH - 1 {
             keep_up();
         }
@@ -57,17 +65,18 @@ pub(super) fn compile(
             table.push(address, rule);
         };
         match piece {
-            Piece::Plt(code) => {
-                for (offset, rule) in cpu::plt_rules(code) {
+            Piece::Plt { index } => {
+                for (offset, rule) in cpu::plt_rules(&plts[index as usize].bytes) {
                     push(ElfAddress(start.0.saturating_add(offset as u64)), &rule);
                 }
             }
-            Piece::Function(offset) => {
-                let end = cfi.rules_of(offset, &mut push).unwrap_or(start);
+            Piece::Function { offset } => {
+                let end = cfi.rules_of(EhFrameOffset(offset as usize), &mut push).unwrap_or(start);
                 push(end, &Rule::Unknown);
             }
         }
     }
+    discard(pieces);
     table.finish()
 }
 
@@ -89,14 +98,16 @@ impl<'a> Cfi<'a> {
         Self { section, bases, cies: HashMap::default(), context: UnwindContext::new() }
     }
 
-    fn list_functions(&mut self, pieces: &mut Vec<(ElfAddress, Piece<'_>)>) {
+    fn list_functions(&mut self, pieces: &mut Vec<(ElfAddress, Piece)>) {
         let mut entries = self.section.entries(&self.bases);
         while let Ok(Some(entry)) = entries.next() {
             match entry {
                 CieOrFde::Cie(cie) => _ = self.cies.insert(cie.offset(), cie),
                 CieOrFde::Fde(partial) => {
-                    if let Ok(function) = partial.parse(|_, _, offset| self.cie(offset)) {
-                        let piece = Piece::Function(EhFrameOffset(function.offset()));
+                    if let Ok(function) = partial.parse(|_, _, offset| self.cie(offset))
+                        && let Ok(offset) = function.offset().try_into()
+                    {
+                        let piece = Piece::Function { offset };
                         pieces.push((ElfAddress(function.initial_address()), piece));
                     }
                 }

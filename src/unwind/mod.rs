@@ -24,6 +24,7 @@ mod walk;
 mod cpu;
 
 pub(crate) use asleep::walk_asleep;
+pub(crate) use cache::RuleCache;
 pub(crate) use registers::Interrupted;
 pub(crate) use saved::SavedStack;
 pub(crate) use stack::{LiveStack, Stack, StackBounds};

@@ -1,6 +1,7 @@
 //! Registers, at the interruption and further up the stack. All of it runs in the signal handler.
 
 use super::cpu;
+use crate::image::RuntimeAddress;
 
 /// A register's DWARF number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +45,11 @@ impl Interrupted {
     #[inline]
     pub(super) fn get(&self, register: Register) -> u64 {
         self.0[register.context_word() % CONTEXT_WORDS]
+    }
+
+    #[inline]
+    pub(crate) fn program_counter(&self) -> RuntimeAddress {
+        RuntimeAddress(self.get(cpu::PC))
     }
 
     #[inline]

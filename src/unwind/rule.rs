@@ -63,7 +63,10 @@ impl FrameRule {
 /// The rules of nearly all compiled code, which need only the stack and frame pointers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct PlainRule {
-    pub kind: PlainKind,
+    /// Flags rather than a kind, which the compiler would turn into a jump table in the walk's loop.
+    pub is_root: bool,
+    /// Otherwise the base register is the stack pointer.
+    pub is_from_frame_pointer: bool,
     /// Bytes from the base register up to the return address, or to the CFA if that is still in its
     /// register. Each step of a walk waits for this, so it is kept ready to add.
     pub reach: u32,
@@ -73,11 +76,14 @@ pub(super) struct PlainRule {
     pub frame_pointer: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum PlainKind {
-    FromStackPointer = 1,
-    FromFramePointer = 2,
-    Root = 3,
+impl PlainRule {
+    const ROOT: Self = Self {
+        is_root: true,
+        is_from_frame_pointer: false,
+        reach: 0,
+        return_address: 0,
+        frame_pointer: 0,
+    };
 }
 
 impl Rule {
@@ -85,10 +91,7 @@ impl Rule {
     #[inline]
     pub(super) fn plain(&self) -> Option<PlainRule> {
         let (base, offset, rule) = match self {
-            Self::Root => {
-                let kind = PlainKind::Root;
-                return Some(PlainRule { kind, reach: 0, return_address: 0, frame_pointer: 0 });
-            }
+            Self::Root => return Some(PlainRule::ROOT),
             Self::Frame(rule @ FrameRule { cfa: Cfa::Register { base, offset }, .. }) => {
                 (*base, *offset, rule)
             }
@@ -102,9 +105,10 @@ impl Rule {
         };
         let return_address = below_cfa(rule.return_address)?;
         Some(PlainRule {
-            kind: match base {
-                cpu::SP => PlainKind::FromStackPointer,
-                cpu::FP => PlainKind::FromFramePointer,
+            is_root: false,
+            is_from_frame_pointer: match base {
+                cpu::SP => false,
+                cpu::FP => true,
                 _ => return None,
             },
             reach: words(offset)?.checked_sub(return_address)? << 3,

@@ -9,6 +9,7 @@ use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
 use super::compile::{Placed, compile};
 use super::table::Table;
 use crate::image::{ElfAddress, ElfFile, LoadedImage, copy_from_memory};
+use crate::os::process::discard;
 
 const PLT_SECTIONS: [&str; 4] = [".plt", ".plt.got", ".plt.sec", ".iplt"];
 
@@ -17,7 +18,9 @@ pub(super) fn compile_image(image: &LoadedImage, keep_up: &mut dyn FnMut()) -> T
     let section = |name| read_section(file.as_ref()?, name);
     let eh_frame = section(".eh_frame").or_else(|| eh_frame_in_memory(image)).unwrap_or_default();
     let plts: Vec<_> = PLT_SECTIONS.into_iter().filter_map(section).collect();
-    compile(span_of_code(image), &eh_frame, &plts, keep_up)
+    let table = compile(span_of_code(image), &eh_frame, &plts, keep_up);
+    discard(eh_frame.bytes);
+    table
 }
 
 fn span_of_code(image: &LoadedImage) -> Range<ElfAddress> {

@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::cpu;
+use crate::os::prefetch::Hint;
 use crate::os::probe::{self, PAGE};
 
 /// Bounds one sample's time on proving, at about 10 µs. The next sample carries on.
@@ -54,10 +55,16 @@ impl StackBounds {
     /// Proves what it can of the pages down to `low`, and says whether they are all proven.
     #[inline]
     fn reach(&self, low: u64) -> bool {
-        let (top, mut proven) = (self.top.load(Relaxed), self.proven.load(Relaxed));
-        if low >= top || top - low > DEEPEST_STACK {
-            return false;
-        }
+        let top = self.top.load(Relaxed);
+        low < top
+            && top - low <= DEEPEST_STACK
+            && (self.proven.load(Relaxed) <= low || self.prove(low))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn prove(&self, low: u64) -> bool {
+        let mut proven = self.proven.load(Relaxed);
         let mut probes = 0;
         while proven > low && probes < PROBES_PER_SAMPLE && !self.reached_guard.load(Relaxed) {
             if probe::is_readable(proven - 1) {
@@ -74,7 +81,7 @@ impl StackBounds {
 
 /// The stack of the running thread.
 pub(crate) struct LiveStack {
-    /// `length` bytes from `start` are readable.
+    /// `length` bytes from `start` are readable. Both are multiples of 8.
     start: u64,
     length: u64,
     may_probe: bool,
@@ -98,6 +105,28 @@ impl LiveStack {
         Self { start: 0, length: 0, may_probe: false }
     }
 
+    /// Moves the readable range to the page of `address`, if a word can be read there.
+    #[cold]
+    #[inline(never)]
+    fn probe(&mut self, address: u64) -> bool {
+        let is_readable = self.may_probe && address & 7 == 0 && probe::is_readable(address);
+        if is_readable {
+            (self.start, self.length) = (probe::page_of(address), PAGE);
+        }
+        is_readable
+    }
+
+    /// Has the CPU find the stack's pages, all at once rather than as the walk comes to each.
+    #[inline(always)]
+    fn fetch_pages(&self) {
+        const MOST_PAGES: u64 = 12;
+        let mut offset = PAGE;
+        while offset < self.length && offset <= MOST_PAGES * PAGE {
+            Hint(self.start.wrapping_add(offset) as usize).fetch();
+            offset += PAGE;
+        }
+    }
+
     /// Rule 2 where it applies, and otherwise rule 3.
     ///
     /// # Safety
@@ -106,7 +135,10 @@ impl LiveStack {
     pub(crate) unsafe fn within(bounds: &StackBounds, stack_pointer: u64) -> Self {
         let start = stack_pointer.saturating_sub(cpu::RED_ZONE) & !7;
         if bounds.reach(start) {
-            Self { start, length: bounds.top.load(Relaxed).saturating_sub(start), may_probe: false }
+            let length = bounds.top.load(Relaxed).saturating_sub(start);
+            let stack = Self { start, length, may_probe: false };
+            stack.fetch_pages();
+            stack
         } else {
             Self::probed()
         }
@@ -116,14 +148,11 @@ impl LiveStack {
 impl Stack for LiveStack {
     #[inline]
     fn word_at(&mut self, address: u64) -> Option<u64> {
-        if address & 7 != 0 {
+        // The rotation makes an offset that is not aligned too large.
+        if address.wrapping_sub(self.start).rotate_right(3) >= self.length >> 3
+            && !self.probe(address)
+        {
             return None;
-        }
-        if address.wrapping_sub(self.start) >= self.length {
-            if !self.may_probe || !probe::is_readable(address) {
-                return None;
-            }
-            (self.start, self.length) = (probe::page_of(address), PAGE);
         }
         let word;
         // In assembly because, to Rust, these bytes belong to other frames and may be uninitialized.

@@ -65,14 +65,14 @@ pub(super) struct TableBuilder {
 }
 
 impl TableBuilder {
-    pub(super) fn new(code: Range<ElfAddress>) -> Self {
+    pub(super) fn new(code: Range<ElfAddress>, expected_rows: usize) -> Self {
         let end = code.end.min(ElfAddress(code.start.0.saturating_add(MAX_SPAN)));
         Self {
             code: code.start..end,
             latest: code.start,
             last_row_at: None,
             pages: Vec::new(),
-            rows: Vec::new(),
+            rows: Vec::with_capacity(expected_rows),
             rules: vec![Rule::Unknown],
             indexes: [(Rule::Unknown, UNKNOWN)].into_iter().collect(),
         }
@@ -129,7 +129,7 @@ mod tests {
         for seed in 0..20 {
             let mut random = fastrand::Rng::with_seed(seed);
             let (start, end) = (0x1234, 0x9000);
-            let mut builder = TableBuilder::new(ElfAddress(start)..ElfAddress(end));
+            let mut builder = TableBuilder::new(ElfAddress(start)..ElfAddress(end), 0);
             let (mut truth, mut address) = (vec![Rule::Unknown; end as usize], start);
             while address < end {
                 let rule = random.choice(rules).unwrap();

@@ -9,6 +9,7 @@ use super::rule::{FrameRule, Rule};
 use super::table::Table;
 use super::{cpu, source};
 use crate::image::{ImageId, ImageKind, LoadBias, LoadedImage, RuntimeAddress};
+use crate::os::prefetch::Hint;
 use crate::os::process::auxiliary;
 
 /// How callers are found.
@@ -30,7 +31,7 @@ pub(super) struct Code {
 pub(crate) struct Tables {
     /// By address.
     code: Box<[Code]>,
-    pub(super) cache: RuleCache,
+    pub(super) cache: Box<RuleCache>,
     pub(super) method: Method,
     /// Where signal handlers return to. It has no CFI in musl, nor in the vDSO of aarch64.
     signal_return: Option<RuntimeAddress>,
@@ -89,6 +90,11 @@ impl Tables {
         let name = image.path.file_name().unwrap_or_default().to_string_lossy();
         let is_libc = ["libc.so", "libc-", "libpthread"].iter().any(|libc| name.starts_with(libc));
         self.method == Method::Cfi || is_libc && !cpu::FRAME_CHAIN_REACHES_ROOT
+    }
+
+    /// The rule cache, and the other places that a walk reads first.
+    pub(crate) fn hints(&self) -> (Hint, [Hint; 2]) {
+        (Hint::of(&*self.cache), [Hint::of(&self.cache), Hint::of(&*self.code)])
     }
 
     /// Where the segment that holds `address` begins.

@@ -8,7 +8,7 @@
 
 use super::cpu;
 use super::registers::{Interrupted, Registers};
-use super::rule::{Cfa, FrameRule, PlainKind, PlainRule, Rule, Saved};
+use super::rule::{Cfa, FrameRule, PlainRule, Rule, Saved};
 use super::stack::Stack;
 use super::tables::{Method, Tables};
 use crate::image::RuntimeAddress;
@@ -21,14 +21,14 @@ pub(crate) enum Outcome {
     Truncated,
     /// The last frame's caller could not be found.
     Failed,
-    /// The leaf is in no image that the tables know.
+    /// The leaf, or the last frame's caller, is in no image that the tables know.
     UnknownCode,
 }
 
 /// Gives `record` the index and the address of each frame, the leaf first, for at most `bound`
 /// frames; it may be given an index twice. A caller's address lies within its call instruction.
 /// Returns how many frames there are, at least one, and why there are no more.
-#[inline]
+#[cfg_attr(not(unoptimized), inline(always))]
 pub(crate) fn walk(
     tables: &Tables,
     interrupted: &Interrupted,
@@ -36,7 +36,7 @@ pub(crate) fn walk(
     bound: usize,
     mut record: impl FnMut(usize, RuntimeAddress),
 ) -> (usize, Outcome) {
-    record(0, RuntimeAddress(interrupted.get(cpu::PC)));
+    record(0, interrupted.program_counter());
     match walk_plain(tables, interrupted, stack, bound, &mut record) {
         Some(result) => result,
         None => walk_fully(tables, interrupted, stack, bound, &mut record),
@@ -44,7 +44,7 @@ pub(crate) fn walk(
 }
 
 /// `None` at a rule that is not plain.
-#[inline(never)]
+#[cfg_attr(not(unoptimized), inline(always))]
 fn walk_plain(
     tables: &Tables,
     interrupted: &Interrupted,
@@ -52,25 +52,33 @@ fn walk_plain(
     bound: usize,
     record: &mut impl FnMut(usize, RuntimeAddress),
 ) -> Option<(usize, Outcome)> {
-    let mut address = RuntimeAddress(interrupted.get(cpu::PC));
+    let mut address = interrupted.program_counter();
     let (mut sp, mut fp) = (interrupted.get(cpu::SP), interrupted.get(cpu::FP));
-    let mut depth = 0;
+    let (mut depth, cache) = (0, &*tables.cache);
     loop {
-        let rule = match tables.cache.get(address) {
+        let rule = match cache.callers.get(address) {
             Some(rule) => rule,
-            None => match look_up(tables, address) {
-                Lookup::Plain(rule) => rule,
-                Lookup::Other => return None,
-                Lookup::NotCode => return Some(outside_code(depth)),
-            },
+            None => {
+                let rule = match cache.all.get(address) {
+                    Some(rule) => rule,
+                    None => match look_up(tables, address) {
+                        Lookup::Plain(rule) => rule,
+                        Lookup::Other => return None,
+                        Lookup::NotCode => return Some(outside_code(depth)),
+                    },
+                };
+                if depth > 0 {
+                    cache.callers.put(address, rule);
+                }
+                rule
+            }
         };
         record(depth, address);
         depth += 1;
-        let base = match rule.kind {
-            PlainKind::FromStackPointer => sp,
-            PlainKind::FromFramePointer if !ends_frame_chain(tables, fp) => fp,
-            _ => return Some((depth, Outcome::Root)),
-        };
+        if rule.is_root || rule.is_from_frame_pointer && ends_frame_chain(tables, fp) {
+            return Some((depth, Outcome::Root));
+        }
+        let base = if rule.is_from_frame_pointer { fp } else { sp };
         if depth >= bound {
             return Some((depth, Outcome::Truncated));
         }
@@ -103,7 +111,7 @@ enum Lookup {
 fn look_up(tables: &Tables, address: RuntimeAddress) -> Lookup {
     let Some(rule) = tables.rule_at(address) else { return Lookup::NotCode };
     let Some(plain) = rule.plain() else { return Lookup::Other };
-    tables.cache.put(address, plain);
+    tables.cache.all.put(address, plain);
     Lookup::Plain(plain)
 }
 
@@ -217,5 +225,5 @@ fn ends_frame_chain(tables: &Tables, frame_pointer: u64) -> bool {
 /// The leaf is real wherever it is; a caller outside all code is most likely garbage.
 #[inline]
 fn outside_code(depth: usize) -> (usize, Outcome) {
-    if depth == 0 { (1, Outcome::UnknownCode) } else { (depth, Outcome::Failed) }
+    (if depth == 0 { 1 } else { depth }, Outcome::UnknownCode)
 }

@@ -22,6 +22,7 @@ pub fn run(scenario: &str) {
         "odd_blocks" => odd_blocks(),
         "storm" => storm(),
         "fork" => fork(),
+        "fork_before_start" => fork_before_start(),
         "overflow" => overflow(),
         "grow" => grow(),
         "spin" => spin(),
@@ -204,6 +205,19 @@ fn fork() {
     DONE.store(true, Relaxed);
     busy.join().unwrap();
     agent.stop().unwrap();
+}
+
+/// As a server does that forks its workers once it is set up.
+fn fork_before_start() {
+    let _inherited = in_parent(LARGE);
+    // SAFETY: there is no other thread.
+    if unsafe { libc::fork() } == 0 {
+        let _own = in_child(LARGE);
+        agent::start().stop().unwrap();
+    } else {
+        // SAFETY: the status is not wanted.
+        unsafe { libc::wait(std::ptr::null_mut()) };
+    }
 }
 
 /// At an interval of 1 KiB, holds more sampled blocks than the table does, and then frees them.

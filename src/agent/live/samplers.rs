@@ -65,7 +65,10 @@ impl Samplers {
         let cpu = self.cpu.as_mut().map(|cpu| cpu.tick(&mut self.atlas));
         let heap = self.heap.as_mut().map(|heap| heap.tick(&mut self.atlas));
         self.wall.iter().for_each(|wall| wall.follow(&self.atlas));
-        [cpu, heap].into_iter().flatten().fold(LONGEST_TICK, Duration::min)
+        [cpu, heap, self.atlas.wanted_within()]
+            .into_iter()
+            .flatten()
+            .fold(LONGEST_TICK, Duration::min)
     }
 
     /// Does what cannot wait, in the middle of long work.

@@ -8,7 +8,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use super::record::{HEADER_WORDS, Header};
 use super::table::{BlockId, Fate};
@@ -18,8 +18,8 @@ use crate::labels::sampled::SampleLabels;
 use crate::os::task::{self, ThreadId, ThreadName};
 use crate::os::{probe, process, thread};
 use crate::ring::{Ending, Generation, Producer};
-use crate::stacks::{Published, WAKEUP};
-use crate::unwind::{Interrupted, LiveStack, Outcome, Stack, StackBounds, Tables, walk};
+use crate::stacks::{Published, WAKEUP, conclude};
+use crate::unwind::{Interrupted, LiveStack, Stack, StackBounds, Tables, walk};
 
 /// [`sample`], and the allocator's slow path that calls it.
 const OWN_FRAMES: usize = 2;
@@ -42,7 +42,13 @@ pub(super) struct Context {
     pub records_cpu: bool,
 }
 
+/// What a parent left in the sums is its own to report, or each of its children would too.
 pub(super) fn unrecorded(fate: Fate) -> &'static SharedWeight {
+    static OWNER: AtomicU32 = AtomicU32::new(0);
+    let process = std::process::id();
+    if ![0, process].contains(&OWNER.swap(process, Relaxed)) {
+        UNRECORDED.iter().for_each(|sum| _ = sum.take());
+    }
     &UNRECORDED[fate as usize % UNRECORDED.len()]
 }
 
@@ -119,12 +125,7 @@ pub(super) fn walk_callers(
             record(index, address.0);
         }
     });
-    let ending = match outcome {
-        Outcome::Root => Ending::Root,
-        Outcome::Truncated => Ending::Truncated,
-        Outcome::Failed | Outcome::UnknownCode => Ending::Failed,
-    };
-    (depth.saturating_sub(OWN_FRAMES), ending)
+    (depth.saturating_sub(OWN_FRAMES), conclude(outcome))
 }
 
 fn own_stack(here: &Interrupted) -> LiveStack {

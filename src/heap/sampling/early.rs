@@ -2,8 +2,8 @@
 //!
 //! A service builds its largest structures just as it starts. So until the first tables are
 //! published, a sample's registers and the top of its stack are copied to a log, for the worker to
-//! unwind later. An entry is its length, which is written last, and then a record. The log is used
-//! once in a process, and its pages then go back to the system.
+//! unwind later. An entry is a word that is written last, with its process and its length, and then
+//! a record. The log is used once in a process, and its pages then go back to the system.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -36,17 +36,19 @@ pub(super) fn save(header: impl FnOnce() -> Header, here: &Interrupted, stack: L
     for (word, value) in rest.iter().zip(header().encode().into_iter().chain(saved)) {
         word.store(value, Relaxed);
     }
-    first.store(length as u64, Release);
+    first.store(u64::from(std::process::id()) << 32 | length as u64, Release);
     true
 }
 
 /// Closes the log, and gives `take` each entry that is complete and has not been taken yet.
-pub(super) fn drain(mut take: impl FnMut(Header, SavedStack<'_>)) {
+/// The last argument is false for what was allocated before a fork.
+pub(super) fn drain(mut take: impl FnMut(Header, SavedStack<'_>, bool)) {
     let end = RESERVED.fetch_or(CLOSED, AcqRel) & !CLOSED;
     while let start = TAKEN.load(Relaxed)
         && start < end
     {
-        let length = LOG[start].load(Acquire) as usize;
+        let first = LOG[start].load(Acquire);
+        let (process, length) = ((first >> 32) as u32, first as u32 as usize);
         if length == 0 {
             return;
         }
@@ -57,7 +59,7 @@ pub(super) fn drain(mut take: impl FnMut(Header, SavedStack<'_>)) {
         if let Some((header, rest)) = unsafe { Header::decode(&record) }
             && let Some(stack) = SavedStack::from_words(rest)
         {
-            take(header, stack);
+            take(header, stack, process == std::process::id());
         }
         if start + 1 + length == end {
             process::release_pages(&LOG);

@@ -8,6 +8,7 @@
 mod capture;
 mod countdown;
 mod early;
+mod filter;
 mod in_use;
 mod record;
 mod sampler;
@@ -22,7 +23,7 @@ pub(crate) use weight::Weight;
 
 use table::{Detached, Table};
 
-/// Room for 57,344 blocks. A free reads one of its 8,192 words, which stay in the CPU's cache.
+/// Room for 57,344 blocks.
 static TABLE: Table<8192> = Table::new();
 
 /// False for nearly every block that was not sampled, and never for one that was.

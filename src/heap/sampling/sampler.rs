@@ -2,7 +2,6 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -12,12 +11,12 @@ use super::record::{HEADER_WORDS, Header};
 use super::table::Fate;
 use super::{TABLE, Weight, early};
 use crate::diagnostics::Notices;
-use crate::os::fork;
+use crate::os::fork::ChildHook;
 use crate::ring::{self, Consumer, Generation, Producer};
 use crate::stacks::{Atlas, Place, Publisher, Tally};
 
-/// Bounds how long the allocations of a new library go without their callers.
-const TICK: Duration = Duration::from_millis(200);
+/// The allocator wakes the worker sooner, for a ring that is filling up or for a new library.
+const TICK: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
@@ -72,12 +71,10 @@ impl HeapSampler {
             // SAFETY: a new child has one thread, which is in `fork`.
             unsafe { CONTEXT.forget() };
         }
-        static HAS_RUN: AtomicBool = AtomicBool::new(false);
-        if HAS_RUN.swap(true, Relaxed) {
+        static HOOK: ChildHook = ChildHook::new(leave_the_parents_agent);
+        if !HOOK.register() {
             // What was allocated between two agents belongs in the windows of neither.
             Fate::ALL.into_iter().for_each(|fate| _ = capture::unrecorded(fate).take());
-        } else {
-            fork::in_every_child(leave_the_parents_agent);
         }
         let slot_words = HEADER_WORDS + settings.max_stack;
         let (producer, ring) = ring::ring(ring_slots(slot_words), slot_words);
@@ -121,7 +118,7 @@ impl HeapSampler {
         }
         self.allocated.loaded = atlas.loaded().clone();
         HeapTally {
-            allocated: mem::take(&mut self.allocated),
+            allocated: self.allocated.take(),
             in_use: self.in_use.tally(scanned),
             is_short: self.totals.untracked > 0,
         }
@@ -143,15 +140,15 @@ impl HeapSampler {
         if atlas.generation() != self.published {
             self.publish(atlas);
         }
-        for_each_record(batch, |header, frames| self.count(atlas, header, frames));
-        early::drain(|header, mut stack| {
+        for_each_record(batch, |header, frames| self.count(atlas, header, frames, true));
+        early::drain(|header, mut stack, is_own| {
             let (registers, bound) = (stack.registers(), self.settings.max_stack);
             let mut frames = vec![0; bound];
             let store = |index: usize, address| frames[index] = address;
             let (depth, ending) =
                 capture::walk_callers(atlas.tables(), &registers, &mut stack, bound, store);
             let header = Header { generation: atlas.generation(), ending, ..header };
-            self.count(atlas, header, &frames[..depth]);
+            self.count(atlas, header, &frames[..depth], is_own);
         });
         self.totals.lost += LOST.swap(0, Relaxed);
         self.totals.untracked = UNTRACKED.load(Relaxed);
@@ -160,7 +157,8 @@ impl HeapSampler {
         }
     }
 
-    fn count(&mut self, atlas: &Atlas, header: Header, frames: &[u64]) {
+    /// A block that is not this process's own was inherited: it is in use here, but its parent allocated it.
+    fn count(&mut self, atlas: &Atlas, header: Header, frames: &[u64], is_own: bool) {
         let place = Place {
             thread_name: Some(header.name),
             thread: self.settings.separate_threads.then_some(header.thread),
@@ -172,7 +170,9 @@ impl HeapSampler {
         if let Some(block) = header.block {
             self.in_use.add(block, &site, header.weight);
         }
-        self.allocated.add(site.0, site.1, header.weight);
+        if is_own {
+            self.allocated.add(site.0, site.1, header.weight);
+        }
         self.totals.taken += 1;
     }
 

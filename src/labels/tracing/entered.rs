@@ -10,8 +10,9 @@ use crate::labels::registry::SetId;
 use crate::labels::set::Link;
 use crate::labels::{Labels, local};
 
-/// Beyond this depth, the oldest are taken for spans that will never be left here.
+/// Beyond this depth one is forgotten: the oldest that changed nothing, or else the oldest.
 const DEEPEST: usize = 128;
+const MOST_EARLIER: usize = 16;
 
 thread_local! {
     static ENTERED: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
@@ -23,6 +24,30 @@ struct Entry {
     outer: Labels,
     /// What the span put in force.
     own: (SetId, Link),
+    /// What it had in force before fields were recorded. A future with the very same labels cannot
+    /// be told from the span, and puts those back when its poll ends.
+    earlier: Vec<(SetId, Link)>,
+}
+
+impl Entry {
+    fn has_put(&self, labels: (SetId, Link)) -> bool {
+        self.own == labels || self.earlier.contains(&labels)
+    }
+
+    fn outer(&self) -> (SetId, Link) {
+        (self.outer.id, self.outer.link)
+    }
+}
+
+/// Removes an entry. If a later span outlives it, that will restore what was there before both.
+/// Otherwise the entry is returned.
+fn remove(entered: &mut Vec<Entry>, place: usize) -> Option<Entry> {
+    let entry = entered.remove(place);
+    match entered.get_mut(place).filter(|later| entry.has_put(later.outer())) {
+        Some(later) => later.outer = entry.outer,
+        None => return Some(entry),
+    }
+    None
 }
 
 /// Does nothing while the thread is torn down, or if an allocator traces from within.
@@ -35,19 +60,24 @@ pub(super) fn enter(span: &Id, labels: Labels) {
         let mut labels = Labels::current().with(labels);
         local::swap(&mut labels);
         if entered.len() == DEEPEST {
-            entered.remove(0);
+            let idle = entered.iter().position(|entry| entry.own == entry.outer());
+            remove(entered, idle.unwrap_or(0));
         }
-        entered.push(Entry { span: span.clone(), outer: labels, own: local::peek() });
+        let (own, earlier) = (local::peek(), Vec::new());
+        entered.push(Entry { span: span.clone(), outer: labels, own, earlier });
     });
 }
 
 /// Adds `labels` to those of `span`, if its own are the ones in force.
 pub(super) fn amend(span: &Id, labels: &Labels) {
     with_entered(|entered| {
-        let is_in_force = |last: &&mut Entry| last.span == *span && last.own == local::peek();
+        let is_in_force = |last: &&mut Entry| last.span == *span && last.has_put(local::peek());
         if let Some(last) = entered.last_mut().filter(is_in_force) {
             local::swap(&mut Labels::current().with(labels));
-            last.own = local::peek();
+            if last.earlier.len() == MOST_EARLIER {
+                last.earlier.remove(1);
+            }
+            last.earlier.push(std::mem::replace(&mut last.own, local::peek()));
         }
     });
 }
@@ -55,15 +85,9 @@ pub(super) fn amend(span: &Id, labels: &Labels) {
 pub(super) fn exit(span: &Id) {
     with_entered(|entered| {
         let Some(place) = entered.iter().rposition(|entry| entry.span == *span) else { return };
-        let mut left = entered.remove(place);
-        match entered.get_mut(place) {
-            // A later span outlives it, and will restore what was there before both.
-            Some(later) if (later.outer.id, later.outer.link) == left.own => {
-                later.outer = left.outer
-            }
-            _ if left.own == local::peek() => local::swap(&mut left.outer),
-            // It was entered in a poll that has ended, and that took its labels away.
-            _ => {}
+        // If its labels are not in force, it was entered in a poll that has ended and taken them away.
+        if let Some(mut left) = remove(entered, place).filter(|left| left.has_put(local::peek())) {
+            local::swap(&mut left.outer);
         }
     });
 }

@@ -1,10 +1,10 @@
 //! Picks the OpenTelemetry span that samples are linked to: the outermost one of the current trace.
 
-use ::opentelemetry::Context;
-use ::opentelemetry::trace::TraceContextExt;
+use opentelemetry::Context;
+use opentelemetry::trace::TraceContextExt;
 
 use crate::labels::set::Link;
-use crate::labels::{Labels, local, opentelemetry};
+use crate::labels::{Labels, local, opentelemetry_0_33};
 
 /// Gives the right link to the `labels` of a span that is being entered. True if the span is the
 /// outermost of its trace, and so must keep the link for itself and its children.
@@ -20,7 +20,7 @@ pub(super) fn relink(labels: &mut Labels) -> bool {
     if !trace.is_sampled || is_to_trace(local::peek().1) {
         return false;
     }
-    labels.link = opentelemetry::link(&Context::current()).link;
+    labels.link = opentelemetry_0_33::link(&Context::current()).link;
     true
 }
 

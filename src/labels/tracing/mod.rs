@@ -1,7 +1,7 @@
 //! Turns chosen spans and fields of `tracing` into labels.
 
 mod entered;
-#[cfg(feature = "opentelemetry")]
+#[cfg(feature = "opentelemetry_0_33")]
 mod linking;
 
 use std::fmt::Debug;
@@ -32,7 +32,7 @@ use super::Labels;
 pub struct Layer {
     spans: Vec<String>,
     fields: Vec<String>,
-    #[cfg(feature = "opentelemetry")]
+    #[cfg(feature = "opentelemetry_0_33")]
     links_spans: bool,
 }
 
@@ -60,9 +60,9 @@ impl Layer {
     }
 
     /// Links samples to the outermost OpenTelemetry span that their trace has in this process, with
-    /// [`link`](super::opentelemetry::link). Add this layer after that of `tracing-opentelemetry`,
+    /// [`link`](super::opentelemetry_0_33::link). Add this layer after that of `tracing-opentelemetry`,
     /// which makes the span current.
-    #[cfg(feature = "opentelemetry")]
+    #[cfg(feature = "opentelemetry_0_33")]
     #[must_use]
     pub fn link_spans(mut self) -> Self {
         self.links_spans = true;
@@ -102,7 +102,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
         let labels = context.span(id).and_then(|span| labels_of(&span)).unwrap_or_default();
-        #[cfg(feature = "opentelemetry")]
+        #[cfg(feature = "opentelemetry_0_33")]
         let labels = {
             let mut labels = labels;
             if self.links_spans && linking::relink(&mut labels) {

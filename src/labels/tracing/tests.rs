@@ -61,13 +61,14 @@ fn spans_that_are_left_out_of_order_leave_nothing_behind() {
     });
 }
 
-#[cfg(feature = "opentelemetry")]
+#[cfg(feature = "opentelemetry_0_33")]
 #[test]
 fn samples_are_linked_to_the_outermost_span() {
-    use ::opentelemetry::trace::TraceFlags;
+    use opentelemetry::trace::TraceFlags;
 
-    let activate =
-        |span| crate::labels::opentelemetry::tests::context(7, span, TraceFlags::SAMPLED).attach();
+    let activate = |span| {
+        crate::labels::opentelemetry_0_33::tests::context(7, span, TraceFlags::SAMPLED).attach()
+    };
     traced(Layer::new().link_spans(), || {
         let _outer = activate(1);
         let child = info_span!("request").in_scope(|| info_span!("query"));
@@ -79,5 +80,30 @@ fn samples_are_linked_to_the_outermost_span() {
         let early = info_span!(parent: &parent, "query");
         let in_child = || (activate(3), early.in_scope(now)).1;
         assert_eq!(parent.in_scope(in_child), "span=request 7/2");
+    });
+}
+
+#[test]
+fn a_field_recorded_in_a_future_with_the_spans_own_labels_leaves_nothing_behind() {
+    traced(Layer::new(), || {
+        let span = info_span!("request", a = Empty);
+        let record = async { _ = span.record("a", 1) };
+        let task = span.in_scope(|| record.with_current_labels()).instrument(span.clone());
+        assert_eq!(poll(pin!(task)), Poll::Ready(()));
+    });
+}
+
+#[test]
+fn a_deep_recursion_of_spans_leaves_nothing_behind() {
+    fn recurse(depth: u32, is_labelled: bool) {
+        let span = if is_labelled { info_span!("step", a = depth) } else { info_span!("step") };
+        span.in_scope(|| (depth > 0).then(|| recurse(depth - 1, is_labelled)));
+    }
+    traced(Layer::new(), || {
+        info_span!("request").in_scope(|| {
+            recurse(300, false);
+            assert_eq!(now(), "span=request");
+            recurse(300, true);
+        });
     });
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use loom::thread;
 
 #[allow(clippy::duplicate_mod, reason = "the same source, built from loom's types")]
+#[allow(dead_code, reason = "hints mean nothing to a model")]
 #[path = "../slots.rs"]
 mod slots;
 

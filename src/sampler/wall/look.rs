@@ -27,7 +27,8 @@ impl Code {
 
 /// What a look found.
 pub(super) struct Sight {
-    pub activity: ThreadActivity,
+    /// `None` if it cannot be told, as when the process has no descriptor left.
+    pub activity: Option<ThreadActivity>,
     pub chain: Chain,
     pub labels: SampleLabels,
 }
@@ -47,24 +48,40 @@ impl<'a> Looker<'a> {
 
     /// `clock` is a fresh reading of the thread's CPU clock. `None` if the thread has ended.
     pub(super) fn look(&self, thread: ThreadId, clock: Duration) -> Option<Sight> {
-        let activity = Activity::of(thread).or_else(|error| {
-            let activity = Activity::roughly_of(thread)?;
-            // A thread that is just ending has a state, but nothing else.
-            if error.raw_os_error() != Some(libc::ESRCH) {
-                self.complain(&error);
-            }
-            io::Result::Ok(activity)
-        });
-        let labels = SampleLabels::of_stamp(sampled::stamp(thread));
+        let labels = || SampleLabels::of_stamp(sampled::stamp(thread));
         let unseen = || Chain::empty(Gap::Unsampled);
-        if let Activity::Asleep(position) = activity.ok()? {
-            let chain = position.and_then(|position| self.walk(position)).unwrap_or_else(unseen);
-            // A thread that has used no CPU time has changed neither its stack nor its labels.
-            if CpuClock::of_thread(thread).read()? == clock {
-                return Some(Sight { activity: ThreadActivity::Sleeping, chain, labels });
+        let position = match self.activity(thread)? {
+            Some(Activity::Asleep(position)) => position,
+            running_or_unknown => {
+                let activity = running_or_unknown.map(|_| ThreadActivity::Running);
+                return Some(Sight { activity, chain: unseen(), labels: labels() });
             }
+        };
+        let (labels, chain) = (labels(), position.and_then(|position| self.walk(position)));
+        // A thread that has used no CPU time has changed neither its stack nor its labels. One that
+        // woke in the meantime was asleep all the same, or short sleeps would count as running.
+        let is_still = CpuClock::of_thread(thread).read()? == clock;
+        let chain = chain.filter(|_| is_still).unwrap_or_else(unseen);
+        Some(Sight { activity: Some(ThreadActivity::Sleeping), chain, labels })
+    }
+
+    /// `None` if the thread has ended, and `Some(None)` if the kernel cannot be asked.
+    fn activity(&self, thread: ThreadId) -> Option<Option<Activity>> {
+        let has_ended =
+            |error: &io::Error| matches!(error.raw_os_error(), Some(libc::ESRCH | libc::ENOENT));
+        let error = match Activity::of(thread) {
+            Ok(activity) => return Some(Some(activity)),
+            Err(error) => error,
+        };
+        let activity = match Activity::roughly_of(thread) {
+            Err(error) if has_ended(&error) => return None,
+            activity => activity.ok(),
+        };
+        // A thread that is just ending has a state, but nothing else.
+        if error.raw_os_error() != Some(libc::ESRCH) {
+            self.complain(&error);
         }
-        Some(Sight { activity: ThreadActivity::Running, chain: unseen(), labels })
+        Some(activity)
     }
 
     fn walk(&self, position: Position) -> Option<Chain> {

@@ -11,10 +11,11 @@ use foldhash::HashMap;
 
 use super::look::{Code, Looker};
 use crate::diagnostics::Notices;
+use crate::image::RuntimeAddress;
 use crate::os::clock::CpuClock;
 use crate::os::task::{self, ThreadId};
 use crate::sampler::Settings;
-use crate::stacks::{Chain, Gap, Place, Tally, ThreadActivity};
+use crate::stacks::{Chain, Gap, ImageSet, Place, Tally, ThreadActivity};
 
 /// Reading a thread's clock or listing it costs about a microsecond. Idle threads are asked, and
 /// all are listed, no more often than once in this time for each thread.
@@ -69,10 +70,17 @@ impl Watch {
 
     pub(super) fn follow(&mut self, code: Code) {
         if self.code.images != code.images {
-            self.code = code;
+            let before = mem::replace(&mut self.code, code).images;
+            let after = &self.code.images;
+            let has_changed_hands = |&frame: &RuntimeAddress| {
+                let image = |images: &ImageSet| images.image_at(frame).map(|image| image.id);
+                image(&before) != image(after)
+            };
             for thread in self.threads.values_mut() {
-                thread.is_stale =
-                    matches!(thread.seen, Some((Chain { gap: Some(Gap::UnwindFailed), .. }, _)));
+                thread.is_stale |= thread.seen.as_ref().is_some_and(|(chain, _)| {
+                    chain.gap == Some(Gap::UnwindFailed)
+                        || chain.frames.iter().any(has_changed_hands)
+                });
             }
         }
     }
@@ -94,10 +102,12 @@ impl Watch {
 
         if task::count() == Some(threads.len() + usize::from(self.left_out.is_some())) {
             self.complete_at = now;
-        } else if now >= self.complete_at + spacing {
+        } else if now >= self.complete_at + spacing
+            && let Ok(listed) = task::list()
+        {
             // A new thread gains about as much before its start as it will lose before its end.
             let since = mem::replace(&mut self.complete_at, now);
-            for id in task::list().unwrap_or_default() {
+            for id in listed {
                 if Some(id) != self.left_out && !threads.contains_key(&id) {
                     let mut thread = Thread::new(since);
                     if check(id, &mut thread) {
@@ -167,12 +177,12 @@ impl Thread {
             self.may_be_renamed = self.looks > 2 && !self.looks.is_multiple_of(LOOKS_PER_NAME);
             let thread_name = match &self.seen {
                 Some((_, place)) if self.may_be_renamed => place.thread_name,
-                _ => id.name(),
+                seen => id.name().or_else(|| seen.as_ref()?.1.thread_name),
             };
             let place = Place {
                 thread_name,
                 thread: settings.separate_threads.then_some(id),
-                activity: Some(sight.activity),
+                activity: sight.activity,
                 labels: sight.labels,
                 ..Place::default()
             };

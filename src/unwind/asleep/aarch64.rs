@@ -7,7 +7,6 @@
 use super::{Need, plain_rule};
 use crate::os::activity::OwnMemory;
 use crate::unwind::Tables;
-use crate::unwind::rule::PlainKind;
 use crate::unwind::stack::Stack;
 use crate::unwind::walk::within_call;
 
@@ -57,9 +56,9 @@ pub(super) fn link(
 
         let need = Need { address: within_call(link), stack_pointer, depth: 2 };
         let rule = plain_rule(tables, need.address)?;
-        let base = match rule.kind {
-            PlainKind::FromFramePointer => frame_pointer(tables, memory, &need)?,
-            _ => stack_pointer,
+        let base = match rule.is_from_frame_pointer {
+            true => frame_pointer(tables, memory, &need)?,
+            false => stack_pointer,
         };
         let words_above_base = rule.reach / 8;
         (base + u64::from(words_above_base) * 8 == place).then_some(link)

@@ -13,7 +13,7 @@ mod tests;
 
 use super::cpu;
 use super::registers::{CONTEXT_WORDS, Interrupted, Register};
-use super::rule::{PlainKind, PlainRule, Rule};
+use super::rule::{PlainRule, Rule};
 use super::stack::Stack;
 use super::tables::Tables;
 use super::walk::{Outcome, walk, within_call};
@@ -72,7 +72,7 @@ fn frames(
 /// The leaf's return address, if it is in a register.
 fn infer_link(tables: &Tables, stack: &mut CopiedStack<'_>, position: Position) -> Option<u64> {
     let rule = plain_rule(tables, RuntimeAddress(position.program_counter))?;
-    (rule.kind == PlainKind::FromStackPointer && rule.return_address == 0).then_some(())?;
+    (!rule.is_root && !rule.is_from_frame_pointer && rule.return_address == 0).then_some(())?;
     prologue::link(
         tables,
         stack.memory,
@@ -101,15 +101,10 @@ fn first_need(
     let mut stack_pointer = position.stack_pointer;
     for depth in 1..=bound {
         match plain_rule(tables, address)? {
-            PlainRule { kind: PlainKind::FromFramePointer, .. } => {
+            PlainRule { is_from_frame_pointer: true, .. } => {
                 return Some(Need { address, stack_pointer, depth });
             }
-            PlainRule {
-                kind: PlainKind::FromStackPointer,
-                frame_pointer: 0,
-                reach,
-                return_address,
-            } => {
+            PlainRule { is_root: false, frame_pointer: 0, reach, return_address, .. } => {
                 let reached = stack_pointer.checked_add(reach.into())?;
                 stack_pointer = reached.checked_add(u64::from(return_address) * 8)?;
                 address = within_call(match return_address {

@@ -9,7 +9,7 @@ use crate::image::RuntimeAddress;
 use crate::os::activity::OwnMemory;
 use crate::os::probe::PAGE;
 use crate::unwind::Tables;
-use crate::unwind::rule::{PlainKind, Rule, Saved};
+use crate::unwind::rule::{Rule, Saved};
 use crate::unwind::stack::Stack;
 
 const PUSH_RBP: u8 = 0x55;
@@ -22,7 +22,7 @@ const SEARCHES: [u64; 2] = [PAGE / 2, 32 * PAGE];
 pub(super) fn frame_pointer(tables: &Tables, memory: &OwnMemory, need: &Need) -> Option<u64> {
     let has_frame = |address| {
         let rule = plain_rule(tables, RuntimeAddress(address));
-        rule.is_some_and(|rule| rule.kind == PlainKind::FromFramePointer)
+        rule.is_some_and(|rule| rule.is_from_frame_pointer)
     };
     let (end, code_start) = (need.address.0, tables.start_of_code(need.address)?.0);
     let prologue = SEARCHES.into_iter().find_map(|distance| {

@@ -6,21 +6,21 @@
 //!   byte 7: entries that found this bucket full and went on     bytes 6..0: a tag a slot, or 0
 //! ```
 //!
-//! So one load tells nearly every free that its block is not here, and it writes nothing that another
-//! thread reads. Setting a tag claims the slot, and clearing it gives the slot up. In between the slot
-//! belongs to the block's owner, who is ordered after the last one by whatever passed the pointer on.
-//! The worker only reads, and tells a slot's successive blocks apart by a serial number.
+//! Setting a tag claims the slot, and clearing it gives the slot up. In between the slot belongs to
+//! the block's owner, who is ordered after the last one by whatever passed the pointer on. The worker
+//! only reads, and tells a slot's successive blocks apart by a serial number. Nearly every free gets no
+//! further than the [`Filter`].
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use super::Weight;
+use super::filter::Filter;
 
 const SLOTS_PER_BUCKET: usize = 7;
 /// The buckets that an entry may be in. So few that the count of those that went on fits its byte.
 const REACH: usize = 32;
 const WENT_ON: u64 = 1 << 56;
-const EACH_TAG: u64 = 0x0001_0101_0101_0101;
 
 /// A slot's state is its serial number, above these bits for its phase.
 const PHASE_BITS: u32 = 3;
@@ -61,6 +61,7 @@ struct Slot {
 }
 
 pub(in crate::heap) struct Table<const BUCKETS: usize> {
+    filter: Filter,
     buckets: [AtomicU64; BUCKETS],
     /// By position first. Low positions are preferred, so a small heap touches few pages.
     slots: [[Slot; BUCKETS]; SLOTS_PER_BUCKET],
@@ -76,13 +77,13 @@ impl<const BUCKETS: usize> Table<BUCKETS> {
             bytes: AtomicU64::new(0),
         };
         Self {
+            filter: Filter::new(),
             buckets: [const { AtomicU64::new(0) }; BUCKETS],
             slots: [const { [UNUSED; BUCKETS] }; SLOTS_PER_BUCKET],
         }
     }
 
     /// The home bucket and the tag, which is never 0.
-    #[inline(always)]
     fn hash(address: usize) -> (usize, u64) {
         const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
         // With one multiplication, addresses at some strides, such as 48, crowd into few buckets.
@@ -92,11 +93,7 @@ impl<const BUCKETS: usize> Table<BUCKETS> {
 
     #[inline(always)]
     pub(super) fn may_hold(&self, address: usize) -> bool {
-        let (home, tag) = Self::hash(address);
-        let bucket = self.buckets[home].load(Relaxed);
-        // A byte that equals the tag becomes zero, and only a zero byte starts a borrow.
-        let others = bucket ^ tag.wrapping_mul(EACH_TAG);
-        others.wrapping_sub(EACH_TAG) & !others & EACH_TAG << 7 != 0 || bucket >= WENT_ON
+        self.filter.may_hold(address)
     }
 
     /// Enters a new block, unless there is no room. [`set_fate`](Self::set_fate) must follow.
@@ -107,6 +104,7 @@ impl<const BUCKETS: usize> Table<BUCKETS> {
         for step in 0..distance {
             self.buckets[(home + step) % BUCKETS].fetch_add(WENT_ON, Relaxed);
         }
+        self.filter.add(address);
         let number = (position * BUCKETS + (home + distance) % BUCKETS) as u32;
         let slot = self.slot(number);
         let state = (slot.state.load(Relaxed) | PHASE).wrapping_add(1);
@@ -200,6 +198,7 @@ impl<const BUCKETS: usize> Detached<'_, BUCKETS> {
     pub(in crate::heap) fn release(self) {
         let (home, _) = Table::<BUCKETS>::hash(self.address);
         let bucket = |step: usize| &self.table.buckets[(home + step) % BUCKETS];
+        self.table.filter.remove(self.address);
         self.slot.state.fetch_and(!PHASE, Relaxed);
         for step in 0..self.distance {
             bucket(step).fetch_sub(WENT_ON, Relaxed);

@@ -89,7 +89,9 @@ fn regular_addresses_fill_it_and_others_are_seldom_looked_for() {
     for stride in [16, 48, 4096, 1 << 20, (1 << 20) + 4096, 1 << 21, 1 << 26] {
         let address = |n: usize| 0x7f00_0000_0000 + n * stride;
         (0..8192).for_each(|n| assert!(insert(&TABLE, address(n)).is_some()));
-        let looked_for = (0..100_000).filter(|n| TABLE.may_hold(0x5500_0000_0000 + n * 32)).count();
+        // Spread over all the addresses that the filter tells apart.
+        let looked_for =
+            (0..100_000).filter(|n| TABLE.may_hold(0x5500_0000_0000 + n * 4112)).count();
         assert!(looked_for < 2000, "stride {stride}: {looked_for}");
         (8192..45_000).for_each(|n| assert!(insert(&TABLE, address(n)).is_some(), "{stride}: {n}"));
         (0..45_000).for_each(|n| TABLE.detach(address(n)).unwrap().release());

@@ -1,7 +1,7 @@
-//! Links samples to OpenTelemetry's spans.
+//! Links samples to the spans of OpenTelemetry 0.33.
 
-use ::opentelemetry::trace::TraceContextExt;
-use ::opentelemetry::{Context, KeyValue};
+use opentelemetry::trace::TraceContextExt;
+use opentelemetry::{Context, KeyValue};
 
 use super::Labels;
 
@@ -18,7 +18,7 @@ const HAS_PROFILE: &str = "pyroscope.profile.id";
 /// use pilotlight::labels::{self, FutureExt};
 ///
 /// # async fn checkout() {}
-/// let request = checkout().with_labels(labels::opentelemetry::link(&Context::current()));
+/// let request = checkout().with_labels(labels::opentelemetry_0_33::link(&Context::current()));
 /// ```
 pub fn link(context: &Context) -> Labels {
     let span = context.span();
@@ -33,7 +33,7 @@ pub fn link(context: &Context) -> Labels {
 
 #[cfg(test)]
 pub(super) mod tests {
-    use ::opentelemetry::trace::{SpanContext, TraceFlags, TraceState};
+    use opentelemetry::trace::{SpanContext, TraceFlags, TraceState};
 
     use super::*;
 
