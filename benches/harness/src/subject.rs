@@ -100,11 +100,17 @@ fn serve<P: Profiler>() {
             answer(&[]);
             continue;
         }
-        let began = Instant::now();
-        let latencies = service.run(Duration::from_millis(millis));
-        let throughput = latencies.len() as f64 / began.elapsed().as_secs_f64();
-        let latencies = Values::from_iter(latencies.iter().map(Duration::as_secs_f64));
-        answer(&[throughput, latencies.quantile(0.99)]);
+        // A second at a time, so that the latencies take the same memory however long it lasts.
+        let (began, seconds) = (Instant::now(), millis.div_ceil(1000));
+        let slice = |_| {
+            let latencies = service.run(Duration::from_millis(millis / seconds));
+            let worst =
+                Values::from_iter(latencies.iter().map(Duration::as_secs_f64)).quantile(0.99);
+            (latencies.len(), worst)
+        };
+        let (requests, worst): (Vec<_>, Vec<_>) = (0..seconds).map(slice).unzip();
+        let throughput = requests.iter().sum::<usize>() as f64 / began.elapsed().as_secs_f64();
+        answer(&[throughput, Values::from_iter(worst).median()]);
     }
 }
 

@@ -100,7 +100,8 @@ fn main() {
     let added = Values::from_iter(rounds.iter().map(|[bare, profiled]| profiled - bare));
     println!(
         "| {} | {name} | {threads} | {bare:.1} ns | {} |",
-        Preloaded::name(), added.show_change(" ns")
+        Preloaded::name(),
+        added.show_change(" ns")
     );
     black_box(held);
 }

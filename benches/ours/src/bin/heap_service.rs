@@ -65,9 +65,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let pairs = Vec::from_iter((0..length.div_duration_f64(2 * SLICE) as usize).map(pair));
     let after = agent.status();
 
-    let percent = |[bare, wrapped]: &[(f64, f64); 2]| {
-        percent_above(wrapped.0 / wrapped.1, bare.0 / bare.1)
-    };
+    let percent =
+        |[bare, wrapped]: &[(f64, f64); 2]| percent_above(wrapped.0 / wrapped.1, bare.0 / bare.1);
     let added = Values::from_iter(pairs.iter().map(percent)).show_change("%");
     let wrapped_cpu: f64 = pairs.iter().map(|[_, (cpu, _)]| cpu).sum();
     let agent_cpu = (after.agent_cpu - before.agent_cpu).as_secs_f64();

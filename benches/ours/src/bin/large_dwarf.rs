@@ -88,7 +88,8 @@ fn profile(library: &str, parts: usize) {
     let first = window(&work[..ACTIVE], WINDOW);
     let again = Values::from_iter((0..5).map(|_| window(&work[..ACTIVE], WINDOW))).median();
     let fresh =
-        Values::from_iter(work[ACTIVE..SMALL_PARTS].chunks(ACTIVE).map(|it| window(it, WINDOW))).median();
+        Values::from_iter(work[ACTIVE..SMALL_PARTS].chunks(ACTIVE).map(|it| window(it, WINDOW)))
+            .median();
     let all = window(&work, WINDOW * 5);
     let after = memory(process::id());
 

@@ -26,7 +26,8 @@ fn main() {
     for (what, few) in CASES {
         let run = |count: usize| {
             let mut child = Command::new(env::current_exe().unwrap());
-            let output = child.arg(what).arg(count.to_string()).arg(&*folder.path()).output().unwrap();
+            let output =
+                child.arg(what).arg(count.to_string()).arg(&*folder.path()).output().unwrap();
             assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
             String::from_utf8_lossy(&output.stdout).trim().parse::<f64>().unwrap()
         };

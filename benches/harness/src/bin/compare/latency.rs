@@ -14,7 +14,8 @@ const PAIRS: usize = 4;
 
 pub fn compare() {
     let collector = Collector::start();
-    let mut rows = [("Agent on, pushing", true, Vec::new()), ("Agent off in both", false, Vec::new())];
+    let mut rows =
+        [("Agent on, pushing", true, Vec::new()), ("Agent off in both", false, Vec::new())];
     for _ in 0..PAIRS {
         for (_, is_on, changes) in &mut rows {
             changes.extend(changes_in_a_pair(*is_on, &collector));

@@ -1,50 +1,57 @@
 //! The memory and CPU that each profiler adds to the example service, window after window.
 //!
-//! Two saturated services run at a time, one under a peer and one under pilotlight.
+//! Two saturated services run at a time. The one under pilotlight goes on while two peers take their
+//! turns beside it, since it takes five minutes for its history to fill.
 
 use std::time::Duration;
 
-use harness::process::{cpu_beside_main_thread, memory, millis};
+use harness::process::{Memory, cpu_beside_main_thread, memory, millis};
 use harness::statistics::Values;
 use harness::subject::WINDOW;
 use harness::timer::FREQUENCY;
 
 use crate::collector::Collector;
 use crate::delivery;
-use crate::subject::{OURS, PEERS, PYROSCOPE, Profiler, Subject, ask_both};
+use crate::subject::{OURS, PEERS, PYROSCOPE, Profiler, Subject};
 
-/// In MiB and milliseconds. The later half of the windows counts as steady.
-struct Footprint {
-    title: String,
-    kept: Values,
-    peak: f64,
-    first_window: f64,
-    steady_windows: Values,
-}
+const PUSHING: Profiler = ("pilotlight, pushing", OURS.1);
 
 /// `handler_nanos` is the mean time of our handler, if that has been measured.
 pub fn compare(handler_nanos: Option<f64>) {
-    println!("| Profiler | Memory kept | Peak | CPU of the first window | Of a steady one |");
-    println!("|---|---|---|---|---|");
-    let only = std::env::var("PEER").unwrap_or_default();
-    let mut threads_pushing = None;
-    for peer in PEERS.into_iter().filter(|(name, _)| name.contains(&only)) {
-        let [theirs, ours] = measure(peer);
-        for row in [&theirs, &ours] {
-            let Footprint { title, kept, peak, first_window, steady_windows } = row;
-            let (kept, steady) = (kept.median(), steady_windows.show(1, "ms"));
-            println!("| {title} | {kept:.1} MiB | {peak:.1} MiB | {first_window:.0} ms | {steady} |");
+    let windows = crate::setting("WINDOWS", 18);
+    println!(
+        "| Profiler | Memory kept | Peak | First window | Next 11 | A steady one | ÷ pilotlight: memory, CPU |"
+    );
+    println!("|---|---|---|---|---|---|---|");
+    let mut last_steady = f64::NAN;
+    for (ours, peers) in [OURS, PUSHING].into_iter().zip(PEERS.chunks(2)) {
+        let mut ours = Run::start(ours);
+        let beside = |&peer| {
+            ours.serve(WINDOW);
+            let mut theirs = Run::start(peer);
+            ours.read();
+            for _ in 0..windows {
+                [&mut ours, &mut theirs].into_iter().for_each(|run| run.serve(WINDOW));
+                [&mut ours, &mut theirs].into_iter().for_each(Run::read);
+            }
+            theirs.finish()
+        };
+        let theirs = Vec::from_iter(peers.iter().map(beside));
+        let ours = ours.finish();
+        println!("{} |", ours.cells);
+        for Footprint { cells, kept, steady } in theirs {
+            println!(
+                "{cells} {:.1}, {:.1} |",
+                kept / ours.kept,
+                steady.median() / ours.steady.median()
+            );
         }
-        let memory = theirs.kept.median() / ours.kept.median();
-        let cpu = theirs.steady_windows.median() / ours.steady_windows.median();
-        println!("| *ratio* | *{memory:.1}* | | | *{cpu:.1}* |");
-        if peer == PYROSCOPE {
-            threads_pushing = Some(100.0 * ours.steady_windows.mean() / millis(WINDOW));
-        }
+        last_steady = ours.steady.mean();
     }
-    if let Some((threads, handler)) = threads_pushing.zip(handler_nanos) {
+    if let Some(handler) = handler_nanos {
         let percent = |nanos: f64| nanos * f64::from(FREQUENCY) / 1e7;
         let (signals, handler) = (percent(delivery::nanos()), percent(handler));
+        let threads = 100.0 * last_steady / millis(WINDOW);
         println!("\n| Share of a saturated core | Signals | Handler | Worker and push | All in |");
         println!("|---|---|---|---|---|");
         let all = signals + handler + threads;
@@ -52,40 +59,68 @@ pub fn compare(handler_nanos: Option<f64>) {
     }
 }
 
-fn measure(peer: Profiler) -> [Footprint; 2] {
-    let windows = crate::setting("WINDOWS", 12) as usize;
-    let collectors = [(); 2].map(|()| (peer == PYROSCOPE).then(Collector::start));
-    let ours = if peer == PYROSCOPE { ("pilotlight, pushing", OURS.1) } else { OURS };
-    let mut pair = [0, 1].map(|side| {
-        let url = collectors[side].as_ref().map(|collector| &*collector.url);
-        Subject::spawn([peer, ours][side], "service", url)
-    });
-    let serve = |pair: &mut [Subject; 2], length: Duration| {
-        ask_both(pair, &format!("serve {}", length.as_millis()));
-        let read = |subject: &Subject| {
-            let pid = Some(subject.pid()).filter(|_| !subject.has_failed)?;
-            Some((memory(pid), millis(cpu_beside_main_thread(pid))))
-        };
-        pair.each_ref().map(read)
-    };
-    let mut readings = vec![serve(&mut pair, WINDOW)];
-    ask_both(&mut pair, "start");
-    // Each reading is taken half-way between the ends of two windows.
-    serve(&mut pair, WINDOW / 2);
-    readings.extend((0..windows).map(|_| serve(&mut pair, WINDOW)));
+struct Run {
+    subject: Subject,
+    collector: Option<Collector>,
+    /// With the milliseconds of the profiler's threads. The first is from before it started.
+    readings: Vec<(Memory, f64)>,
+}
 
-    [0, 1].map(|side| {
-        let files = pair[side].folder.path().read_dir().unwrap().count();
-        let delivered = collectors[side].as_ref().map_or(files, Collector::pushes);
-        assert!(delivered > 0 || pair[side].has_failed, "{} delivered nothing", pair[side].name);
-        let readings = Vec::from_iter(readings.iter().filter_map(|pair| pair[side]));
-        let (before, steady) = (readings[0].0.now, &readings[readings.len() / 2..]);
-        Footprint {
-            title: pair[side].title(),
-            kept: steady.iter().map(|(memory, _)| memory.now - before).collect(),
-            peak: readings[readings.len() - 1].0.peak - before,
-            first_window: readings.get(1).map_or(f64::NAN, |(_, cpu)| cpu - readings[0].1),
-            steady_windows: steady.windows(2).map(|two| two[1].1 - two[0].1).collect(),
+/// The later half of a run counts as steady.
+struct Footprint {
+    cells: String,
+    /// The most MiB between two steady windows.
+    kept: f64,
+    steady: Values,
+}
+
+impl Run {
+    /// Takes as long as a window.
+    fn start(profiler: Profiler) -> Self {
+        let collector = [PUSHING, PYROSCOPE].contains(&profiler).then(Collector::start);
+        let url = collector.as_ref().map(|collector| &*collector.url);
+        let subject = Subject::spawn(profiler, "service", url);
+        let mut run = Self { subject, collector, readings: Vec::new() };
+        run.serve(WINDOW / 2);
+        run.read();
+        run.subject.ask("start");
+        // Each reading is taken half-way between the ends of two windows.
+        run.serve(WINDOW / 2);
+        run.subject.answer();
+        run
+    }
+
+    fn serve(&mut self, length: Duration) {
+        self.subject.tell(&format!("serve {}", length.as_millis()));
+    }
+
+    /// Waits until it has served.
+    fn read(&mut self) {
+        if !self.subject.answer().is_empty() {
+            let pid = self.subject.pid();
+            self.readings.push((memory(pid), millis(cpu_beside_main_thread(pid))));
         }
-    })
+    }
+
+    fn finish(self) -> Footprint {
+        let Self { subject, collector, readings } = self;
+        let files = subject.folder.path().read_dir().unwrap().count();
+        let delivered = collector.as_ref().map_or(files, Collector::pushes);
+        assert!(delivered > 0 || subject.has_failed, "{} delivered nothing", subject.name);
+
+        let half = readings.len() / 2;
+        let later = || readings[half..].iter().map(|(memory, _)| memory);
+        let most = |values: Values| values.quantile(1.0) - readings[0].0.now;
+        let kept = most(later().map(|memory| memory.now).collect());
+        let peak = most(later().map(|memory| memory.peak).collect());
+        let costs = || readings.windows(2).map(|two| two[1].1 - two[0].1);
+        let first = costs().next().unwrap_or(f64::NAN);
+        let early = Values::from_iter(costs().skip(1).take(11)).median();
+        let steady = Values::from_iter(costs().skip(half));
+        let (title, shown) = (subject.title(), steady.show(1, "ms"));
+        let cells = format!(
+            "| {title} | {kept:.1} MiB | {peak:.1} MiB | {first:.0} ms | {early:.1} ms | {shown} |"
+        );
+        Footprint { cells, kept, steady }
+    }
 }
