@@ -19,7 +19,11 @@ pub async fn run(address: SocketAddr, length: Duration) -> io::Result<Vec<Durati
     Ok(latencies?.concat())
 }
 
-async fn client(address: SocketAddr, began: Instant, length: Duration) -> io::Result<Vec<Duration>> {
+async fn client(
+    address: SocketAddr,
+    began: Instant,
+    length: Duration,
+) -> io::Result<Vec<Duration>> {
     let item = |n: usize| json!({ "name": format!("red kettle model {}", n * 35), "count": n });
     let order = json!({ "items": (0..40).map(item).collect::<Vec<_>>() }).to_string();
     let request = |line: &str, body: &str| {
