@@ -82,22 +82,34 @@ impl Spool {
         Ok(None)
     }
 
-    /// Claims and reads the oldest window that no other process is sending.
-    pub(in crate::export) fn claim_oldest(&mut self) -> Option<(Snapshot, Claim)> {
+    /// Claims and reads the oldest window that no other process is sending. One that cannot be read
+    /// now, as for want of descriptors, is still to be sent, and is an error if there is no other.
+    pub(in crate::export) fn claim_oldest(&mut self) -> io::Result<Option<(Snapshot, Claim)>> {
         self.enforce_retention();
-        while let Some(path) = self.pop_oldest() {
+        let (mut outcome, mut unreadable) = (Ok(None), Vec::new());
+        while let Some(file) = self.known.pop_front() {
+            let path = self.path.join(&*file.name);
             match read(path.clone()) {
-                Ok(Some(claimed)) => return Some(claimed),
                 Ok(None) => {}
+                Ok(claimed) => outcome = Ok(claimed),
                 Err(error) if error.kind() == ErrorKind::InvalidData => {
                     let _ = fs::remove_file(&path);
                     self.losses.push((1, format!("{} is damaged: {error}", path.display())));
                 }
-                // Out of descriptors, perhaps. The next scan finds the file again.
-                Err(_) => {}
+                Err(error) => {
+                    outcome =
+                        Err(io::Error::other(format!("cannot read {}: {error}", path.display())));
+                    unreadable.push(file);
+                    continue;
+                }
+            }
+            self.known_bytes -= file.bytes;
+            if matches!(outcome, Ok(Some(_))) {
+                break;
             }
         }
-        None
+        unreadable.into_iter().rev().for_each(|file| self.known.push_front(file));
+        outcome
     }
 
     /// Looks for the files of other processes. It must not be called while a file is claimed:
@@ -173,4 +185,30 @@ fn read(path: PathBuf) -> io::Result<Option<(Snapshot, Claim)>> {
     (&claim.file).read_to_end(&mut bytes)?;
     let window = Profile::decode(&bytes).map(|profile| Snapshot::new(&profile));
     Ok(Some((window.map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?, claim)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::export::settings::ExportSettings;
+    use crate::profile::testing::profile_of;
+
+    #[test]
+    fn a_window_that_cannot_be_read_just_now_is_still_to_be_sent() {
+        let root = tempfile::tempdir().unwrap();
+        let settings = ExportSettings { dir: Some(root.path().into()), ..Default::default() };
+        let mut spool = Spool::open(Folder::new(&settings, "shop"), 1);
+        for stack in ["first 1", "second 2"] {
+            spool.store(&Snapshot::new(&profile_of(&[stack])), false).unwrap();
+        }
+        let (first, away) = (spool.path.join(&*spool.known[0].name), root.path().join("away"));
+        fs::rename(&first, &away).and_then(|()| fs::create_dir(&first)).unwrap();
+        let mut total_of_next = || {
+            let claimed = spool.claim_oldest().map_err(|_| spool.len())?;
+            Ok(claimed.map(|(window, _)| window.profile().unwrap().total(0)))
+        };
+        assert_eq!([total_of_next(), total_of_next()], [Ok(Some(2)), Err(1)]);
+        fs::remove_dir(&first).and_then(|()| fs::rename(&away, &first)).unwrap();
+        assert_eq!([total_of_next(), total_of_next()], [Ok(Some(1)), Ok(None)]);
+    }
 }

@@ -73,30 +73,6 @@ pub(super) fn profile_name(kind: Kind) -> &'static str {
     }
 }
 
-/// A label, as both Pyroscope and Parca encode it.
-#[derive(Clone, PartialEq, prost::Message)]
-pub(super) struct Pair {
-    #[prost(string, tag = "1")]
-    name: String,
-    #[prost(string, tag = "2")]
-    value: String,
-}
-
-/// The labels of a series: its name and service, the window's labels and `more`, sorted by name.
-pub(super) fn of_series<'a>(
-    window: &'a super::fit::Fitted<'_>,
-    more: impl IntoIterator<Item = (&'a str, &'a str)>,
-) -> Vec<Pair> {
-    let snapshot = window.snapshot;
-    let own = [("__name__", profile_name(snapshot.kind())), (SERVICE_NAME, service(snapshot))];
-    let given = window.labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-    let pair = |(name, value): (&str, &str)| Pair { name: name.into(), value: value.into() };
-    let mut labels: Vec<_> = own.into_iter().chain(given).chain(more).map(pair).collect();
-    labels.sort_by(|a, b| a.name.cmp(&b.name));
-    labels.dedup_by(|later, earlier| later.name == earlier.name);
-    labels
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

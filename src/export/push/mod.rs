@@ -2,17 +2,19 @@
 
 mod client;
 mod fit;
+mod headers;
 mod labels;
 mod otlp;
+mod pairs;
 mod parca;
 mod post;
 mod pyroscope;
 mod reply;
 mod series;
 mod tls;
+mod window_id;
 
 use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
 
 use self::client::{Client, Request};
@@ -65,7 +67,7 @@ impl Collector {
             Credentials::Basic { username, .. } => username.reveal(),
             _ => self.url.0.username(),
         };
-        let header = headers.iter().find(|(name, _)| name == client::TENANT_HEADER);
+        let header = headers.iter().find(|(name, _)| name == headers::TENANT_HEADER);
         let tenant = tenant.as_deref().or(header.map(|(_, value)| value.reveal())).unwrap_or("");
         let mut checksum = flate2::Crc::new();
         checksum.update(format!("{protocol}\n{}\n{tenant}\n{username}", self.url).as_bytes());
@@ -106,30 +108,5 @@ impl fmt::Display for Collector {
 impl fmt::Debug for Collector {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Collector").field(&self.settings).finish()
-    }
-}
-
-/// Identifies a window, and is the same each time that it is sent.
-#[derive(Clone, Copy)]
-struct WindowId(u128);
-
-impl WindowId {
-    fn of(snapshot: &Snapshot) -> Self {
-        let origin = snapshot.origin();
-        let mut hasher = DefaultHasher::new();
-        (snapshot.start(), snapshot.duration(), snapshot.kind()).hash(&mut hasher);
-        let time = hasher.finish();
-        (&origin.service, origin.pid, &origin.labels).hash(&mut hasher);
-        let random = u128::from(hasher.finish()) << 64 | u128::from(time);
-        // The version and variant bits of a random UUID.
-        Self(random & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62)
-    }
-}
-
-impl fmt::Display for WindowId {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let hex = format!("{:032x}", self.0);
-        let groups = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]];
-        formatter.write_str(&groups.join("-"))
     }
 }

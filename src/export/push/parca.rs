@@ -7,7 +7,7 @@ use prost::Message;
 
 use super::client::Request;
 use super::fit::Fitted;
-use super::labels::{self, Pair};
+use super::pairs::{self, Pair};
 use super::post;
 use super::reply::Reply;
 use crate::export::SinkError;
@@ -63,7 +63,7 @@ pub(super) fn request(window: &Fitted<'_>) -> Request {
             }
         });
         RawProfileSeries {
-            labels: Some(LabelSet { labels: labels::of_series(window, own_labels) }),
+            labels: Some(LabelSet { labels: pairs::of_series(window, own_labels) }),
             // Parca takes any profile with a duration for a change, which memory in use is not.
             samples: part
                 .split_levels()

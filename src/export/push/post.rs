@@ -1,8 +1,8 @@
 //! A plain POST of the file, whose service and labels are in its comments.
 
-use super::WindowId;
 use super::client::Request;
 use super::reply::Reply;
+use super::window_id::WindowId;
 use crate::export::sink::Retry;
 use crate::export::{SinkError, Snapshot};
 

@@ -4,9 +4,10 @@ use prost::Message;
 
 use super::client::Request;
 use super::fit::Fitted;
-use super::labels::{self, Pair};
+use super::pairs::{self, Pair};
+use super::post;
 use super::reply::Reply;
-use super::{WindowId, post};
+use super::window_id::WindowId;
 use crate::export::SinkError;
 use crate::profile::Kind;
 
@@ -38,7 +39,7 @@ pub(super) fn request(window: &Fitted<'_>) -> Request {
     let no_delta = (window.snapshot.kind() == Kind::Heap).then_some(("__delta__", "false"));
     let id = WindowId::of(window.snapshot).to_string();
     let series = RawProfileSeries {
-        labels: labels::of_series(window, no_delta),
+        labels: pairs::of_series(window, no_delta),
         samples: vec![RawSample { raw_profile: window.file().into_owned(), id }],
     };
     Request {

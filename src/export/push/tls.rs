@@ -59,7 +59,7 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, String> {
-    super::client::read_credential(path).map(String::into_bytes)
+    super::headers::read_credential(path).map(String::into_bytes)
 }
 
 /// The parser's own messages quote the file, which may be a key.

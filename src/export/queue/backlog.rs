@@ -47,14 +47,15 @@ impl Backlog {
     }
 
     /// The oldest snapshot. It stays the same until [`Self::finish_current`].
-    pub(super) fn current(&mut self) -> Option<Snapshot> {
+    pub(super) fn current(&mut self) -> io::Result<Option<Snapshot>> {
         if self.current.is_none() {
-            self.current = match self.spool.as_mut().and_then(Spool::claim_oldest) {
-                Some((snapshot, claim)) => Some(Current { snapshot, claim: Some(claim) }),
-                None => self.memory.pop_front().map(|snapshot| Current { snapshot, claim: None }),
+            self.current = match self.spool.as_mut().map_or(Ok(None), Spool::claim_oldest) {
+                Ok(Some((snapshot, claim))) => Some(Current { snapshot, claim: Some(claim) }),
+                Err(error) if self.memory.is_empty() => return Err(error),
+                _ => self.memory.pop_front().map(|snapshot| Current { snapshot, claim: None }),
             };
         }
-        self.current.as_ref().map(|current| current.snapshot.clone())
+        Ok(self.current.as_ref().map(|current| current.snapshot.clone()))
     }
 
     pub(super) fn finish_current(&mut self) {

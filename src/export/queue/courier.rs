@@ -7,8 +7,9 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use super::backlog::Backlog;
+use super::destination::{Destination, Plan};
+use super::mailbox::{Mail, Mailbox, Orders, Ticket, windows};
 use super::pace::Pace;
-use super::{Destination, Mail, Mailbox, Orders, Plan, Ticket, windows};
 use crate::diagnostics;
 use crate::export::SinkError;
 use crate::export::folder::Spool;
@@ -131,7 +132,14 @@ impl<'a> Courier<'a> {
     }
 
     fn attempt(&mut self, destination: &mut dyn Destination) {
-        let Some(snapshot) = self.backlog.current() else { return };
+        let snapshot = match self.backlog.current() {
+            Ok(Some(snapshot)) => snapshot,
+            Ok(None) => return,
+            Err(error) => {
+                self.pace.failed(None);
+                return self.report(|mail| mail.status.last_error = Some(error.to_string()));
+            }
+        };
         let attempt = || destination.attempt(&snapshot, &mut |waker| self.read_mail(Some(waker)));
         let outcome = catch_unwind(AssertUnwindSafe(attempt))
             .unwrap_or_else(|panic| Err(SinkError::permanent(describe_panic(&*panic))));

@@ -14,126 +14,25 @@
 
 mod backlog;
 mod courier;
+mod destination;
+mod mailbox;
 mod pace;
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
-use std::ffi::CStr;
-use std::ops::ControlFlow;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::task::Waker;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::folder::Folder;
-use super::{Sink, SinkError, SinkStatus, Snapshot, lock};
+#[cfg(any(feature = "push", test))]
+pub(super) use destination::Attend;
+pub(super) use destination::{Destination, Plan};
+use mailbox::{Mail, Mailbox, windows};
+
+use super::{SinkStatus, Snapshot};
 use crate::{diagnostics, os};
 
 /// What may pile up while a sink is stuck inside one call, so that its courier can do nothing.
 const INBOX_BYTES: u64 = 8 << 20;
-
-/// A sink as its courier sees it.
-pub(super) trait Destination: Send {
-    /// Tries once. One that waits without blocking calls `attend` whenever it is woken, and
-    /// abandons the attempt if that says to.
-    fn attempt(&mut self, snapshot: &Snapshot, attend: Attend<'_>) -> Result<(), SinkError>;
-}
-
-/// Lets the courier look at its mail during an attempt. New mail wakes the given waker.
-pub(super) type Attend<'a> = &'a mut dyn FnMut(&Waker) -> ControlFlow<()>;
-
-impl Destination for Box<dyn Sink> {
-    fn attempt(&mut self, snapshot: &Snapshot, _: Attend<'_>) -> Result<(), SinkError> {
-        self.deliver(snapshot)
-    }
-}
-
-/// How a queue is to treat its sink.
-pub(super) struct Plan {
-    pub(super) name: String,
-    pub(super) thread_name: &'static CStr,
-    pub(super) memory_bytes: u64,
-    pub(super) window: Duration,
-    /// For a collector: where its windows wait on disk, and which collector it is.
-    pub(super) spool: Option<(Folder, u32)>,
-}
-
-/// Numbers the flushes, from 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Ticket(u64);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Orders {
-    hurry: Ticket,
-    hurry_until: Option<Instant>,
-    save: Ticket,
-    stop: bool,
-}
-
-#[derive(Default)]
-struct Mail {
-    // Written by the queue.
-    inbox: VecDeque<Snapshot>,
-    inbox_bytes: u64,
-    orders: Orders,
-    /// The status is final: a sink that returns after the stop changes nothing.
-    closed: bool,
-
-    // Written by the courier.
-    waker: Option<Waker>,
-    in_memory: u64,
-    on_disk: u64,
-    /// The latest flush for which the courier has done what it can.
-    answered: Ticket,
-    /// The latest flush after which nothing was left.
-    emptied: Ticket,
-    latest_was_given_up: bool,
-    has_ended: bool,
-
-    // Written by both.
-    status: SinkStatus,
-    given_up_and_told: u64,
-}
-
-#[derive(Default)]
-struct Mailbox {
-    mail: Mutex<Mail>,
-    changed: Condvar,
-}
-
-impl Mailbox {
-    fn lock(&self) -> MutexGuard<'_, Mail> {
-        lock(&self.mail)
-    }
-
-    /// Changes the mail, and wakes whoever waits for that.
-    fn post<T>(&self, change: impl FnOnce(&mut Mail) -> T) -> T {
-        let mut mail = self.lock();
-        let result = change(&mut mail);
-        let waker = mail.waker.take();
-        drop(mail);
-        self.changed.notify_all();
-        waker.into_iter().for_each(Waker::wake);
-        result
-    }
-
-    fn wait(
-        &self,
-        deadline: Option<Instant>,
-        is_ready: impl Fn(&Mail) -> bool,
-    ) -> MutexGuard<'_, Mail> {
-        let waits = |mail: &mut Mail| !is_ready(mail);
-        match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
-            Some(left) => {
-                let woken = self.changed.wait_timeout_while(self.lock(), left, waits);
-                woken.unwrap_or_else(PoisonError::into_inner).0
-            }
-            None => {
-                self.changed.wait_while(self.lock(), waits).unwrap_or_else(PoisonError::into_inner)
-            }
-        }
-    }
-}
 
 pub(super) struct Queue(Arc<Mailbox>);
 
@@ -257,8 +156,4 @@ pub(super) fn stop(queues: &[Queue], deadline: Instant) -> bool {
 /// The moment that leaves one in `parts` of the time until `deadline`, and at most `margin`.
 fn shortly_before(deadline: Instant, parts: u32, margin: Duration) -> Instant {
     deadline - (deadline.saturating_duration_since(Instant::now()) / parts).min(margin)
-}
-
-fn windows(count: u64) -> String {
-    format!("{count} window{}", if count == 1 { "" } else { "s" })
 }

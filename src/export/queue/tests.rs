@@ -1,6 +1,7 @@
 use crossbeam::channel::{Receiver, unbounded};
 
 use super::*;
+use crate::export::SinkError;
 use crate::export::sink::Retry;
 use crate::profile::testing::profile_of;
 

@@ -1,6 +1,6 @@
 //! What people see: pages of text and tables, messages, and progress.
 //!
-//! Names come from files that anyone may have written, so all text passes through `text::escape`.
+//! Names come from files that anyone may have written, so all text is escaped by `text`.
 
 mod page;
 mod progress;
@@ -34,5 +34,5 @@ fn tell(label: &str, style: Style, message: impl Display) {
 }
 
 pub fn print_json(value: &serde_json::Value) -> Result<()> {
-    Destination::Stdout.write(|out| writeln!(out, "{value:#}"))
+    Destination::Stdout.write(|out| writeln!(out, "{}", text::escape_json(&format!("{value:#}"))))
 }

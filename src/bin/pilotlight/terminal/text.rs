@@ -2,19 +2,33 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// Spells out whatever would steer a terminal or reorder a line.
+/// Whether it would steer a terminal or reorder a line.
+fn is_harmful(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out the harmful characters.
 pub fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
+    replace(text, |character| is_harmful(character).then(|| character.escape_default().to_string()))
+}
+
+/// Likewise for those that JSON allows in a string. The value stays the same.
+pub fn escape_json(json: &str) -> String {
+    let is_left = |character| character > '~' && is_harmful(character);
+    replace(json, |character| {
+        is_left(character).then(|| format!("\\u{:04x}", u32::from(character)))
+    })
+}
+
+fn replace(text: &str, spelling: impl Fn(char) -> Option<String>) -> String {
+    let mut replaced = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control()
-            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
-            escaped.extend(character.escape_default());
-        } else {
-            escaped.push(character);
+        match spelling(character) {
+            Some(spelling) => replaced.push_str(&spelling),
+            None => replaced.push(character),
         }
     }
-    escaped
+    replaced
 }
 
 pub fn width(text: &str) -> usize {
@@ -59,6 +73,7 @@ mod tests {
 
     #[test]
     fn escapes_are_spelled_out() {
+        assert_eq!(escape_json("[\n\"é\u{9b}\u{202e}\"]"), "[\n\"é\\u009b\\u202e\"]");
         assert_eq!(escape("é\x1b[2J\n\u{9b}\u{202e}"), r"é\u{1b}[2J\n\u{9b}\u{202e}");
     }
 
