@@ -174,3 +174,19 @@ fn wall_clock_time_is_served_if_it_is_recorded() {
     let (_process, address) = serving(host("exit").set("LISTEN", 0));
     assert!(text(&address, "/wall?seconds=1").contains("PROFILES"));
 }
+
+#[test]
+fn callers_that_hang_up_leave_their_places_to_others() {
+    let (mut process, address) = serving(host("plain").set("LISTEN", 0));
+    let ask = |_| {
+        let mut stream = TcpStream::connect(&address).unwrap();
+        write!(stream, "GET /profile?seconds=300 HTTP/1.1\r\nHost: a\r\n\r\n").unwrap();
+        stream
+    };
+    let is_answered_with = |status| get(&address, "/profile?seconds=1", "").0.contains(status);
+    let callers = Vec::from_iter((0..17).map(ask));
+    process.wait_until("a refusal", |_| is_answered_with("http/1.1 503"));
+    drop(callers);
+    process.wait_until("a free place", |_| is_answered_with("http/1.1 200"));
+    process.finish();
+}

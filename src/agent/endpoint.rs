@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Agent, Error, metrics};
 use crate::export::settings::Secret;
 use crate::profile::{Kind, Profile};
-use crate::pull::{Endpoint, Metric, Source};
+use crate::pull::{Endpoint, IsWanted, Metric, Source};
 
 impl Agent {
     /// The `/debug/pprof` pages, to mount in your own axum or tower server. While the agent is not
@@ -36,22 +36,35 @@ impl Served {
         Ok(profile)
     }
 
-    fn heap_change(&self, duration: Duration) -> Result<Profile, Error> {
+    fn heap_change(&self, duration: Duration, is_wanted: IsWanted<'_>) -> Result<Profile, Error> {
         let mut before = self.agent.profile(Kind::Heap, Duration::ZERO)?;
         before.clear_values(|value_type| !value_type.is_level());
-        let change = self.agent.profile(Kind::Heap, duration)?.diff(&before);
+        let change = self.agent.running()?.profile(Kind::Heap, duration, is_wanted)?.diff(&before);
         change.map_err(|error| Error::new(super::ErrorKind::System, error))
     }
 }
 
 impl Source for Served {
-    fn heap(&self, change_in: Option<Duration>) -> Result<Profile, String> {
-        let profile = change_in.map_or_else(|| self.heap_so_far(), |time| self.heap_change(time));
+    fn heap(
+        &self,
+        change_in: Option<Duration>,
+        is_wanted: IsWanted<'_>,
+    ) -> Result<Profile, String> {
+        let profile =
+            change_in.map_or_else(|| self.heap_so_far(), |time| self.heap_change(time, is_wanted));
         profile.map_err(|error| error.to_string())
     }
 
-    fn record(&self, kind: Kind, duration: Duration) -> Result<Profile, String> {
-        self.agent.profile(kind, duration).map_err(|error| error.to_string())
+    fn record(
+        &self,
+        kind: Kind,
+        duration: Duration,
+        is_wanted: IsWanted<'_>,
+    ) -> Result<Profile, String> {
+        self.agent
+            .running()
+            .and_then(|running| running.profile(kind, duration, is_wanted))
+            .map_err(|error| error.to_string())
     }
 
     fn history(&self, kind: Kind) -> Result<Profile, String> {

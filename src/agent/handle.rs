@@ -91,7 +91,7 @@ impl Agent {
     ///
     /// If the agent is not running, or does not record that kind.
     pub fn profile(&self, kind: Kind, duration: Duration) -> Result<Profile, Error> {
-        self.running()?.profile(kind, duration)
+        self.running()?.profile(kind, duration, &|| true)
     }
 
     pub(super) fn state(&self) -> State {

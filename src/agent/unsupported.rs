@@ -70,7 +70,12 @@ impl Running {
         match *self {}
     }
 
-    pub(super) fn profile(&self, _: Kind, _: Duration) -> Result<Profile, Error> {
+    pub(super) fn profile(
+        &self,
+        _: Kind,
+        _: Duration,
+        _: &dyn Fn() -> bool,
+    ) -> Result<Profile, Error> {
         match *self {}
     }
 }

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
-use super::fork;
 use super::inherit::ClosedInChildren;
 use super::task::{TASKS, ThreadId};
 
@@ -61,7 +60,7 @@ pub(crate) struct OwnMemory(ClosedInChildren<File>);
 impl OwnMemory {
     pub(crate) fn open() -> io::Result<Self> {
         // The process's own file stops working when its main thread ends.
-        fork::postponed(|| File::open("/proc/thread-self/mem").map(ClosedInChildren::new).map(Self))
+        ClosedInChildren::open(|| File::open("/proc/thread-self/mem")).map(Self)
     }
 
     /// Returns how many bytes could be read, which are fewer where a mapping ends.

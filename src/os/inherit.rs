@@ -3,12 +3,14 @@
 //! `O_CLOEXEC` does nothing for a child that never calls `exec`. A daemon would hold its parent's
 //! port for good, or a view of its parent's memory that outlasts the dropping of its privileges.
 
+use std::io;
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::fork::ChildHook;
+use super::fork::{self, ChildHook};
 
 const NONE: RawFd = -1;
 
@@ -17,10 +19,11 @@ static DESCRIPTORS: [AtomicI32; 8] = [const { AtomicI32::new(NONE) }; 8];
 
 /// Owns a descriptor that `fork` closes in the child. Only an agent thread may hold it: those do
 /// not exist in the child, so nothing there uses or closes the descriptor again.
-pub(crate) struct ClosedInChildren<T: AsRawFd>(T);
+pub(crate) struct ClosedInChildren<T: AsRawFd>(ManuallyDrop<T>);
 
 impl<T: AsRawFd> ClosedInChildren<T> {
-    pub(crate) fn new(owner: T) -> Self {
+    /// No fork comes between `open`, which must be brief, and the noting of its descriptor.
+    pub(crate) fn open(open: impl FnOnce() -> io::Result<T>) -> io::Result<Self> {
         extern "C" fn close_all() {
             let held = DESCRIPTORS.iter().map(|place| place.swap(NONE, SeqCst));
             for descriptor in held.filter(|&descriptor| descriptor != NONE) {
@@ -30,8 +33,11 @@ impl<T: AsRawFd> ClosedInChildren<T> {
         }
         static HOOK: ChildHook = ChildHook::new(close_all);
         HOOK.register();
-        replace(NONE, owner.as_raw_fd());
-        Self(owner)
+        fork::postponed(|| {
+            let owner = open()?;
+            replace(NONE, owner.as_raw_fd());
+            Ok(Self(ManuallyDrop::new(owner)))
+        })
     }
 }
 
@@ -50,7 +56,11 @@ impl<T: AsRawFd> Deref for ClosedInChildren<T> {
 
 impl<T: AsRawFd> Drop for ClosedInChildren<T> {
     fn drop(&mut self) {
-        replace(self.0.as_raw_fd(), NONE);
+        fork::postponed(|| {
+            replace(self.0.as_raw_fd(), NONE);
+            // SAFETY: it is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.0) };
+        });
     }
 }
 
@@ -60,7 +70,7 @@ mod tests {
 
     #[test]
     fn a_child_has_none_of_them() {
-        let open = || ClosedInChildren::new(std::fs::File::open("/dev/null").unwrap());
+        let open = || ClosedInChildren::open(|| std::fs::File::open("/dev/null")).unwrap();
         let files = [open(), open()];
         // SAFETY: the child makes only system calls.
         let status = unsafe {

@@ -14,7 +14,7 @@ use http::{Method, Request, StatusCode, Uri};
 
 use super::response::{self, Body, HTML, Response, TEXT};
 use super::work::Workers;
-use super::{Source, access, index, metrics};
+use super::{IsWanted, Source, access, index, metrics};
 use crate::profile::Kind;
 use crate::report::FlameGraph;
 
@@ -86,15 +86,19 @@ impl Endpoint {
             view @ ("profile" | "wall") => match duration(&request.uri) {
                 Ok(time) => {
                     let kind = if view == "wall" { Kind::Wall } else { kind };
-                    recordings.run(move || Ok(response::file(&source.record(kind, time)?))).await
+                    recordings
+                        .run(move |is_wanted| {
+                            Ok(response::file(&source.record(kind, time, is_wanted)?))
+                        })
+                        .await
                 }
                 Err(message) => response::error(StatusCode::BAD_REQUEST, &message),
             },
             view @ ("heap" | "allocs") => match change_in(&request.uri) {
                 Ok(time) => {
                     let shown = if view == "heap" { "inuse_space" } else { "alloc_space" };
-                    let job = move || {
-                        let mut profile = source.heap(time)?;
+                    let job = move |is_wanted: IsWanted<'_>| {
+                        let mut profile = source.heap(time, is_wanted)?;
                         profile.header_mut().default_sample_type = shown.into();
                         Ok(response::file(&profile))
                     };
@@ -102,10 +106,12 @@ impl Endpoint {
                 }
                 Err(message) => response::error(StatusCode::BAD_REQUEST, &message),
             },
-            "history" => history_jobs.run(move || Ok(response::file(&source.history(kind)?))).await,
+            "history" => {
+                history_jobs.run(move |_| Ok(response::file(&source.history(kind)?))).await
+            }
             "flamegraph" => {
                 let page = move || Ok(FlameGraph::new(&source.history(kind)?).to_html());
-                history_jobs.run(move || page().map(|page| response::ok(HTML, page))).await
+                history_jobs.run(move |_| page().map(|page| response::ok(HTML, page))).await
             }
             _ => {
                 let message = "unknown profile: there are profile, wall, heap, allocs, history, flamegraph and metrics";

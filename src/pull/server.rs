@@ -107,12 +107,17 @@ fn run(address: SocketAddr, endpoint: Endpoint, shared: &Shared) -> io::Result<(
     Ok(())
 }
 
+fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let listener = std::net::TcpListener::bind(address)?;
+    listener.set_nonblocking(true)?;
+    TcpListener::from_std(listener)
+}
+
 async fn listen(address: SocketAddr, shared: &Shared) -> ClosedInChildren<TcpListener> {
     let mut pause = Duration::from_millis(100);
     loop {
-        match TcpListener::bind(address).await {
+        match ClosedInChildren::open(|| bind(address)) {
             Ok(listener) => {
-                let listener = ClosedInChildren::new(listener);
                 shared.lock().listening = Some(listener.local_addr());
                 return listener;
             }

@@ -13,8 +13,18 @@ struct Canned {
 }
 
 impl Source for Canned {
-    fn record(&self, _: Kind, duration: Duration) -> Result<Profile, String> {
-        let _ = self.gate.recv();
+    fn record(
+        &self,
+        _: Kind,
+        duration: Duration,
+        is_wanted: IsWanted<'_>,
+    ) -> Result<Profile, String> {
+        while is_wanted()
+            && self
+                .gate
+                .recv_timeout(Duration::from_millis(5))
+                .is_err_and(|error| error.is_timeout())
+        {}
         Ok(profile_of(&[&format!("main {}", duration.as_secs())]))
     }
 
@@ -22,7 +32,7 @@ impl Source for Canned {
         Err("the agent has stopped".into())
     }
 
-    fn heap(&self, change_in: Option<Duration>) -> Result<Profile, String> {
+    fn heap(&self, change_in: Option<Duration>, _: IsWanted<'_>) -> Result<Profile, String> {
         Ok(profile_of(&[&format!("main {}", change_in.map_or(1000, |time| time.as_secs()))]))
     }
 

@@ -6,6 +6,7 @@ use http::StatusCode;
 use http::header::RETRY_AFTER;
 use tokio::sync::{Semaphore, oneshot};
 
+use super::IsWanted;
 use super::response::{self, Response};
 use crate::os;
 
@@ -19,9 +20,10 @@ impl Workers {
         Self(Arc::new(Semaphore::new(limit)))
     }
 
+    /// The job can ask whether its caller still waits.
     pub(super) async fn run(
         &self,
-        job: impl FnOnce() -> Result<Response, String> + Send + 'static,
+        job: impl FnOnce(IsWanted<'_>) -> Result<Response, String> + Send + 'static,
     ) -> Response {
         let unavailable = |message: &str| response::error(StatusCode::SERVICE_UNAVAILABLE, message);
         let Ok(permit) = Arc::clone(&self.0).try_acquire_owned() else {
@@ -29,7 +31,7 @@ impl Workers {
         };
         let (sender, outcome) = oneshot::channel();
         let started = os::thread::spawn(c"pilotlight-job", move || {
-            let outcome = job();
+            let outcome = job(&|| !sender.is_closed());
             drop(permit);
             let _ = sender.send(outcome);
         });

@@ -127,8 +127,8 @@ impl Threads {
 
     /// A full ring or the end of a window wakes the worker early, and must not multiply that cost.
     fn may_read_process_clock(&mut self) -> bool {
-        let may =
-            self.is_few() || self.process_clock_read_at.elapsed() >= pace::per_threads(self.len());
+        let may = self.is_few()
+            || self.process_clock_read_at.elapsed() >= pace::per_threads(self.len()) / 2;
         if may {
             self.process_clock_read_at = Instant::now();
         }

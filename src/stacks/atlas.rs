@@ -66,10 +66,10 @@ impl Atlas {
         }
     }
 
-    /// How soon to follow the loader again, if it has only just had news.
+    /// How soon to follow the loader again, while unknown code cannot wake the worker.
     pub(crate) fn wanted_within(&self) -> Option<Duration> {
         let left = self.deaf_until?.saturating_duration_since(Instant::now());
-        Some(left).filter(|&left| left <= DEAF_AFTER_NEWS)
+        Some(left.min(DEAF_AFTER_NEWS))
     }
 
     pub(crate) fn tables(&self) -> &Arc<Tables> {

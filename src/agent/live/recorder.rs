@@ -1,8 +1,8 @@
 //! Cuts what the samplers take into profiles: windows, their history, and recordings on demand.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::Sender;
@@ -23,6 +23,7 @@ const LINES_FOR_A_DUMP: Duration = Duration::from_millis(300);
 struct Recording {
     kind: Kind,
     stretch: Stretch,
+    caller: Weak<()>,
     done: Sender<Profile>,
 }
 
@@ -68,6 +69,7 @@ impl Recorder {
 
     /// Ends the recordings and the window whose time is up.
     pub(super) fn end_what_is_due(&mut self, now: Instant) {
+        self.recordings.retain(|recording| recording.caller.strong_count() > 0);
         if self.recordings.iter().any(|recording| recording.stretch.is_over(now)) {
             self.settle();
             self.hand_over_recordings(None, |stretch| stretch.is_over(now));
@@ -83,10 +85,16 @@ impl Recorder {
         self.hand_over_recordings(Some(lines_by), |_| true);
     }
 
-    pub(super) fn record(&mut self, kind: Kind, duration: Duration, done: Sender<Profile>) {
+    pub(super) fn record(
+        &mut self,
+        kind: Kind,
+        duration: Duration,
+        caller: Weak<()>,
+        done: Sender<Profile>,
+    ) {
         self.settle();
         let stretch = Stretch::new(self.window.reached, duration);
-        self.recordings.push(Recording { kind, stretch, done });
+        self.recordings.push(Recording { kind, stretch, caller, done });
     }
 
     /// Submits a snapshot of each kind.
@@ -145,7 +153,7 @@ impl Recorder {
         lines_by: Option<Instant>,
         is_done: impl Fn(&Stretch) -> bool,
     ) {
-        for Recording { kind, stretch, done } in
+        for Recording { kind, stretch, done, .. } in
             self.recordings.extract_if(.., |recording| is_done(&recording.stretch))
         {
             let keep_up = &mut || self.samplers.keep_up();

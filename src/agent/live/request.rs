@@ -1,7 +1,7 @@
 //! What the worker and the host's threads share, and what they say to each other.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::Sender;
@@ -57,6 +57,8 @@ pub(super) enum Request {
         done: Sender<Vec<Recent>>,
     },
     Record {
+        /// The recording is dropped if this has gone.
+        caller: Weak<()>,
         kind: Kind,
         duration: Duration,
         done: Sender<Profile>,

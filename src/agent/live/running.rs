@@ -175,9 +175,19 @@ impl Running {
         &self,
         kind: Kind,
         duration: Duration,
+        is_wanted: &dyn Fn() -> bool,
     ) -> Result<Profile, Error> {
+        const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
         self.check_recorded(kind)?;
-        self.send(|done| Request::Record { kind, duration, done }).recv().map_err(|_| stopped())
+        let waiting = Arc::new(());
+        let caller = Arc::downgrade(&waiting);
+        let answer = self.send(|done| Request::Record { kind, duration, caller, done });
+        loop {
+            match answer.recv_timeout(BETWEEN_LOOKS) {
+                Err(RecvTimeoutError::Timeout) if is_wanted() => {}
+                answer => return answer.map_err(|_| stopped()),
+            }
+        }
     }
 
     fn recent(&self, kinds: Vec<Kind>) -> Result<Vec<Recent>, Error> {

@@ -75,8 +75,8 @@ impl Worker {
                         let _ = done.send(());
                     }
                     Request::Recent { kinds, done } => _ = done.send(self.recorder.recent(&kinds)),
-                    Request::Record { kind, duration, done } => {
-                        self.recorder.record(kind, duration, done);
+                    Request::Record { kind, duration, caller, done } => {
+                        self.recorder.record(kind, duration, caller, done);
                     }
                     Request::HeapSoFar(done) => _ = done.send(self.recorder.heap_so_far()),
                 }

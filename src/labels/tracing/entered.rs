@@ -31,7 +31,8 @@ struct Entry {
 
 impl Entry {
     fn has_put(&self, labels: (SetId, Link)) -> bool {
-        self.own == labels || self.earlier.contains(&labels)
+        // Past the bound it cannot be known, and labels that end early do less harm than ones that stay.
+        self.own == labels || self.earlier.contains(&labels) || self.earlier.len() == MOST_EARLIER
     }
 
     fn outer(&self) -> (SetId, Link) {
@@ -74,10 +75,10 @@ pub(super) fn amend(span: &Id, labels: &Labels) {
         let is_in_force = |last: &&mut Entry| last.span == *span && last.has_put(local::peek());
         if let Some(last) = entered.last_mut().filter(is_in_force) {
             local::swap(&mut Labels::current().with(labels));
-            if last.earlier.len() == MOST_EARLIER {
-                last.earlier.remove(1);
+            let before = std::mem::replace(&mut last.own, local::peek());
+            if !last.has_put(before) {
+                last.earlier.push(before);
             }
-            last.earlier.push(std::mem::replace(&mut last.own, local::peek()));
         }
     });
 }

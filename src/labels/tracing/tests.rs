@@ -90,6 +90,13 @@ fn a_field_recorded_in_a_future_with_the_spans_own_labels_leaves_nothing_behind(
         let record = async { _ = span.record("a", 1) };
         let task = span.in_scope(|| record.with_current_labels()).instrument(span.clone());
         assert_eq!(poll(pin!(task)), Poll::Ready(()));
+        assert_eq!(now(), "");
+        span.in_scope(|| {
+            let record =
+                |values: std::ops::Range<u32>| values.for_each(|n| _ = span.record("a", n));
+            record(0..20);
+            assert_eq!(poll(pin!(async { record(20..40) }.with_current_labels())), Poll::Ready(()));
+        });
     });
 }
 

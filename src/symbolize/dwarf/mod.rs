@@ -2,7 +2,7 @@
 //!
 //! An address leads through the image's [`Directory`] to a unit, through that unit's [`Outline`]
 //! to one function's entry and a checkpoint in the line program, and only those are parsed. The
-//! two indexes are all that is kept between lookups.
+//! two indexes are kept between lookups, with a [`Memo`] of the names that were read.
 
 mod companion;
 mod directory;
@@ -20,6 +20,7 @@ use directory::Directory;
 use functions::Functions;
 use lines::LineTable;
 use lookup::Lookup;
+use memo::Memo;
 use outline::{Outline, Outlines};
 use reader::{Flavor, Sections};
 use unit::Units;
@@ -129,6 +130,7 @@ impl DwarfIndex {
                 group.iter().map(|&(_, index)| query.addresses[index]).collect();
             let start = group[0].0;
             let (mut kept, allowance) = (self.outlines.take(start), &context.budget.outlines);
+            let was_split = kept.as_ref().map(|outline| outline.is_split);
             let unit = units.parse_again(start, kept.as_ref().map(|it| &*it.abbreviations));
             let found = unit.map_err(Fault::from).and_then(|unit| {
                 let program = kept.as_ref().and_then(|outline| outline.program.clone());
@@ -153,12 +155,18 @@ impl DwarfIndex {
                         look_up(Functions { units: &units, unit: &unit, code }, false)
                     })
             });
-            // What was read after a failure may be cut short.
-            if reading.has_failed() {
-                break;
+            // What was read after a failure, or without the supplement, may be cut short.
+            let is_whole =
+                !reading.has_failed() && self.supplement.is_some() == supplement.is_some();
+            if let Some(mut outline) = kept.filter(|it| is_whole || was_split == Some(it.is_split))
+            {
+                if !is_whole {
+                    outline.memo = Memo::default();
+                }
+                self.outlines.keep(start, outline, allowance);
             }
-            kept.into_iter().for_each(|outline| self.outlines.keep(start, outline, allowance));
             match found {
+                _ if reading.has_failed() => break,
                 Ok(found) => {
                     group.iter().zip(found).for_each(|(&(_, at), it)| query.frames[at] = it)
                 }
