@@ -92,7 +92,13 @@ fn portable_wall_clock_time_adds_up_under_stacks_that_are_right_or_marked() {
         });
     }
     if is_emulated {
-        wall.only(|stack| stack.label("state") == "sleeping")
-            .assert_share("marked", 1.0, is_marked);
+        // A thread that wakes while it is looked at has no stack at all.
+        let is_unseen =
+            |stack: &Stack| stack.marker == Some(Marker::Unsampled) && stack.functions.is_empty();
+        wall.only(|stack| stack.label("state") == "sleeping").assert_share(
+            "marked",
+            1.0,
+            |stack| is_marked(stack) || is_unseen(stack),
+        );
     }
 }

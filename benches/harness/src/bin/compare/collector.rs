@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::spawn;
 
 pub struct Collector {
-    pub url: String,
+    url: String,
     pushes: Arc<AtomicUsize>,
 }
 
@@ -24,6 +24,11 @@ impl Collector {
             }
         });
         Self { url, pushes }
+    }
+
+    /// What tells a subject to push here.
+    pub fn variable(&self) -> (&str, &str) {
+        ("COLLECTOR", &self.url)
     }
 
     pub fn pushes(&self) -> usize {

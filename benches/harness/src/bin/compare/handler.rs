@@ -20,13 +20,16 @@ pub fn compare() -> f64 {
         }
     }
 
-    println!("| Handler | Depth 32 | Depth 128 | The service's stacks | Their 99th percentile |");
-    println!("|---|---|---|---|---|");
-    let mut rows = Vec::new();
-    for (subject, times) in &mut subjects {
+    for (subject, _) in &mut subjects {
         if let [sent, recorded] = subject.ask("check")[..] {
             assert!(recorded >= sent, "{} recorded {recorded} of {sent} stacks", subject.name);
         }
+    }
+
+    println!("| Handler | Depth 32 | Depth 128 | The service's stacks | Their 99th percentile |");
+    println!("|---|---|---|---|---|");
+    let mut rows = Vec::new();
+    for (subject, times) in &subjects {
         let columns = times.each_ref().map(|times| Values::from_iter(times.iter().copied()));
         let decimals = if rows.is_empty() { 2 } else { 1 };
         let medians = columns.each_ref().map(|column| column.show(decimals, "µs")).join(" | ");

@@ -35,7 +35,7 @@ pub fn compare() {
 
 /// In percent, for each two seconds.
 fn changes_in_a_pair(is_on: bool, collector: &Collector) -> Vec<[f64; 2]> {
-    let mut pair = [(); 2].map(|()| Subject::spawn(OURS, "service", Some(&collector.url)));
+    let mut pair = [(); 2].map(|()| Subject::spawn(OURS, "service", [collector.variable()]));
     if is_on {
         pair[1].ask("start");
     }

@@ -2,6 +2,7 @@
 
 mod collector;
 mod delivery;
+mod growth;
 mod handler;
 mod latency;
 mod subject;
@@ -13,6 +14,7 @@ fn main() {
         match section.as_str() {
             "handler" => handler_nanos = Some(handler::compare()),
             "windows" => windows::compare(handler_nanos),
+            "growth" => growth::measure(),
             "latency" => latency::compare(),
             _ => panic!("there is no section {section}"),
         }

@@ -31,13 +31,17 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn spawn((name, program): Profiler, mode: &str, collector: Option<&str>) -> Self {
+    pub fn spawn<'a>(
+        (name, program): Profiler,
+        mode: &str,
+        variables: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut child = Command::new(std::env::current_exe().unwrap().with_file_name(program))
             .arg(mode)
             .env("FOLDER", folder.path())
             .env("NO_PROXY", "127.0.0.1")
-            .envs(collector.map(|url| ("COLLECTOR", url)))
+            .envs(variables)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

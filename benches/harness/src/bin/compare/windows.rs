@@ -78,8 +78,8 @@ impl Run {
     /// Takes as long as a window.
     fn start(profiler: Profiler) -> Self {
         let collector = [PUSHING, PYROSCOPE].contains(&profiler).then(Collector::start);
-        let url = collector.as_ref().map(|collector| &*collector.url);
-        let subject = Subject::spawn(profiler, "service", url);
+        let subject =
+            Subject::spawn(profiler, "service", collector.as_ref().map(Collector::variable));
         let mut run = Self { subject, collector, readings: Vec::new() };
         run.serve(WINDOW / 2);
         run.read();
