@@ -22,7 +22,7 @@ fn main() {
     }
     let folder = tempfile::tempdir().unwrap();
     build_images(folder.path(), CASES[2].1 * 10);
-    println!("| Scaling | Few | CPU | Many | CPU | Ratio |\n|---|---|---|---|---|---|");
+    println!("| Ten times the | Few | CPU | Many | CPU | Ratio |\n|---|---|---|---|---|---|");
     for (what, few) in CASES {
         let run = |count: usize| {
             let mut child = Command::new(env::current_exe().unwrap());
