@@ -32,7 +32,7 @@ impl UnpackedSections {
         file: &ElfFile,
         names: impl Iterator<Item = &'static str>,
         limit: u64,
-        reading: &Reading<'_>,
+        reading: &Reading,
     ) -> Result<Self, ImageError> {
         let compressed: Vec<_> = names
             .filter_map(|name| match file.section(name) {
@@ -69,7 +69,7 @@ impl Unpacked {
         mut stream: impl Read,
         size: u64,
         limit: u64,
-        reading: &Reading<'_>,
+        reading: &Reading,
     ) -> Result<(Self, u64), ImageError> {
         // Compressing again is worth its time only where the memory matters.
         let mut packer = (size > limit / 64).then(|| Compress::new(Compression::fast(), false));
@@ -119,7 +119,7 @@ fn decompress<'a>(
     file: &'a ElfFile,
     section: &Section,
     limit: u64,
-    reading: &'a Reading<'a>,
+    reading: &'a Reading,
 ) -> Result<(u64, Box<dyn Read + 'a>), ImageError> {
     use object::LittleEndian as LE;
     use object::elf::{CompressionHeader64, ELFCOMPRESS_ZLIB, ELFCOMPRESS_ZSTD};
@@ -199,7 +199,7 @@ fn zstd_frames<'a>(_: impl BufRead, _: u64) -> Result<Box<dyn Read + 'a>, ImageE
 pub(crate) fn mini_debug_info(
     file: &ElfFile,
     limit: u64,
-    reading: &Reading<'_>,
+    reading: &Reading,
 ) -> Result<Option<ElfFile>, ImageError> {
     let Some(section) = file.section(".gnu_debugdata") else { return Ok(None) };
     let bytes = super::xz::decompress(reading.stream(file, section.offset, section.size), limit)?;
@@ -210,7 +210,7 @@ pub(crate) fn mini_debug_info(
 pub(crate) fn mini_debug_info(
     file: &ElfFile,
     _: u64,
-    _: &Reading<'_>,
+    _: &Reading,
 ) -> Result<Option<ElfFile>, ImageError> {
     file.section(".gnu_debugdata").map_or(Ok(None), |_| Err(ImageError::Compression))
 }
@@ -226,7 +226,7 @@ mod tests {
         // The second half does not compress.
         let mut plain: Vec<u8> = (0..400_000).map(|at| (at / 7 % 251) as u8).collect();
         plain.extend((0..300_001).map(|_| random.u8(..)));
-        let reading = Reading::new(&|| {}, None);
+        let reading = Reading::new(None);
         let read = |limit| Unpacked::read(&plain[..], plain.len() as u64, limit, &reading);
         assert!(matches!(read(300_000), Err(ImageError::TooLarge)));
         let (section, bytes) = read(400_000).unwrap();

@@ -28,6 +28,8 @@ pub(crate) use loaded::{ImageId, ImageKind, LoadedImage};
 #[cfg(sampling)]
 pub(crate) use loader::{Change, Loader, copy_from_memory};
 pub(crate) use paged::PagedSection;
+#[cfg(all(test, sampling))]
+pub(crate) use reading::BEFORE_READ;
 pub(crate) use reading::Reading;
 pub(crate) use search::Search;
 pub(crate) use source::Stamp;

@@ -23,7 +23,7 @@ const MAX_STRING: u64 = 16 << 10;
 pub(crate) struct PagedSection<'a> {
     backing: Backing<'a>,
     size: u64,
-    reading: &'a Reading<'a>,
+    reading: &'a Reading,
     cache: RefCell<Cache>,
 }
 
@@ -48,11 +48,7 @@ impl Cache {
 
 impl<'a> PagedSection<'a> {
     /// The bytes as they are in the file. A section that is absent reads as empty.
-    pub(crate) fn new(
-        file: &'a ElfFile,
-        section: Option<&Section>,
-        reading: &'a Reading<'a>,
-    ) -> Self {
+    pub(crate) fn new(file: &'a ElfFile, section: Option<&Section>, reading: &'a Reading) -> Self {
         let section = section.filter(|section| section.has_bytes && !section.compressed);
         let (offset, size) = section.map_or((FileOffset(0), 0), |it| (it.offset, it.size));
         Self::backed_by(Backing::File(file, offset), size, reading)
@@ -63,7 +59,7 @@ impl<'a> PagedSection<'a> {
         file: &'a ElfFile,
         unpacked: &'a UnpackedSections,
         name: &str,
-        reading: &'a Reading<'a>,
+        reading: &'a Reading,
     ) -> Self {
         match unpacked.get(name) {
             Some(section) => Self::backed_by(Backing::Unpacked(section), section.size(), reading),
@@ -71,7 +67,7 @@ impl<'a> PagedSection<'a> {
         }
     }
 
-    fn backed_by(backing: Backing<'a>, size: u64, reading: &'a Reading<'a>) -> Self {
+    fn backed_by(backing: Backing<'a>, size: u64, reading: &'a Reading) -> Self {
         let cache =
             Cache { pages: [NO_PAGE; (CACHE / PAGE) as usize], bytes: Vec::new(), run: 0..0 };
         Self { backing, size, reading, cache: RefCell::new(cache) }

@@ -1,4 +1,4 @@
-//! One stretch of reading files, which may be long.
+//! The deadline and the first error of one lookup in an image's files.
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, Read};
@@ -6,20 +6,23 @@ use std::time::Instant;
 
 use super::{ElfFile, FileOffset, ImageError};
 
-/// Every page that is read passes through here. So this is where long work lets its thread attend
-/// to other duties, where it is cut short, and where a failed read is noted for parsers that have
-/// no way to pass it on.
-pub(crate) struct Reading<'a> {
-    pause: &'a dyn Fn(),
+#[cfg(test)]
+thread_local! {
+    /// Lets a test change a file between two reads.
+    pub(crate) static BEFORE_READ: RefCell<Box<dyn FnMut()>> = RefCell::new(Box::new(|| {}));
+}
+
+/// Every page that is read passes through here. So this is where long work is cut short, and where
+/// a failed read is noted for parsers that have no way to pass it on.
+pub(crate) struct Reading {
     deadline: Option<Instant>,
     failed: Cell<bool>,
     failure: RefCell<Option<ImageError>>,
 }
 
-impl<'a> Reading<'a> {
-    /// `pause` is called every few kilobytes.
-    pub(crate) fn new(pause: &'a dyn Fn(), deadline: Option<Instant>) -> Self {
-        Self { pause, deadline, failed: Cell::new(false), failure: RefCell::new(None) }
+impl Reading {
+    pub(crate) fn new(deadline: Option<Instant>) -> Self {
+        Self { deadline, failed: Cell::new(false), failure: RefCell::new(None) }
     }
 
     /// Runs one short step, unless an earlier one failed or the time is up.
@@ -27,7 +30,8 @@ impl<'a> Reading<'a> {
         if self.failed.get() {
             return None;
         }
-        (self.pause)();
+        #[cfg(test)]
+        BEFORE_READ.with_borrow_mut(|change| change());
         let late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
         let result = if late { Err(ImageError::Late) } else { step() };
         result.map_err(|error| self.fail(error)).ok()
@@ -57,7 +61,7 @@ impl<'a> Reading<'a> {
     }
 
     /// `len` bytes of a file as a stream.
-    pub(super) fn stream(
+    pub(super) fn stream<'a>(
         &'a self,
         file: &'a ElfFile,
         offset: FileOffset,
@@ -68,7 +72,7 @@ impl<'a> Reading<'a> {
 }
 
 struct Stream<'a> {
-    reading: &'a Reading<'a>,
+    reading: &'a Reading,
     file: &'a ElfFile,
     offset: FileOffset,
     left: u64,

@@ -63,7 +63,7 @@ impl Search {
         &self,
         image: &ElfFile,
         path: &Path,
-        reading: &Reading<'_>,
+        reading: &Reading,
     ) -> Option<ElfFile> {
         let (home, link) = (image.path(), DebugLink::of(image));
         let mut places = Vec::new();
@@ -194,7 +194,7 @@ fn read_link(file: &ElfFile, section: &str) -> Option<(PathBuf, Vec<u8>)> {
     Some((String::from_utf8_lossy(&bytes[..end]).into_owned().into(), bytes[end + 1..].to_vec()))
 }
 
-fn crc32(file: &ElfFile, reading: &Reading<'_>) -> Option<u32> {
+fn crc32(file: &ElfFile, reading: &Reading) -> Option<u32> {
     let mut stream = reading.stream(file, FileOffset(0), file.size());
     let mut crc = flate2::Crc::new();
     loop {

@@ -38,8 +38,6 @@ impl ImageFiles {
 pub(super) struct Context<'a> {
     pub budget: &'a Budget,
     pub search: &'a Search,
-    /// Called every few kilobytes of reading.
-    pub pause: &'a dyn Fn(),
     pub wants_lines: bool,
     /// When to leave the debug info alone and make do with names.
     pub deadline: Option<Instant>,
@@ -87,7 +85,7 @@ impl ImageIndex {
         if stamps != self.stamps {
             *self = Self { stamps, ..Self::default() };
         }
-        let reading = Reading::new(context.pause, None);
+        let reading = Reading::new(None);
         let mut trouble = None;
         let names = self.names.get_or_insert_with(|| {
             let names;
@@ -139,7 +137,7 @@ impl Dwarf {
         context: Context<'_>,
         query: Query<'_>,
     ) -> Result<(), ImageError> {
-        let reading = Reading::new(context.pause, context.deadline);
+        let reading = Reading::new(context.deadline);
         let Query { addresses, frames, symbol, interner } = query;
         // No input is known to make the parsers panic. If one does, it costs this image's lines.
         let outcome = catch_unwind(AssertUnwindSafe(|| {

@@ -22,7 +22,7 @@ pub(super) struct Names<'a> {
     tables: Vec<(SymbolTable<'a>, Index<'a>)>,
     image: &'a ElfFile,
     code: Code,
-    reading: &'a Reading<'a>,
+    reading: &'a Reading,
 }
 
 enum Index<'a> {
@@ -35,7 +35,7 @@ impl NameIndex {
     pub(super) fn read(
         files: &ImageFiles,
         allowance: &Allowance,
-        reading: &Reading<'_>,
+        reading: &Reading,
     ) -> (Self, Option<ImageError>) {
         let has_table = files.all().any(ElfFile::has_symbol_table);
         let read_mini = || -> Result<_, ImageError> {
@@ -64,7 +64,7 @@ impl NameIndex {
         &'a self,
         files: &'a ImageFiles,
         addresses: &[CodeOffset],
-        reading: &'a Reading<'a>,
+        reading: &'a Reading,
     ) -> Names<'a> {
         let code = Code::of(&files.image);
         let index = |(table, kept): (SymbolTable<'a>, &'a Option<(SymbolIndex, Charge)>)| {
@@ -87,7 +87,7 @@ impl NameIndex {
 fn tables<'a>(
     files: &'a ImageFiles,
     mini: Option<&'a (ElfFile, Charge)>,
-    reading: &'a Reading<'a>,
+    reading: &'a Reading,
 ) -> Vec<SymbolTable<'a>> {
     let local = files.all().find(|file| file.has_symbol_table()).or(mini.map(|(file, _)| file));
     let mut tables = Vec::from_iter(local.map(|file| SymbolTable::new(file, ".symtab", reading)));

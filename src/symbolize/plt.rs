@@ -30,7 +30,7 @@ enum Target {
     Relocation(u32),
 }
 
-pub(super) fn callee(file: &ElfFile, address: ElfAddress, reading: &Reading<'_>) -> Option<Callee> {
+pub(super) fn callee(file: &ElfFile, address: ElfAddress, reading: &Reading) -> Option<Callee> {
     let section = SECTIONS.iter().filter_map(|name| file.section(name)).find(|section| {
         address.0.checked_sub(section.address.0).is_some_and(|offset| offset < section.size)
     })?;

@@ -20,7 +20,7 @@ pub(super) struct SymbolTable<'a> {
 }
 
 impl<'a> SymbolTable<'a> {
-    pub(super) fn new(file: &'a ElfFile, name: &str, reading: &'a Reading<'a>) -> Self {
+    pub(super) fn new(file: &'a ElfFile, name: &str, reading: &'a Reading) -> Self {
         let symbols = file.section(name);
         let strings = symbols.and_then(|symbols| file.sections().get(symbols.link));
         Self {

@@ -13,7 +13,7 @@ use crate::image::{Cpu, ElfAddress, ElfFile, PagedSection, Reading};
 pub(super) fn entry_point(
     file: &ElfFile,
     address: ElfAddress,
-    reading: &Reading<'_>,
+    reading: &Reading,
 ) -> Option<String> {
     // Elsewhere such a jump is a tail call, and its target another function.
     file.path().as_os_str().to_str().filter(|&path| path == "[vdso]")?;

@@ -63,7 +63,7 @@ fn coverage_percent(file: &ElfFile) -> Option<u64> {
 fn symbols(file: &ElfFile, wanted: Symbols) -> Finding {
     const TOPIC: &str = "symbols";
     let path = file.path().canonicalize().unwrap_or_else(|_| file.path().into());
-    let search = || Search::default().debug_file(file, &path, &Reading::new(&|| {}, None));
+    let search = || Search::default().debug_file(file, &path, &Reading::new(None));
     let debug = (!file.has_dwarf()).then(search).flatten();
     let source = debug.as_ref().unwrap_or(file);
     let place = source.path().display();

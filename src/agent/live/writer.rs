@@ -56,7 +56,7 @@ impl Writer {
             Kind::Heap => heap::draft(stretch, self.heap_interval),
         };
         let (mut profile, images) = draft.finish();
-        self.symbolizer.symbolize(deadline, &mut profile, &images, keep_up);
+        self.symbolizer.symbolize(deadline, &mut profile, &images);
         self.symbolizer.take_notices().iter().for_each(|notice| self.notices.warn(notice));
         if kind == Kind::Heap {
             profile = profile.trim_leaves(heap::is_on_the_way);

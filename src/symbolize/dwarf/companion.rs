@@ -26,7 +26,7 @@ impl Companion {
         file: &ElfFile,
         flavor: Flavor,
         allowance: &Allowance,
-        reading: &Reading<'_>,
+        reading: &Reading,
     ) -> Result<Self, ImageError> {
         let unpacked =
             UnpackedSections::read(file, flavor.section_names(), allowance.room(), reading)?;
@@ -56,11 +56,7 @@ impl Companion {
             .map(|it| (self, it))
     }
 
-    pub(super) fn sections<'a>(
-        &'a self,
-        file: &'a ElfFile,
-        reading: &'a Reading<'a>,
-    ) -> Sections<'a> {
+    pub(super) fn sections<'a>(&'a self, file: &'a ElfFile, reading: &'a Reading) -> Sections<'a> {
         Sections::new(file, &self.unpacked, self.flavor, reading)
     }
 }
@@ -72,7 +68,7 @@ pub(super) struct SplitUnits<'a> {
     /// Where the image and its debug file are.
     pub homes: &'a [&'a Path],
     pub max_unpacked_bytes: u64,
-    pub reading: &'a Reading<'a>,
+    pub reading: &'a Reading,
 }
 
 impl<'a> SplitUnits<'a> {

@@ -70,7 +70,7 @@ impl DwarfIndex {
         file: &ElfFile,
         files: &ImageFiles,
         context: Context<'_>,
-        reading: &Reading<'_>,
+        reading: &Reading,
     ) -> Result<Self, ImageError> {
         let (code, allowance) = (Code::of(&files.image), &context.budget.indexes);
         let room = allowance.room();
@@ -100,7 +100,7 @@ impl DwarfIndex {
     pub(super) fn resolve(
         &mut self,
         (file, files): (&ElfFile, &ImageFiles),
-        (context, reading): (Context<'_>, &Reading<'_>),
+        (context, reading): (Context<'_>, &Reading),
         query: Query<'_>,
     ) {
         let supplement_file = self.supplement.as_ref().and_then(Companion::reopen);

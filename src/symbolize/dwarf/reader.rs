@@ -53,7 +53,7 @@ impl<'a> Sections<'a> {
         file: &'a ElfFile,
         unpacked: &'a UnpackedSections,
         flavor: Flavor,
-        reading: &'a Reading<'a>,
+        reading: &'a Reading,
     ) -> Self {
         let section = |id| match flavor.section_name(id) {
             Some(name) => PagedSection::debug(file, unpacked, name, reading),

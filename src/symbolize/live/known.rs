@@ -102,8 +102,7 @@ impl DebugFile {
                 _ => {}
             },
         }
-        let file =
-            context.search.debug_file(image, image.path(), &Reading::new(context.pause, None));
+        let file = context.search.debug_file(image, image.path(), &Reading::new(None));
         *self =
             file.as_ref().map_or(Self::Absent, |it| Self::Found(it.path().to_owned(), it.stamp()));
         file

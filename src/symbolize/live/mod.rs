@@ -5,11 +5,10 @@ mod notices;
 #[cfg(test)]
 mod tests;
 
-use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use self::known::KnownImage;
 use self::notices::Notices;
@@ -21,7 +20,6 @@ use super::index::Context;
 use crate::image::{BuildId, ImageId, LoadedImage, RuntimeAddress, Search};
 use crate::profile::Profile;
 
-const KEEP_UP_INTERVAL: Duration = Duration::from_millis(20);
 /// A host can load new libraries without end. Beyond this many, those not seen lately are dropped.
 const MAX_IMAGES: usize = 256;
 
@@ -57,7 +55,7 @@ impl Symbolizer {
     }
 
     /// Gives the profile's locations their functions and lines. `images[i]` is the image of its
-    /// i-th mapping. During long work, `keep_up` is called every 20 ms or so.
+    /// i-th mapping.
     ///
     /// Addresses whose debug info was not reached by `deadline` get only names, this once.
     pub(crate) fn symbolize(
@@ -65,23 +63,14 @@ impl Symbolizer {
         deadline: Option<Instant>,
         profile: &mut Profile,
         images: &[Arc<LoadedImage>],
-        keep_up: &mut dyn FnMut(),
     ) {
         if self.level == Symbols::None {
             return;
         }
         self.calls += 1;
-        let (keep_up, due) = (RefCell::new(keep_up), Cell::new(Instant::now() + KEEP_UP_INTERVAL));
-        let pause = || {
-            if Instant::now() >= due.get() {
-                keep_up.borrow_mut()();
-                due.set(Instant::now() + KEEP_UP_INTERVAL);
-            }
-        };
         let search = Search::default();
         let wants_lines = self.level == Symbols::Full;
-        let context =
-            Context { budget: &self.budget, search: &search, pause: &pause, wants_lines, deadline };
+        let context = Context { budget: &self.budget, search: &search, wants_lines, deadline };
 
         // An image has a mapping for each of its executable segments. The program comes first,
         // and so has the first call on the budget.
@@ -120,7 +109,6 @@ impl Symbolizer {
             if !is_final {
                 new.iter().for_each(|&address| self.answers.forget(known.number, address));
             }
-            pause();
         }
         drop(annotator);
         self.answers.end_window(self.budget.answers);

@@ -1,10 +1,12 @@
 //! These drive the symbolizer with libraries that are built here and described as if loaded.
 
+use std::cell::Cell;
 use std::fs;
 use std::process::Command;
+use std::rc::Rc;
 
 use super::*;
-use crate::image::{ElfFile, ImageError, ImageKind, LoadBias};
+use crate::image::{BEFORE_READ, ElfFile, ImageError, ImageKind, LoadBias};
 use crate::profile::{Builder, Mapping, ValueType};
 use crate::symbolize::frame::Interner;
 use crate::symbolize::index::{ImageFiles, ImageIndex};
@@ -54,7 +56,7 @@ impl Library {
             builder.location(Some(mapping), BIAS.0 + address, &[]);
         }
         let mut profile = builder.finish();
-        symbolizer.symbolize(deadline, &mut profile, &[Arc::clone(&self.image)], &mut || {});
+        symbolizer.symbolize(deadline, &mut profile, &[Arc::clone(&self.image)]);
         let chain = |(_, location): (_, crate::profile::Location<'_>)| {
             let names = location.lines.iter().map(|line| profile.function_name(line.function));
             names.collect::<Vec<_>>().join("<")
@@ -203,16 +205,15 @@ fn nothing_is_believed_of_a_file_that_changes_while_it_is_read() {
                 image: library.image.open().unwrap(),
                 debug: ElfFile::open(&path).ok(),
             };
-            let reads = Cell::new(0);
-            let pause = || {
-                reads.set(reads.get() + 1);
-                if reads.get() == fateful {
-                    fs::write(&path, replacement).unwrap();
+            let reads = Rc::new(Cell::new(0));
+            let (counter, path, replacement) = (reads.clone(), path.clone(), replacement.to_vec());
+            BEFORE_READ.set(Box::new(move || {
+                if counter.replace(counter.get() + 1) + 1 == fateful {
+                    fs::write(&path, &replacement).unwrap();
                 }
-            };
+            }));
             let (budget, search) = (&Budget::new(BUDGET), &Search::default());
-            let context =
-                Context { budget, search, pause: &pause, wants_lines: true, deadline: None };
+            let context = Context { budget, search, wants_lines: true, deadline: None };
             let result = ImageIndex::default().resolve(
                 &files,
                 &addresses,

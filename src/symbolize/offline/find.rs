@@ -53,7 +53,7 @@ impl Finder {
             None => self.with_name(path, mapping),
         };
         let mut files = image.map(|image| {
-            let search = || self.search.debug_file(&image, path, &Reading::new(&|| {}, None));
+            let search = || self.search.debug_file(&image, path, &Reading::new(None));
             ImageFiles { debug: (!image.has_dwarf()).then(search).flatten(), image }
         });
         let lacks_dwarf = !files.as_ref().is_ok_and(|files| files.dwarf().is_some());

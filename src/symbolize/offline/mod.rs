@@ -213,8 +213,7 @@ impl Image {
         let addresses: Vec<_> = addresses.map(|address| layout.address(address)).collect();
         let new = answers.missing(number, addresses.iter().flatten().copied());
         if !new.is_empty() {
-            let context =
-                Context { budget, search, pause: &|| {}, wants_lines: true, deadline: None };
+            let context = Context { budget, search, wants_lines: true, deadline: None };
             let resolved = self.index.resolve(files, &new, context, &mut answers.interner)?;
             self.is_complete = resolved.is_complete;
             self.report.note(&resolved);
