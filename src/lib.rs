@@ -23,6 +23,8 @@ pub mod pull;
 pub mod report;
 pub mod symbolize;
 
+#[cfg(feature = "cli")]
+mod cli;
 mod diagnostics;
 mod image;
 mod os;
@@ -34,6 +36,10 @@ mod sampler;
 mod stacks;
 #[cfg(sampling)]
 mod unwind;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main as cli_main;
 
 /// The private parts that the fuzz targets run.
 #[cfg(all(fuzzing, sampling))]

@@ -1,0 +1,61 @@
+//! `pilotlight flamegraph`
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use crate::report::FlameGraph;
+use anyhow::{Context, Result};
+use clap::{Args, ValueHint};
+
+use crate::cli::destination::Destination;
+use crate::cli::input::{Inputs, Request, TimeRange};
+use crate::cli::view::Naming;
+
+#[derive(Args)]
+pub struct Flamegraph {
+    /// The page to write, or - for standard output
+    #[arg(short, long, value_name = "FILE.html", value_hint = ValueHint::FilePath)]
+    output: Destination,
+
+    /// Colour by the change since this file, folder, or time range of the inputs (14:00..14:05)
+    #[arg(long, value_name = "BASE", value_hint = ValueHint::AnyPath)]
+    base: Option<PathBuf>,
+
+    /// Scale the base to the duration of the inputs
+    #[arg(long, requires = "base")]
+    normalize: bool,
+
+    /// The page's title [default: the service]
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+
+    #[command(flatten)]
+    naming: Naming,
+
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+impl Flamegraph {
+    pub fn run(self) -> Result<ExitCode> {
+        let Inputs { paths, options } = &self.inputs;
+        let request = Request { output: self.output.path(), ..Request::default() };
+        let base =
+            self.base.map(|base| options.load_side(&base, TimeRange::default(), paths, &request));
+        let base = base.transpose().context("the base")?.map(|base| base.into_profile());
+        let profile = self.inputs.load(&Request { timeline: true, ..request })?.into_profile();
+
+        let mut graph = FlameGraph::new(&profile)
+            .names(self.naming.names())
+            .sample_index(options.sample_index())?;
+        if let Some(title) = self.title {
+            graph = graph.title(title);
+        }
+        if let Some(base) = &base {
+            graph = graph.base(base, self.normalize)?;
+        }
+        self.output.write(|out| out.write_all(graph.to_html().as_bytes()))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,127 @@
+//! `pilotlight info`
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::process::ExitCode;
+
+use crate::profile::{Label, Marker, Separate};
+use crate::report::{Classes, Coverage, Event, Image};
+use anyhow::Result;
+use clap::Args;
+
+use crate::cli::input::{Apart, Inputs, Part, Request};
+use crate::cli::terminal::{Cell, Column, Page, Table, units};
+
+const MOST_VALUES_LISTED: usize = 6;
+
+#[derive(Args)]
+pub struct Info {
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+impl Info {
+    pub fn run(self) -> Result<ExitCode> {
+        let request = Request {
+            apart: Apart::Everything,
+            separate: vec![Separate::Application],
+            ..Request::default()
+        };
+        let loaded = self.inputs.load(&request)?;
+        let mut page = Page::new();
+        for (index, (part, event)) in loaded.events()?.into_iter().enumerate() {
+            if index > 0 {
+                page.blank();
+            }
+            page.heading(part.summary.describe());
+            page.table(facts(part, event));
+            let classes = Classes::single(event);
+            let images = classes.invert();
+            if !images.is_empty() {
+                page.table(image_table(images, classes.classes()[0].magnitude));
+            }
+        }
+        page.print()?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn facts(part: &Part, event: Event<'_>) -> Table {
+    let (profile, header) = (&part.profile, part.profile.header());
+    let mut table = Table::new([Column::figures(""), Column::text("")]);
+    let mut list = |name: &str, lines: Vec<String>| {
+        for (index, line) in lines.iter().enumerate() {
+            table.row([Cell::new(if index == 0 { name } else { "" }), Cell::new(line)]);
+        }
+    };
+    let types = profile.sample_types().iter().enumerate().map(|(index, each)| {
+        let chosen = if each == event.value_type() { " (shown)" } else { "" };
+        format!("{each}: {}{chosen}", units::value(profile.total(index), &each.unit))
+    });
+    list("Types", types.collect());
+    if header.period != 0 {
+        let period = units::value(header.period, &header.period_type.unit);
+        list("Period", vec![format!("{period} of {}", header.period_type.name)]);
+    }
+    if header.duration_nanos != 0 {
+        list("Duration", vec![units::duration(header.duration_nanos)]);
+    }
+    let sizes =
+        [(profile.samples().len(), "distinct sample"), (profile.functions().len(), "function")];
+    list("Size", vec![sizes.map(|(count, noun)| units::count(count, noun)).join(", ")]);
+    list("Processes", Vec::from_iter(some_of(part.summary.pids.iter().map(u32::to_string))));
+    list("Dumped on", part.summary.dump_reasons.iter().take(MOST_VALUES_LISTED).cloned().collect());
+    list("Labels", labels(part));
+    list("Comments", profile.remarks().take(MOST_VALUES_LISTED).map(str::to_owned).collect());
+
+    let coverage = Coverage::of(event);
+    let share = |value| units::share(value, coverage.whole);
+    let marked = Marker::ALL.iter().map(|marker| {
+        format!("{:>6} {marker}", share(coverage.marked.get(marker).copied().unwrap_or(0)))
+    });
+    list("Missing", marked.chain([format!("{:>6} unnamed", share(coverage.unnamed))]).collect());
+    table
+}
+
+/// The first few values, and how many more there are. `None` for no values.
+fn some_of(values: impl ExactSizeIterator<Item = String>) -> Option<String> {
+    let more = values.len().saturating_sub(MOST_VALUES_LISTED);
+    let listed =
+        values.take(MOST_VALUES_LISTED).chain((more > 0).then(|| format!("and {more} more")));
+    listed.reduce(|list, value| list + ", " + &value)
+}
+
+fn labels(part: &Part) -> Vec<String> {
+    let profile = &part.profile;
+    let mut values: BTreeMap<String, BTreeSet<String>> = part.summary.labels.clone();
+    let distinct: HashSet<&Label> = profile.samples().flat_map(|each| each.labels).collect();
+    for label in distinct {
+        let key = profile.string(label.key).to_owned();
+        values.entry(key).or_default().insert(profile.label_text(label.value).into_owned());
+    }
+    // The merge added this one, and the images show it.
+    values.remove(Label::APPLICATION);
+    let line = |(key, values): (String, BTreeSet<_>)| {
+        Some(format!("{key}: {}", some_of(values.into_iter())?))
+    };
+    values.into_iter().filter_map(line).collect()
+}
+
+fn image_table(mut images: Vec<Image>, whole: i64) -> Table {
+    let sum = |image: &Image, children| {
+        image.groups.iter().map(|group| group.weight.measure(children)).fold(0, i64::saturating_add)
+    };
+    images.sort_by_key(|image| std::cmp::Reverse(sum(image, false)));
+    let columns = [
+        Column::figures("Self"),
+        Column::figures("Total"),
+        Column::text("Build id"),
+        Column::text("Image"),
+    ];
+    let mut table = Table::new(columns);
+    for image in &images {
+        let [own, total] = [false, true].map(|children| units::share(sum(image, children), whole));
+        let build_id = if image.build_id.is_empty() { "none" } else { &image.build_id };
+        table.row([own.as_str(), &total, build_id, &image.path].map(Cell::new));
+    }
+    table
+}

@@ -1,0 +1,116 @@
+//! `pilotlight push`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{env, thread};
+
+use crate::agent;
+use crate::export::{Collector, SinkError, Snapshot};
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, ValueHint};
+
+use crate::cli::input::{Source, kind_with_sample_type, parse_label, without_repeated_dumps};
+use crate::cli::terminal::{self, Page, Progress};
+
+/// Before each further attempt, unless the collector asks for longer.
+const PAUSES_MILLIS: [u64; 3] = [250, 1000, 4000];
+
+#[derive(Args)]
+#[command(
+    after_help = "Credentials and the other settings are the agent's: PILOTLIGHT_TOKEN and so on."
+)]
+pub struct Push {
+    /// Snapshots, dumps, other pprof files, folders of them, or -
+    #[arg(value_name = "INPUT", required = true, value_hint = ValueHint::AnyPath)]
+    paths: Vec<PathBuf>,
+
+    /// The collector [default: PILOTLIGHT_URL]
+    #[arg(long, value_hint = ValueHint::Url)]
+    url: Option<String>,
+
+    /// What it speaks [default: PILOTLIGHT_PROTOCOL, or pyroscope]
+    #[arg(long, ignore_case = true, value_parser = ["pyroscope", "parca", "otlp", "post"])]
+    protocol: Option<String>,
+
+    /// The service to file them under [default: the one that each file records]
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
+
+    /// Add this label to each profile. Repeat it for more
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label)]
+    label: Vec<(String, String)>,
+
+    /// Date each profile as if it ended now, for a collector that refuses old ones
+    #[arg(long)]
+    now: bool,
+}
+
+impl Push {
+    pub fn run(self) -> Result<ExitCode> {
+        let mut collector = self.collector()?;
+        let sources = without_repeated_dumps(&self.paths)?;
+        ensure!(!sources.is_empty(), "there are no files to push");
+        let (progress, total, mut pushed) = (Progress::new("Pushing"), sources.len(), 0);
+        for (done, source) in sources.iter().enumerate() {
+            progress.set(done, total);
+            match self.snapshot(source).map(|snapshot| persist(&mut collector, &snapshot)) {
+                Ok(Ok(())) => pushed += 1,
+                Ok(Err(error)) if error.is_temporary() => {
+                    bail!(
+                        "{collector}: {error}; pushed {pushed} of {total}, and stopped at {source}"
+                    )
+                }
+                Ok(Err(error)) => terminal::error(format_args!("{source}: {error}")),
+                Err(error) => terminal::error(format_args!("{source}: {error:#}")),
+            }
+        }
+        drop(progress);
+        let outcome = format!("pushed {pushed} of {total} to {collector}");
+        ensure!(pushed == total, outcome);
+        let mut page = Page::new();
+        page.paragraph(outcome);
+        page.print()?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// The flags go in as variables, since those win over a builder's methods.
+    fn collector(&self) -> Result<Collector> {
+        let flags = [("PILOTLIGHT_URL", &self.url), ("PILOTLIGHT_PROTOCOL", &self.protocol)];
+        let flags = flags
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.into(), value.as_ref()?.into())));
+        Ok(agent::builder().environment(env::vars_os().chain(flags)).into_collector()?)
+    }
+
+    fn snapshot(&self, source: &Source) -> Result<Snapshot> {
+        let mut profile = source.decode()?;
+        let mut origin = profile.origin();
+        let by_types = profile.sample_types().iter().find_map(|it| kind_with_sample_type(&it.name));
+        origin.kind = Some(origin.kind.or(by_types).context("not a CPU, wall or heap profile")?);
+        let service = self.service.clone().or(origin.service);
+        origin.service = Some(service.context("it does not record its service: give --service")?);
+        origin.labels.extend(self.label.clone());
+        profile.set_origin(&origin);
+        let header = profile.header_mut();
+        if self.now || header.time_nanos == 0 {
+            let now = i64::try_from(SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos())?;
+            header.time_nanos = now.saturating_sub(header.duration_nanos);
+        }
+        Ok(Snapshot::new(&profile))
+    }
+}
+
+fn persist(collector: &mut Collector, snapshot: &Snapshot) -> Result<(), SinkError> {
+    for pause in PAUSES_MILLIS.map(Duration::from_millis) {
+        match collector.push(snapshot) {
+            Err(error) if error.is_temporary() => {
+                let pause = pause.max(error.requested_pause().unwrap_or_default());
+                terminal::warning(format_args!("{error}; trying again in {pause:?}"));
+                thread::sleep(pause);
+            }
+            outcome => return outcome,
+        }
+    }
+    collector.push(snapshot)
+}

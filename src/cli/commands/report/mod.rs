@@ -1,0 +1,127 @@
+//! `pilotlight report`
+
+mod blocking;
+mod json;
+mod text;
+
+use std::process::ExitCode;
+
+use crate::profile::Kind;
+use crate::report::{Branch, CallGraph, CallGraphMode, Classes, Direction, Hierarchy, Layout};
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+
+use crate::cli::input::{Inputs, Loaded, Request};
+use crate::cli::terminal::{self, Progress};
+use crate::cli::view::{View, parse_percent};
+
+const DEFAULT_BRANCH_PERCENT: f64 = 0.5;
+/// The default limit when each row has more rows under it.
+const ROWS_WITH_DETAIL: usize = 8;
+
+#[derive(Args)]
+pub struct Report {
+    #[command(flatten)]
+    view: View,
+
+    /// Nest the --sort keys as levels
+    #[arg(long)]
+    hierarchy: bool,
+
+    /// Show under each row the stacks that lead to it
+    #[arg(short = 'g', long, value_name = "MODE", ignore_case = true, conflicts_with = "split")]
+    call_graph: Option<Mode>,
+
+    /// Follow the call graph towards the root [default]
+    #[arg(long, requires = "call_graph", conflicts_with = "callees")]
+    callers: bool,
+
+    /// Follow the call graph towards the leaves; implies --children
+    #[arg(long, requires = "call_graph")]
+    callees: bool,
+
+    /// Hide rows, or with --call-graph branches, below this share [default: 0; 0.5 for branches]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    min_percent: Option<f64>,
+
+    /// List the calls in which async tasks kept tokio's workers asleep, from wall-clock profiles
+    #[arg(long, conflicts_with_all = [
+        "sort", "children", "libraries", "split", "merge", "full_names", "hierarchy", "call_graph",
+        "min_percent", "kind", "sample_index",
+    ])]
+    blocking: bool,
+
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Mode {
+    /// A tree, in shares of the whole profile
+    Graph,
+    /// A tree, in shares of each parent
+    Fractal,
+    /// Whole chains
+    Flat,
+}
+
+/// Everything that is printed.
+struct Findings<'a> {
+    loaded: &'a Loaded,
+    classes: &'a Classes<'a>,
+    layout: Layout,
+    hierarchy: Hierarchy<'a>,
+    /// For each row, if they were asked for.
+    call_graphs: Option<(CallGraph, Vec<Vec<Branch>>)>,
+}
+
+impl Report {
+    pub fn run(mut self) -> Result<ExitCode> {
+        let layout = self.layout();
+        if self.blocking {
+            self.inputs.options.select_kind(Kind::Wall);
+            blocking::print(&self.inputs.load(&Request::default())?, layout.limit, self.view.json)?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        let loaded = self.inputs.load(&self.view.request(&layout)?)?;
+        let classes = self.view.arrange(&loaded)?;
+        let progress = Progress::new("Sorting");
+        let mut hierarchy =
+            Hierarchy::with_progress(&classes, &layout, |done, of| progress.set(done, of));
+        let call_graphs =
+            self.call_graph().map(|settings| (settings, hierarchy.call_graphs(0, settings)));
+        drop(progress);
+
+        let findings =
+            Findings { loaded: &loaded, classes: &classes, layout, hierarchy, call_graphs };
+        if self.view.json {
+            terminal::print_json(&json::describe(&findings))?;
+        } else {
+            text::describe(&findings).print()?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn layout(&self) -> Layout {
+        let has_detail = self.hierarchy || self.call_graph.is_some();
+        let mut layout = self.view.layout(has_detail.then_some(ROWS_WITH_DETAIL));
+        layout.hierarchy |= self.hierarchy;
+        layout.children |= self.callees;
+        if self.call_graph.is_none() {
+            layout.min_percent = self.min_percent.unwrap_or(0.0);
+        }
+        layout
+    }
+
+    fn call_graph(&self) -> Option<CallGraph> {
+        let mut settings = CallGraph::default();
+        settings.mode = match self.call_graph? {
+            Mode::Graph => CallGraphMode::Graph,
+            Mode::Fractal => CallGraphMode::Fractal,
+            Mode::Flat => CallGraphMode::Flat,
+        };
+        settings.direction = if self.callees { Direction::Callees } else { Direction::Callers };
+        settings.min_percent = self.min_percent.unwrap_or(DEFAULT_BRANCH_PERCENT);
+        Some(settings)
+    }
+}

@@ -1,0 +1,83 @@
+//! `pilotlight symbolize`
+
+use std::cmp::Reverse;
+use std::process::ExitCode;
+
+use crate::profile::Profile;
+use crate::report::{Classes, Coverage, Event};
+use crate::symbolize::{ImageReport, Outcome};
+use anyhow::Result;
+use clap::{Args, ValueHint};
+
+use crate::cli::destination::Destination;
+use crate::cli::input::Inputs;
+use crate::cli::terminal::{Cell, Column, Page, Table, units};
+
+#[derive(Args)]
+#[command(mut_arg("symbolize", |flag| flag.hide(true)), after_help = NOTES)]
+pub struct Symbolize {
+    /// The gzipped pprof file to write, or - for standard output
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    output: Destination,
+
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+const NOTES: &str = "\
+What is not on this machine is asked of the servers in DEBUGINFOD_URLS. Samples stay even if their \
+image is not found. If that image is the program itself, the exit status is 1.";
+
+impl Symbolize {
+    pub fn run(mut self) -> Result<ExitCode> {
+        self.inputs.options.symbols.ask_for();
+        let profile = super::merge::write_sum(&self.inputs, &self.output)?;
+        let reports = self.inputs.options.symbols.reports();
+        if self.output.path().is_some() {
+            describe(&profile, &reports, self.inputs.options.sample_index())?;
+        }
+        let program = profile.mappings().next().map(|(_, it)| profile.string(it.filename));
+        let lacks_program =
+            reports.iter().any(|it| it.is_unresolved() && Some(it.path()) == program);
+        Ok(ExitCode::from(u8::from(lacks_program)))
+    }
+}
+
+fn describe(profile: &Profile, reports: &[ImageReport], selector: Option<&str>) -> Result<()> {
+    let event = Event::new(profile, selector)?;
+    let coverage = Coverage::of(event);
+    let share = |value| units::share(value, coverage.whole);
+    let images = Classes::single(event).invert();
+    let weight = |report: &ImageReport| {
+        let same =
+            images.iter().filter(|it| it.path == report.path() && it.build_id == report.build_id());
+        same.flat_map(|image| &image.groups)
+            .map(|it| it.weight.measure(false))
+            .fold(0, i64::saturating_add)
+    };
+    // An image that came with its names, as the vDSO does, is not worth reporting as missing.
+    let is_news = |it: &&ImageReport| {
+        it.is_unresolved() || matches!(it.outcome(), Outcome::Full | Outcome::Names)
+    };
+    let mut rows: Vec<_> =
+        reports.iter().filter(is_news).map(|report| (weight(report), report)).collect();
+    rows.sort_by_key(|&(weight, _)| Reverse(weight));
+
+    let mut page = Page::new();
+    let mut table =
+        Table::new([Column::figures("Self"), Column::text("Symbols"), Column::text("Image")]);
+    for (weight, report) in &rows {
+        table.row([&share(*weight), &report.outcome().to_string(), report.path()].map(Cell::new));
+        table.row(["", "", report.detail()].map(Cell::new));
+    }
+    if rows.is_empty() {
+        page.paragraph("There were no addresses left to resolve.");
+    } else {
+        page.table(table);
+    }
+    page.paragraph(format!(
+        "{} of the total is in code that has no name.",
+        share(coverage.unnamed)
+    ));
+    page.print()
+}

@@ -1,0 +1,194 @@
+//! What loading gives a command, and how to describe it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use crate::profile::{Kind, Label, Profile};
+use crate::report::{Coverage, Event, Key};
+use anyhow::Result;
+use chrono::SecondsFormat;
+use serde_json::{Value, json};
+
+use super::plan::{Accepted, hull};
+use crate::cli::terminal::{self, units};
+
+/// One part at least, and exactly one unless the request kept something apart.
+pub struct Loaded {
+    pub parts: Vec<Part>,
+    /// The user's `--sample-index`.
+    pub selector: Option<String>,
+}
+
+pub struct Part {
+    pub profile: Profile,
+    pub summary: Summary,
+    pub(super) unfiltered_totals: Vec<i64>,
+}
+
+/// What the files behind a profile were.
+#[derive(Default)]
+pub struct Summary {
+    pub(super) files: usize,
+    dumps: usize,
+    pub dump_reasons: BTreeSet<String>,
+    time: Option<Range<i64>>,
+    services: BTreeSet<String>,
+    pub(super) kinds: BTreeSet<Kind>,
+    periods: BTreeSet<i64>,
+    pub pids: BTreeSet<u32>,
+    pub labels: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Summary {
+    pub(super) fn add(&mut self, Accepted { profile, origin, .. }: &Accepted) {
+        self.files += 1;
+        self.dumps += usize::from(origin.dump.is_some());
+        self.dump_reasons.extend(origin.dump.clone());
+        self.cover(profile.header().time_range().as_ref());
+        self.services.extend(origin.service.clone());
+        self.kinds.extend(origin.kind);
+        self.periods.insert(profile.header().period);
+        self.pids.extend(origin.pid);
+        for (key, value) in &origin.labels {
+            self.labels.entry(key.clone()).or_default().insert(value.clone());
+        }
+    }
+
+    fn cover(&mut self, window: Option<&Range<i64>>) {
+        if let Some(window) = window {
+            self.time = Some(hull(self.time.take(), window));
+        }
+    }
+
+    /// `shop · cpu · 2025-03-01 14:05:00 to 14:10:00 · 30 files`
+    pub fn describe(&self) -> String {
+        let files =
+            units::count(self.files, if self.dumps == self.files { "dump" } else { "file" });
+        let parts = [
+            Vec::from_iter(self.services.iter().map(String::as_str)).join(", "),
+            Vec::from_iter(self.kinds.iter().map(|kind| kind.name())).join(", "),
+            self.time.as_ref().map(units::time_range).unwrap_or_default(),
+            if self.pids.len() > 1 {
+                format!("{files} of {} processes", self.pids.len())
+            } else {
+                files
+            },
+        ];
+        Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" · ")
+    }
+}
+
+impl Loaded {
+    /// The one profile of a request that keeps nothing apart.
+    pub fn into_profile(mut self) -> Profile {
+        self.parts.swap_remove(0).profile
+    }
+
+    /// The chosen sample type of each part that has it.
+    pub fn events(&self) -> Result<Vec<(&Part, Event<'_>)>> {
+        let selector = self.selector.as_deref();
+        let found = self
+            .parts
+            .iter()
+            .flat_map(|part| Event::new(&part.profile, selector).map(|event| (part, event)));
+        let events: Vec<_> = found.collect();
+        if events.is_empty() {
+            self.parts[0].profile.sample_index(selector)?;
+        }
+        Ok(events)
+    }
+
+    fn overview(&self) -> Summary {
+        let mut all = Summary::default();
+        for Part { summary, .. } in &self.parts {
+            all.files += summary.files;
+            all.dumps += summary.dumps;
+            all.cover(summary.time.as_ref());
+            all.services.extend(summary.services.iter().cloned());
+            all.kinds.extend(&summary.kinds);
+            all.pids.extend(&summary.pids);
+        }
+        all
+    }
+
+    pub fn describe(&self) -> String {
+        self.overview().describe()
+    }
+
+    pub fn to_json(&self) -> Value {
+        let Summary { files, time, services, kinds, pids, .. } = self.overview();
+        let rfc_3339 = |nanos| units::utc(nanos).to_rfc3339_opts(SecondsFormat::AutoSi, true);
+        json!({
+            "services": services,
+            "kinds": Vec::from_iter(kinds.iter().map(|kind| kind.name())),
+            "pids": pids,
+            "files": files,
+            "start": time.as_ref().map(|time| rfc_3339(time.start)),
+            "end": time.as_ref().map(|time| rfc_3339(time.end)),
+        })
+    }
+
+    /// What a reader should know before trusting the figures.
+    pub fn caveats(&self) -> Vec<String> {
+        let mut caveats = Vec::new();
+        for (part, event) in self.events().unwrap_or_default() {
+            let name = &event.value_type().name;
+            let index = part.profile.sample_index(self.selector.as_deref()).unwrap_or(0);
+            let (kept, all) = (part.profile.total(index), part.unfiltered_totals[index]);
+            if kept != all {
+                let (share, all) =
+                    (units::share(kept, all), units::value(all, &event.value_type().unit));
+                caveats.push(format!(
+                    "The filters kept {share} of {all} ({name}); shares are of what they kept."
+                ));
+            }
+            if event.value_type().is_level() {
+                if part.summary.files > 1 {
+                    caveats.push(format!("{name} is that at the end, not a sum over the files."));
+                }
+                let warnings =
+                    part.profile.remarks().filter_map(|text| text.strip_prefix("warning: "));
+                caveats.extend(warnings.map(|warning| format!("Warning: {warning}.")));
+            }
+            if part.summary.periods.len() > 1 {
+                caveats.push(
+                    "The files were sampled at different rates; --split event keeps them apart."
+                        .to_owned(),
+                );
+            }
+            let Coverage { whole, marked, unnamed, .. } = Coverage::of(event);
+            let gaps = marked
+                .into_iter()
+                .map(|(marker, value)| (marker.name(), value))
+                .chain([("unnamed", unnamed)]);
+            let gaps = gaps.filter(|(_, value)| *value > 0);
+            let gaps: Vec<_> =
+                gaps.map(|(gap, value)| format!("{} {gap}", units::share(value, whole))).collect();
+            if !gaps.is_empty() {
+                caveats.push(format!("Incomplete ({name}): {}", gaps.join(", ")));
+            }
+        }
+        caveats
+    }
+
+    pub(super) fn warn_of_unrecorded(&self, keys: &[Key]) {
+        let has_label = |name: &str| {
+            let has = |profile: &Profile| {
+                profile.samples().any(|each| profile.label(each.labels, name).is_some())
+            };
+            self.parts.iter().any(|part| has(&part.profile) || part.profile.samples().len() == 0)
+        };
+        for key in keys {
+            let (names, hint): (&[&str], _) = match key {
+                Key::Process => (&[Label::PID], ""),
+                Key::Thread => (&[Label::THREAD_NAME, Label::TID], ""),
+                Key::Cpu => (&[Label::CPU], "; the agent does with PILOTLIGHT_SEPARATE=cpu"),
+                Key::Label(name) => (&[name], "; `pilotlight info` lists the labels"),
+                _ => continue,
+            };
+            if !names.iter().copied().any(has_label) {
+                terminal::warning(format_args!("no sample records its {key}{hint}"));
+            }
+        }
+    }
+}

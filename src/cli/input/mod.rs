@@ -1,0 +1,112 @@
+//! From the command line's inputs to merged profiles. Every command loads through here.
+//!
+//! `listing` finds the sources, `plan` drops those that need not be read, `read` decodes them on
+//! several threads, `sum` merges them, and `options` shapes the result.
+
+mod address;
+mod levels;
+mod listing;
+mod loaded;
+mod options;
+mod plan;
+mod read;
+mod repeats;
+mod source;
+mod sum;
+mod time;
+mod timeline;
+
+use std::path::{Path, PathBuf};
+
+use crate::profile::Separate;
+use crate::report::Key;
+use anyhow::Result;
+use clap::{Args, ValueHint};
+
+pub use listing::without_repeated_dumps;
+pub use loaded::{Loaded, Part};
+use options::Treatment;
+pub use options::{Options, parse_label};
+use plan::Plan;
+pub use plan::kind_with_sample_type;
+pub use source::Source;
+use sum::Sums;
+pub use time::{TimeRange, time_range_in};
+
+#[derive(Args)]
+pub struct Inputs {
+    /// pprof files, collapsed stacks, folders of them, a service's URL, or - [default: the agent's folder]
+    #[arg(value_name = "INPUT", value_hint = ValueHint::AnyPath)]
+    pub paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub options: Options,
+}
+
+/// Which profiles become separate parts, instead of being summed or refused.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Apart {
+    #[default]
+    Nothing,
+    Periods,
+    /// Kinds and sample types too.
+    Events,
+    /// Services too.
+    Everything,
+}
+
+/// What a command needs of the loading.
+#[derive(Default)]
+pub struct Request<'a> {
+    pub apart: Apart,
+    pub separate: Vec<Separate>,
+    /// Keys that the user asked for, and should hear about if they were not recorded.
+    pub expected_keys: Vec<Key>,
+    /// Keep windows of time apart, as few as a timeline can show.
+    pub timeline: bool,
+    /// Leave the files' own `drop_frames` for a later reader to apply, if nothing else prunes.
+    pub keeps_own_patterns: bool,
+    /// A file that will be written, and so must not be an input.
+    pub output: Option<&'a Path>,
+}
+
+impl Inputs {
+    pub fn load(&self, request: &Request<'_>) -> Result<Loaded> {
+        self.options.load(&self.paths, self.options.time_range()?, request)
+    }
+}
+
+impl Options {
+    /// Loads one side of a comparison: a time range of `paths`, or a path, `within` a range.
+    pub fn load_side(
+        &self,
+        side: &Path,
+        within: TimeRange,
+        paths: &[PathBuf],
+        request: &Request<'_>,
+    ) -> Result<Loaded> {
+        match time_range_in(side) {
+            Some(range) => self.load(paths, range?, request),
+            None => self.load(&[side.to_owned()], within, request),
+        }
+    }
+
+    fn load(&self, paths: &[PathBuf], range: TimeRange, request: &Request<'_>) -> Result<Loaded> {
+        let treatment = Treatment::new(self, request)?;
+        let plan = Plan::new(paths, range, self, request)?;
+        let mut sums = Sums::new(&plan, request);
+        read::each(
+            &plan.sources,
+            |source| plan.read(source, &treatment),
+            |source, read| sums.add(source, read),
+        )?;
+        let mut parts = sums.finish()?;
+        for part in &mut parts {
+            self.symbols.resolve(&mut part.profile)?;
+            treatment.apply_to_sum(&mut part.profile);
+        }
+        let loaded = Loaded { parts, selector: self.sample_index().map(str::to_owned) };
+        loaded.warn_of_unrecorded(&request.expected_keys);
+        Ok(loaded)
+    }
+}

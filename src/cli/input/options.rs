@@ -1,0 +1,185 @@
+//! The options that every command shares, and what they do to profiles.
+
+use std::num::NonZeroUsize;
+
+use crate::profile::{Filter, Kind, Label, Origin, Profile, Pruner};
+use crate::report::fold_runtime;
+use anyhow::{Result, anyhow};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::Request;
+use super::time::{Moment, TimeRange};
+use crate::cli::symbols::Symbols;
+use crate::cli::terminal;
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub(super) selection: Selection,
+
+    #[command(flatten)]
+    shaping: Shaping,
+
+    #[command(flatten)]
+    pub symbols: Symbols,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Which profiles")]
+pub(super) struct Selection {
+    /// From this time on: 10m (ago), 14:05 (local), or RFC 3339
+    #[arg(long, value_name = "TIME")]
+    since: Option<Moment>,
+
+    /// Up to this time
+    #[arg(long, value_name = "TIME")]
+    until: Option<Moment>,
+
+    /// Only this service. Repeat it to sum several
+    #[arg(long, value_name = "NAME")]
+    pub service: Vec<String>,
+
+    /// Only this kind [default: cpu, if a folder has several]
+    #[arg(long, ignore_case = true, value_parser = kind_parser())]
+    pub kind: Option<Kind>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Which samples and frames")]
+struct Shaping {
+    /// The sample type, by name or position [default: the profile's]
+    #[arg(long, value_name = "TYPE", allow_negative_numbers = true)]
+    sample_index: Option<String>,
+
+    /// Only samples with this label. Repeat it for more keys, or for more values of one
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label)]
+    label: Vec<(String, String)>,
+
+    /// Only samples with a function that has a match
+    #[arg(long, value_name = "REGEX")]
+    focus: Vec<String>,
+
+    /// No samples with a function that has a match
+    #[arg(long, value_name = "REGEX")]
+    ignore: Vec<String>,
+
+    /// Remove functions that have a match from stacks, and keep what they called
+    #[arg(long, value_name = "REGEX")]
+    hide: Vec<String>,
+
+    /// Remove functions whose whole name matches, with all that they called
+    #[arg(long, value_name = "REGEX")]
+    drop_frames: Option<String>,
+
+    /// Exceptions to --drop-frames
+    #[arg(long, value_name = "REGEX")]
+    keep_frames: Option<String>,
+
+    /// Fold away tokio's polling, thread start-up, catch_unwind and closure shims
+    #[arg(long)]
+    fold_runtime: bool,
+
+    /// Keep only this many frames of a stack, the innermost
+    #[arg(long, value_name = "FRAMES")]
+    max_stack: Option<NonZeroUsize>,
+}
+
+fn kind_parser() -> impl TypedValueParser<Value = Kind> {
+    let names = PossibleValuesParser::new(Kind::ALL.iter().map(|kind| kind.name()));
+    names.try_map(|name| Kind::from_name(&name).ok_or("not a kind"))
+}
+
+pub fn parse_label(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) =
+        text.split_once('=').ok_or("expected KEY=VALUE, such as thread_name=main")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
+}
+
+impl Options {
+    pub fn select_kind(&mut self, kind: Kind) {
+        self.selection.kind = Some(kind);
+    }
+
+    pub fn sample_index(&self) -> Option<&str> {
+        self.shaping.sample_index.as_deref().map(str::trim)
+    }
+
+    pub fn time_range(&self) -> Result<TimeRange> {
+        TimeRange::between(self.selection.since, self.selection.until)
+    }
+}
+
+/// The shaping options, compiled.
+pub(super) struct Treatment<'a> {
+    shaping: &'a Shaping,
+    applies_own_patterns: bool,
+    by_label: Filter,
+    pruner: Pruner,
+    by_function: Filter,
+}
+
+impl<'a> Treatment<'a> {
+    pub fn new(options: &'a Options, request: &Request<'_>) -> Result<Self> {
+        let shaping = &options.shaping;
+        let [drop, keep] =
+            [&shaping.drop_frames, &shaping.keep_frames].map(|p| p.as_deref().unwrap_or(""));
+        let pruner = Pruner::new(drop, keep)?;
+        if pruner.is_empty() && !keep.is_empty() {
+            terminal::warning("--keep-frames does nothing without --drop-frames");
+        }
+        let by_function = || {
+            let filter = shaping.focus.iter().try_fold(Filter::default(), |f, p| f.focus(p))?;
+            let filter = shaping.ignore.iter().try_fold(filter, |f, p| f.ignore(p))?;
+            shaping.hide.iter().try_fold(filter, |f, p| f.hide(p))
+        };
+        Ok(Self {
+            shaping,
+            applies_own_patterns: !(request.keeps_own_patterns && pruner.is_empty()),
+            by_label: shaping
+                .label
+                .iter()
+                .fold(Filter::default(), |f, (key, value)| f.label(key, value)),
+            pruner,
+            by_function: by_function()?,
+        })
+    }
+
+    /// What depends on the file itself: its own patterns, and its origin's labels. `None` if the
+    /// labels rule out the whole file, so that its duration must not count either.
+    pub fn apply_to_file(&self, mut profile: Profile, origin: &Origin) -> Result<Option<Profile>> {
+        if self.applies_own_patterns {
+            profile
+                .apply_drop_frames()
+                .map_err(|error| anyhow!("its drop_frames or keep_frames: {error}"))?;
+        }
+        if self.by_label.is_empty() {
+            return Ok(Some(profile));
+        }
+        let wanted = &self.shaping.label;
+        let pid = origin.pid.map(|pid| (Label::PID.to_owned(), pid.to_string()));
+        let is_ruled_out = |own: (String, String)| {
+            wanted.iter().any(|(key, _)| *key == own.0) && !wanted.contains(&own)
+        };
+        let profile = profile.filter(&self.by_label);
+        let is_irrelevant = profile.samples().len() == 0
+            && origin.labels.clone().into_iter().chain(pid).any(is_ruled_out);
+        Ok((!is_irrelevant).then_some(profile))
+    }
+
+    /// What goes by function names, and so is done once for all files.
+    pub fn apply_to_sum(&self, profile: &mut Profile) {
+        if !self.pruner.is_empty() {
+            *profile = profile.prune(&self.pruner);
+        }
+        if !self.by_function.is_empty() {
+            *profile = profile.filter(&self.by_function);
+        }
+        if self.shaping.fold_runtime {
+            *profile = fold_runtime(profile);
+        }
+        if let Some(max_stack) = self.shaping.max_stack {
+            *profile = profile.truncate(max_stack);
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Which sources to read. Whatever a file's name or first bytes rule out is never decoded.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::profile::{Kind, Origin, Profile};
+use anyhow::{Result, anyhow, bail};
+
+use super::address::Address;
+use super::listing::{
+    agents_folder, check_not_an_input, drop_dumps_beside_snapshots, is_dump, list,
+};
+use super::options::{Options, Treatment};
+use super::source::{Place, Source};
+use super::time::TimeRange;
+use super::{Apart, Request};
+use crate::cli::terminal::units;
+
+pub struct Plan<'a> {
+    /// The agent's snapshots, then its dumps from the newest, then the rest.
+    pub sources: Vec<Source>,
+    pub services: &'a [String],
+    kind: Option<Kind>,
+    range: TimeRange,
+    /// The inputs, for a message.
+    place: String,
+    /// What there was, for the message when nothing is selected.
+    recorded: Option<Range<i64>>,
+    other_services: BTreeSet<String>,
+}
+
+/// A source that was read and is wanted.
+#[derive(Clone)]
+pub struct Accepted {
+    pub profile: Profile,
+    pub origin: Origin,
+    /// The total of each sample type before any filter.
+    pub totals: Vec<i64>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        paths: &[PathBuf],
+        range: TimeRange,
+        options: &'a Options,
+        request: &Request<'_>,
+    ) -> Result<Self> {
+        let paths = if paths.is_empty() { &[agents_folder()?] } else { paths };
+        let mut plan = Self {
+            sources: list(paths)?,
+            services: &options.selection.service,
+            kind: options.selection.kind,
+            range,
+            place: match paths {
+                [only] if only != Path::new("-") && Address::of(only).is_none() => {
+                    only.display().to_string()
+                }
+                _ => "the inputs".to_owned(),
+            },
+            recorded: None,
+            other_services: BTreeSet::new(),
+        };
+        if let Some(output) = request.output {
+            check_not_an_input(output, &plan.sources)?;
+        }
+        plan.keep_time_range();
+        plan.keep_services(request.apart)?;
+        plan.keep_kind(request.apart, options.sample_index());
+        drop_dumps_beside_snapshots(&mut plan.sources);
+        plan.put_dumps_after_snapshots();
+        Ok(plan)
+    }
+
+    fn keep_time_range(&mut self) {
+        if self.range.is_all_time() {
+            return;
+        }
+        self.sources.retain(|source| {
+            let Some(window) = source.peek_time() else { return true };
+            self.recorded = Some(hull(self.recorded.take(), &window));
+            self.range.takes(&window)
+        });
+    }
+
+    /// The agent gives each service a folder of its name, so one file there speaks for the others.
+    fn keep_services(&mut self, apart: Apart) -> Result<()> {
+        let mut by_folder = HashMap::<PathBuf, Option<String>>::new();
+        let mut kept = BTreeSet::new();
+        self.sources.retain(|source| {
+            let is_agents = source.is_found && source.agent_name.is_some();
+            let Some(folder) = source.path().filter(|_| is_agents).and_then(Path::parent) else {
+                return true;
+            };
+            let service = by_folder.entry(folder.to_owned()).or_insert_with(|| {
+                let service = source.decode().ok()?.origin().service?;
+                (folder.file_name()? == service.as_str()).then_some(service)
+            });
+            let Some(service) = service else { return true };
+            let is_wanted = self.services.is_empty() || self.services.contains(service);
+            if is_wanted { &mut kept } else { &mut self.other_services }.insert(service.clone());
+            is_wanted
+        });
+        if kept.len() > 1 && self.services.is_empty() && apart < Apart::Everything {
+            return Err(self.several_services(&kept));
+        }
+        Ok(())
+    }
+
+    pub fn several_services(&self, services: &BTreeSet<String>) -> anyhow::Error {
+        let names = Vec::from_iter(services.iter().map(String::as_str)).join(", ");
+        anyhow!("there are several services in {}: {names}; choose with --service", self.place)
+    }
+
+    fn keep_kind(&mut self, apart: Apart, sample_index: Option<&str>) {
+        let found = self.sources.iter().filter(|source| source.is_found);
+        let kinds: BTreeSet<Kind> =
+            found.filter_map(|source| Some(source.agent_name?.kind)).collect();
+        if self.kind.is_none() && kinds.len() > 1 && apart < Apart::Events {
+            self.kind = sample_index.and_then(kind_with_sample_type).or(kinds.first().copied());
+        }
+        if let Some(kind) = self.kind {
+            self.sources.retain(|source| source.agent_name.is_none_or(|name| name.kind == kind));
+            for source in &mut self.sources {
+                if let Place::Endpoint(address) = &mut source.place {
+                    address.prefer(kind);
+                }
+            }
+        }
+    }
+
+    fn put_dumps_after_snapshots(&mut self) {
+        self.sources
+            .sort_by_key(|source| source.agent_name.map_or(2, |name| u8::from(name.is_dump)));
+        let dumps = self.sources.chunk_by_mut(|left, right| is_dump(left) == is_dump(right));
+        dumps.filter(|run| is_dump(&run[0])).for_each(<[Source]>::reverse);
+    }
+
+    /// Decodes a source, and checks what its name could not tell. `None` if it is not selected.
+    pub fn read(&self, source: &Source, treatment: &Treatment<'_>) -> Result<Option<Accepted>> {
+        let profile = source.decode()?;
+        let origin = profile.origin();
+        let has_service = |service: &String| origin.service.as_ref() == Some(service);
+        if !(self.services.is_empty() || self.services.iter().any(has_service))
+            || self.kind.zip(origin.kind).is_some_and(|(wanted, own)| wanted != own)
+        {
+            return Ok(None);
+        }
+        match profile.header().time_range() {
+            _ if self.range.is_all_time() => {}
+            Some(window) if self.range.takes(&window) => {}
+            Some(_) => return Ok(None),
+            None => bail!("it does not record its time, so a time range cannot apply to it"),
+        }
+        let totals = (0..profile.sample_types().len()).map(|index| profile.total(index)).collect();
+        let profile = treatment.apply_to_file(profile, &origin)?;
+        Ok(profile.map(|profile| Accepted { profile, origin, totals }))
+    }
+
+    pub fn nothing_selected(&self) -> anyhow::Error {
+        let kind = self.kind.map(|kind| format!("{kind} ")).unwrap_or_default();
+        let mut message = format!("no {kind}profiles");
+        if !self.services.is_empty() {
+            message += &format!(" of {}", self.services.join(" or "));
+        }
+        if !self.range.is_all_time() {
+            message += &format!(" {}", self.range);
+        }
+        message += &format!(" in {}", self.place);
+        if !self.other_services.is_empty() {
+            let names = Vec::from_iter(self.other_services.iter().map(String::as_str));
+            message += &format!("; it has {}", names.join(", "));
+        } else if let Some(recorded) = &self.recorded {
+            message += &format!("; it has {}", units::time_range(recorded));
+        } else if self.kind == Some(Kind::Wall) {
+            message += "; the agent records them with PILOTLIGHT_PROFILES=cpu,wall";
+        }
+        anyhow!(message)
+    }
+}
+
+pub fn hull(so_far: Option<Range<i64>>, window: &Range<i64>) -> Range<i64> {
+    so_far.map_or(window.clone(), |range| range.start.min(window.start)..range.end.max(window.end))
+}
+
+pub fn kind_with_sample_type(name: &str) -> Option<Kind> {
+    let is_heap = name.starts_with("alloc_") || name.starts_with("inuse_");
+    if is_heap { Some(Kind::Heap) } else { Kind::from_name(name) }
+}

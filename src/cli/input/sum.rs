@@ -1,0 +1,173 @@
+//! Merging the sources, and refusing to sum what does not belong together.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use crate::profile::{ErrorKind, Kind, Merger, Separate, ValueType};
+use anyhow::{Context, Result, bail};
+
+use super::levels::Levels;
+use super::loaded::{Part, Summary};
+use super::plan::{Accepted, Plan};
+use super::repeats::Repeats;
+use super::source::Source;
+use super::{Apart, Request, timeline};
+use crate::cli::terminal::{self, units};
+
+const MOST_WARNINGS: usize = 10;
+
+/// What tells parts apart. A field that the request does not keep apart is left at its default.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct PartKey {
+    service: Option<String>,
+    kind: Option<Kind>,
+    types: Vec<ValueType>,
+    period: i64,
+}
+
+struct Sum {
+    merger: Merger,
+    summary: Summary,
+    unfiltered_totals: Vec<i64>,
+    levels: Levels,
+    first_source: String,
+}
+
+impl Sum {
+    fn add_totals(&mut self, totals: &[i64]) {
+        for (sum, total) in self.unfiltered_totals.iter_mut().zip(totals) {
+            *sum = sum.saturating_add(*total);
+        }
+    }
+
+    fn finish(mut self) -> Result<Part> {
+        for levels in std::mem::take(&mut self.levels).finish()? {
+            self.merger.add(&levels.profile)?;
+            self.add_totals(&levels.totals);
+        }
+        let Self { merger, summary, unfiltered_totals, .. } = self;
+        Ok(Part { profile: merger.finish(), summary, unfiltered_totals })
+    }
+}
+
+pub struct Sums<'a> {
+    plan: &'a Plan<'a>,
+    apart: Apart,
+    separate: Vec<Separate>,
+    sums: BTreeMap<PartKey, Sum>,
+    services: BTreeSet<String>,
+    kinds: BTreeSet<Kind>,
+    repeats: Repeats,
+    /// Told at the end, so that they do not run into the progress bar.
+    skipped: Vec<String>,
+}
+
+impl<'a> Sums<'a> {
+    pub fn new(plan: &'a Plan<'a>, request: &Request<'_>) -> Self {
+        let timeline = request.timeline.then(|| Separate::Time(timeline::step(&plan.sources)));
+        Self {
+            plan,
+            apart: request.apart,
+            separate: request.separate.iter().cloned().chain(timeline).collect(),
+            sums: BTreeMap::new(),
+            services: BTreeSet::new(),
+            kinds: BTreeSet::new(),
+            repeats: Repeats::default(),
+            skipped: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, source: &Source, read: Result<Option<Accepted>>) -> Result<()> {
+        let was_removed = |error: &anyhow::Error| {
+            error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::NotFound)
+        };
+        match read {
+            Ok(None) => {}
+            Ok(Some(accepted)) if self.repeats.is_repeat(source, &accepted) => {
+                self.skipped.push(format!("{source}: it repeats samples that were already read"));
+            }
+            Ok(Some(accepted)) => return self.merge(source, accepted),
+            Err(error) if !source.is_found => return Err(error.context(source.to_string())),
+            // The agent deletes its oldest files as it goes.
+            Err(error) if was_removed(&error) => {}
+            Err(error) => self.skipped.push(format!("{source}: {error:#}")),
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self, source: &Source, mut accepted: Accepted) -> Result<()> {
+        self.check_belongs(&accepted)?;
+        let levels = Levels::take_from(&mut accepted);
+        let sum = self.sums.entry(self.key(&accepted)).or_insert_with(|| Sum {
+            merger: Merger::separating(self.separate.clone()),
+            summary: Summary::default(),
+            unfiltered_totals: vec![0; accepted.totals.len()],
+            levels: Levels::default(),
+            first_source: source.to_string(),
+        });
+        if let Err(error) = sum.merger.add(&accepted.profile) {
+            let is_stray = accepted.origin.kind.is_none() && !sum.summary.kinds.is_empty();
+            if source.is_found && (is_stray || sum.summary.files == 0) {
+                self.skipped.push(format!("{source}: {error}"));
+                return Ok(());
+            }
+            return Err(error.clone()).with_context(|| match error.kind() {
+                ErrorKind::Incompatible => format!("cannot sum {source} and {}", sum.first_source),
+                _ => source.to_string(),
+            });
+        }
+        sum.summary.add(&accepted);
+        sum.add_totals(&accepted.totals);
+        levels.into_iter().for_each(|levels| sum.levels.add(levels));
+        Ok(())
+    }
+
+    fn check_belongs(&mut self, accepted: &Accepted) -> Result<()> {
+        self.services.extend(accepted.origin.service.clone());
+        self.kinds.extend(accepted.origin.kind);
+        if self.services.len() > 1
+            && self.plan.services.is_empty()
+            && self.apart < Apart::Everything
+        {
+            return Err(self.plan.several_services(&self.services));
+        }
+        if self.kinds.len() > 1 && self.apart < Apart::Events {
+            let kinds = Vec::from_iter(self.kinds.iter().map(|kind| kind.name())).join(", ");
+            bail!("there are several kinds of profile: {kinds}; choose with --kind");
+        }
+        Ok(())
+    }
+
+    fn key(&self, accepted: &Accepted) -> PartKey {
+        let Accepted { profile, origin, .. } = accepted;
+        let mut key = PartKey::default();
+        if self.apart >= Apart::Periods {
+            key.period = profile.header().period;
+        }
+        if self.apart >= Apart::Events {
+            key.kind = origin.kind;
+            key.types = [profile.sample_types(), &[profile.header().period_type.clone()]].concat();
+        }
+        if self.apart >= Apart::Everything {
+            key.service.clone_from(&origin.service);
+        }
+        key
+    }
+
+    pub fn finish(self) -> Result<Vec<Part>> {
+        for skipped in self.skipped.iter().take(MOST_WARNINGS) {
+            terminal::warning(format_args!("skipped {skipped}"));
+        }
+        if let Some(more @ 1..) = self.skipped.len().checked_sub(MOST_WARNINGS) {
+            terminal::warning(format_args!("skipped {}", units::count(more, "more file")));
+        }
+        let sums = self.sums.into_values().filter(|sum| sum.summary.files > 0);
+        let parts = sums.map(Sum::finish).collect::<Result<Vec<_>>>()?;
+        if parts.is_empty() {
+            return Err(self.plan.nothing_selected());
+        }
+        Ok(parts)
+    }
+}

@@ -1,0 +1,103 @@
+//! Values, shares and times as people read them.
+
+use std::ops::Range;
+
+use chrono::{DateTime, Local, Utc};
+
+const TIME_STEPS: &[(f64, &str)] =
+    &[(3600e9, "h"), (60e9, "min"), (1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1.0, "ns")];
+const KIB: f64 = 1024.0;
+const BYTE_STEPS: &[(f64, &str)] = &[
+    (KIB * KIB * KIB * KIB, "TiB"),
+    (KIB * KIB * KIB, "GiB"),
+    (KIB * KIB, "MiB"),
+    (KIB, "KiB"),
+    (1.0, "B"),
+];
+
+/// Times and sizes get three digits and a unit. Anything else is exact.
+pub fn value(value: i64, unit: &str) -> String {
+    let (amount, steps) = match unit {
+        _ if value == 0 => return "0".to_owned(),
+        "nanoseconds" => (value as f64, TIME_STEPS),
+        "microseconds" => (value as f64 * 1e3, TIME_STEPS),
+        "milliseconds" => (value as f64 * 1e6, TIME_STEPS),
+        "seconds" => (value as f64 * 1e9, TIME_STEPS),
+        "bytes" => (value as f64, BYTE_STEPS),
+        _ => return value.to_string(),
+    };
+    // What would round to 1000ms is 1.00s.
+    let reaches = |(size, _): &&(f64, &str)| amount.abs() >= *size * 0.9995;
+    let (size, name) = steps.iter().find(reaches).unwrap_or(&(1.0, ""));
+    let scaled = amount / size;
+    let decimals = match scaled.abs() {
+        _ if *size == 1.0 => 0,
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{scaled:.decimals$}{name}")
+}
+
+pub fn duration(nanos: i64) -> String {
+    value(nanos, "nanoseconds")
+}
+
+/// What is there, however little, never reads as nothing.
+pub fn percent(percent: f64) -> String {
+    match percent {
+        0.0 => "0%".to_owned(),
+        0.0..0.05 => "<0.1%".to_owned(),
+        _ => format!("{percent:.1}%"),
+    }
+}
+
+/// `part` as a percentage of `whole`.
+pub fn share(part: i64, whole: i64) -> String {
+    percent(crate::report::percent(part, whole))
+}
+
+/// `1 file`, `2 files`.
+pub fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn utc(nanos: i64) -> DateTime<Utc> {
+    DateTime::from_timestamp_nanos(nanos)
+}
+
+/// In the local time zone, which `--since` and `--until` use too.
+pub fn time(nanos: i64) -> String {
+    utc(nanos).with_timezone(&Local).format("%F %T").to_string()
+}
+
+pub fn time_range(range: &Range<i64>) -> String {
+    let (start, end) = (time(range.start), time(range.end));
+    match start.split_once(' ').and_then(|(day, _)| end.strip_prefix(day)) {
+        _ if start == end => start,
+        Some(clock) => format!("{start} to{clock}"),
+        None => format!("{start} to {end}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_get_three_digits_and_a_unit() {
+        for (amount, unit, text) in [
+            (10_101_010, "nanoseconds", "10.1ms"),
+            (-1_500, "milliseconds", "-1.50s"),
+            (9_999, "microseconds", "10.0ms"),
+            (999_999_990, "nanoseconds", "1.00s"),
+            (90, "seconds", "1.50min"),
+            (512, "bytes", "512B"),
+            (3 << 20, "bytes", "3.00MiB"),
+            (0, "bytes", "0"),
+            (1_234_567, "count", "1234567"),
+        ] {
+            assert_eq!(value(amount, unit), text);
+        }
+    }
+}
