@@ -20,6 +20,7 @@
 
 #![forbid(unsafe_code)]
 
+pub(crate) mod blocking;
 mod builder;
 mod decode;
 mod depth;

@@ -1,36 +1,10 @@
-//! Finds the wall-clock samples in which a task kept one of tokio's workers asleep.
-//!
-//! It goes by the names in a sleeping thread's stack, so the runtime needs no hooks:
-//!
-//! ```text
-//! scheduler  poll  handler  std::thread::sleep      blocking, in handler
-//! scheduler  park  epoll_wait                       a worker with nothing to do
-//! pool  poll  closure  std::thread::sleep           no scheduler: the blocking pool
-//! ```
+//! Sums the samples that blocked one of tokio's workers by the place in the program that slept.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use super::Event;
+use crate::profile::blocking::{Role, Roles};
 use crate::profile::{Label, Line, Profile, Sample, short_name};
-
-const SCHEDULERS: &[&str] = &[
-    "tokio::runtime::scheduler::multi_thread::worker::",
-    "tokio::runtime::scheduler::current_thread::",
-    "tokio::task::local::",
-];
-const RUNTIME: &[&str] = &["tokio::", "mio::"];
-/// Code that waits on its caller's behalf. Names with no path, as in C, count too.
-const SYSTEM: &[&str] = &[
-    "std::",
-    "core::",
-    "alloc::",
-    "parking_lot::",
-    "parking_lot_core::",
-    "lock_api::",
-    "__rustc::",
-];
-/// Where Cargo keeps the sources of dependencies.
-const DEPENDENCY_FOLDERS: &[&str] = &["/registry/src/", "/git/checkouts/", "/vendor/"];
 
 /// A place where tasks made a worker sleep.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -58,7 +32,7 @@ pub fn blocking_sites(event: Event<'_>) -> Vec<BlockingSite> {
     for (sample, slept) in event.samples() {
         // The agent's mark outlives the frames that it went by, which may have been pruned since.
         if profile.label(sample.labels, Label::BLOCKING).is_some() || roles.is_blocking(sample) {
-            let by_labels = sites.entry(roles.site(sample)).or_default();
+            let by_labels = sites.entry(site(profile, &roles, sample)).or_default();
             let value = by_labels.entry(programs_labels(profile, sample)).or_default();
             *value = value.saturating_add(slept);
         }
@@ -74,30 +48,6 @@ pub fn blocking_sites(event: Event<'_>) -> Vec<BlockingSite> {
     sites
 }
 
-/// Gives the label `blocking` to the samples that deserve it.
-pub(crate) fn mark_blocking(profile: Profile) -> Profile {
-    let roles = Roles::of(&profile);
-    if !profile.samples().any(|sample| roles.is_blocking(sample)) {
-        return profile;
-    }
-    profile.rebuild(|importer| {
-        let mut marked_sets = HashMap::new();
-        for sample in profile.samples() {
-            if !roles.is_blocking(sample) {
-                importer.sample(sample);
-                continue;
-            }
-            let labels = *marked_sets.entry(sample.label_set_id).or_insert_with(|| {
-                let mut labels = Vec::from_iter(sample.labels.iter().map(|&l| importer.label(l)));
-                labels.push(importer.target.text_label(Label::BLOCKING, "true"));
-                importer.target.label_set(&labels)
-            });
-            let stack = importer.stack(sample.stack);
-            importer.target.add_values(stack, labels, sample.values);
-        }
-    })
-}
-
 fn programs_labels(profile: &Profile, sample: Sample<'_>) -> BTreeMap<String, String> {
     let named = sample.labels.iter().map(|label| (profile.string(label.key), label.value));
     let own = named.filter(|(key, _)| {
@@ -106,86 +56,28 @@ fn programs_labels(profile: &Profile, sample: Sample<'_>) -> BTreeMap<String, St
     own.map(|(key, value)| (key.into(), profile.label_text(value).into())).collect()
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
-    System,
-    Scheduler,
-    /// The worker has handed its tasks to another thread.
-    BlockInPlace,
-    /// One of the runtime's that polls. With no debug info, it stands for what was inlined into it.
-    Poll,
-    Runtime,
-    Dependency,
-    Program,
-}
-
-impl Role {
-    fn of(name: &str, file: &str) -> Self {
-        let short = short_name(name);
-        let path = short.trim_start_matches(['<', '&']).trim_start_matches("mut ");
-        let is_in = |prefixes: &[&str]| prefixes.iter().any(|prefix| path.starts_with(prefix));
-        match () {
-            () if is_in(RUNTIME) && path.contains("block_in_place") => Self::BlockInPlace,
-            () if is_in(SCHEDULERS) => Self::Scheduler,
-            () if path.starts_with("tokio::") && path.ends_with("::poll") => Self::Poll,
-            () if is_in(RUNTIME) => Self::Runtime,
-            () if is_in(SYSTEM) || !path.contains("::") || file.starts_with("/rustc/") => {
-                Self::System
-            }
-            () if DEPENDENCY_FOLDERS.iter().any(|folder| file.contains(folder)) => Self::Dependency,
-            () => Self::Program,
-        }
-    }
-}
-
-/// The role of each function of a profile.
-struct Roles<'a> {
-    profile: &'a Profile,
-    roles: Vec<Role>,
-}
-
-impl<'a> Roles<'a> {
-    fn of(profile: &'a Profile) -> Self {
-        let roles = (profile.functions()).map(|(id, function)| {
-            Role::of(profile.function_name(id), profile.string(function.filename))
-        });
-        Self { profile, roles: roles.collect() }
-    }
-
-    /// From the leaf.
-    fn frames(&self, sample: Sample<'a>) -> impl Iterator<Item = (Line, Role)> {
-        let lines = sample.stack.iter().flat_map(|&id| self.profile.location(id).lines);
-        lines.map(|&line| (line, self.roles[line.function.index()]))
-    }
-
-    fn is_blocking(&self, sample: Sample<'a>) -> bool {
-        let state = self.profile.label(sample.labels, Label::STATE);
-        let roles = || self.frames(sample).map(|(_, role)| role);
-        let sleeper = || roles().find(|&role| role != Role::System);
-        state.is_some_and(|state| self.profile.label_text(state) == "sleeping")
-            && matches!(sleeper(), Some(Role::Program | Role::Dependency | Role::Poll))
-            && roles().any(|role| role == Role::Scheduler)
-            && roles().all(|role| role != Role::BlockInPlace)
-    }
-
-    /// The function, its file and line, and its callee.
-    fn site(&self, sample: Sample<'a>) -> (String, String, i64, String) {
-        let task: Vec<_> =
-            self.frames(sample).take_while(|&(_, role)| role != Role::Scheduler).collect();
-        let first = |wanted: fn(Role) -> bool| task.iter().position(|&(_, role)| wanted(role));
-        let at = first(|role| role == Role::Program).or(first(|role| role != Role::System));
-        let at = at.unwrap_or(task.len().saturating_sub(1));
-        let Some(&(line, _)) = task.get(at) else { return Default::default() };
-        let name = |line: Line| short_name(self.profile.function_name(line.function)).into_owned();
-        let file = self.profile.string(self.profile.function(line.function).filename);
-        let callee = task[..at].last().map(|&(line, _)| name(line));
-        (name(line), file.into(), line.line, callee.unwrap_or_default())
-    }
+/// The function, its file and line, and its callee.
+fn site<'a>(
+    profile: &Profile,
+    roles: &Roles<'a>,
+    sample: Sample<'a>,
+) -> (String, String, i64, String) {
+    let task: Vec<_> =
+        roles.frames(sample).take_while(|&(_, role)| role != Role::Scheduler).collect();
+    let first = |wanted: fn(Role) -> bool| task.iter().position(|&(_, role)| wanted(role));
+    let at = first(|role| role == Role::Program).or(first(|role| role != Role::System));
+    let at = at.unwrap_or(task.len().saturating_sub(1));
+    let Some(&(line, _)) = task.get(at) else { return Default::default() };
+    let name = |line: Line| short_name(profile.function_name(line.function)).into_owned();
+    let file = profile.string(profile.function(line.function).filename);
+    let callee = task[..at].last().map(|&(line, _)| name(line));
+    (name(line), file.into(), line.line, callee.unwrap_or_default())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::profile::blocking::SCHEDULERS;
     use crate::profile::testing::profile_of;
 
     const POLL: &str = "tokio::runtime::task::raw::poll";
@@ -235,7 +127,7 @@ mod tests {
 
     #[test]
     fn the_mark_outlives_the_runtimes_frames() {
-        let marked = mark_blocking(profile());
+        let marked = profile().mark_blocking();
         assert_eq!(marked.total(0), profile().total(0));
         let values = |profile| Vec::from_iter(sites(profile).iter().map(|s| s.value));
         assert_eq!(values(&crate::report::fold_runtime(&marked)), [16, 8, 7]);

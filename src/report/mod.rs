@@ -31,8 +31,6 @@ mod keys;
 mod plumbing;
 mod tally;
 
-#[cfg(sampling)]
-pub(crate) use blocking::mark_blocking;
 pub use blocking::{BlockingSite, blocking_sites};
 pub use call_graph::{Branch, CallGraph, CallGraphMode, Direction};
 pub use classes::{Axis, Class, Classes, Event, Split};

@@ -9,7 +9,6 @@ use super::stretch::Stretch;
 use crate::agent::config::Config;
 use crate::diagnostics::Notices;
 use crate::profile::{Kind, Origin, Profile, Pruner, ValueType};
-use crate::report::mark_blocking;
 use crate::symbolize::Symbolizer;
 
 pub(super) struct Writer {
@@ -63,7 +62,7 @@ impl Writer {
             keep_up();
         }
         if kind == Kind::Wall {
-            profile = mark_blocking(profile);
+            profile = profile.mark_blocking();
         }
         if !self.pruner.is_empty() {
             profile = profile.prune(&self.pruner);

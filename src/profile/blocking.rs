@@ -1,0 +1,122 @@
+//! Finds the wall-clock samples in which a task kept one of tokio's workers asleep.
+//!
+//! It goes by the names in a sleeping thread's stack, so the runtime needs no hooks:
+//!
+//! ```text
+//! scheduler  poll  handler  std::thread::sleep      blocking, in handler
+//! scheduler  park  epoll_wait                       a worker with nothing to do
+//! pool  poll  closure  std::thread::sleep           no scheduler: the blocking pool
+//! ```
+
+use std::collections::HashMap;
+
+use super::{Label, Line, Profile, Sample, short_name};
+
+pub(crate) const SCHEDULERS: &[&str] = &[
+    "tokio::runtime::scheduler::multi_thread::worker::",
+    "tokio::runtime::scheduler::current_thread::",
+    "tokio::task::local::",
+];
+const RUNTIME: &[&str] = &["tokio::", "mio::"];
+/// Code that waits on its caller's behalf. Names with no path, as in C, count too.
+const SYSTEM: &[&str] = &[
+    "std::",
+    "core::",
+    "alloc::",
+    "parking_lot::",
+    "parking_lot_core::",
+    "lock_api::",
+    "__rustc::",
+];
+/// Where Cargo keeps the sources of dependencies.
+const DEPENDENCY_FOLDERS: &[&str] = &["/registry/src/", "/git/checkouts/", "/vendor/"];
+
+impl Profile {
+    /// Gives the label `blocking` to the samples that deserve it.
+    pub(crate) fn mark_blocking(self) -> Self {
+        let roles = Roles::of(&self);
+        if !self.samples().any(|sample| roles.is_blocking(sample)) {
+            return self;
+        }
+        self.rebuild(|importer| {
+            let mut marked_sets = HashMap::new();
+            for sample in self.samples() {
+                if !roles.is_blocking(sample) {
+                    importer.sample(sample);
+                    continue;
+                }
+                let labels = *marked_sets.entry(sample.label_set_id).or_insert_with(|| {
+                    let mut labels =
+                        Vec::from_iter(sample.labels.iter().map(|&l| importer.label(l)));
+                    labels.push(importer.target.text_label(Label::BLOCKING, "true"));
+                    importer.target.label_set(&labels)
+                });
+                let stack = importer.stack(sample.stack);
+                importer.target.add_values(stack, labels, sample.values);
+            }
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    System,
+    Scheduler,
+    /// The worker has handed its tasks to another thread.
+    BlockInPlace,
+    /// One of the runtime's that polls. With no debug info, it stands for what was inlined into it.
+    Poll,
+    Runtime,
+    Dependency,
+    Program,
+}
+
+impl Role {
+    fn of(name: &str, file: &str) -> Self {
+        let short = short_name(name);
+        let path = short.trim_start_matches(['<', '&']).trim_start_matches("mut ");
+        let is_in = |prefixes: &[&str]| prefixes.iter().any(|prefix| path.starts_with(prefix));
+        match () {
+            () if is_in(RUNTIME) && path.contains("block_in_place") => Self::BlockInPlace,
+            () if is_in(SCHEDULERS) => Self::Scheduler,
+            () if path.starts_with("tokio::") && path.ends_with("::poll") => Self::Poll,
+            () if is_in(RUNTIME) => Self::Runtime,
+            () if is_in(SYSTEM) || !path.contains("::") || file.starts_with("/rustc/") => {
+                Self::System
+            }
+            () if DEPENDENCY_FOLDERS.iter().any(|folder| file.contains(folder)) => Self::Dependency,
+            () => Self::Program,
+        }
+    }
+}
+
+/// The role of each function of a profile.
+pub(crate) struct Roles<'a> {
+    profile: &'a Profile,
+    roles: Vec<Role>,
+}
+
+impl<'a> Roles<'a> {
+    pub(crate) fn of(profile: &'a Profile) -> Self {
+        let roles = (profile.functions()).map(|(id, function)| {
+            Role::of(profile.function_name(id), profile.string(function.filename))
+        });
+        Self { profile, roles: roles.collect() }
+    }
+
+    /// From the leaf.
+    pub(crate) fn frames(&self, sample: Sample<'a>) -> impl Iterator<Item = (Line, Role)> {
+        let lines = sample.stack.iter().flat_map(|&id| self.profile.location(id).lines);
+        lines.map(|&line| (line, self.roles[line.function.index()]))
+    }
+
+    pub(crate) fn is_blocking(&self, sample: Sample<'a>) -> bool {
+        let state = self.profile.label(sample.labels, Label::STATE);
+        let roles = || self.frames(sample).map(|(_, role)| role);
+        let sleeper = || roles().find(|&role| role != Role::System);
+        state.is_some_and(|state| self.profile.label_text(state) == "sleeping")
+            && matches!(sleeper(), Some(Role::Program | Role::Dependency | Role::Poll))
+            && roles().any(|role| role == Role::Scheduler)
+            && roles().all(|role| role != Role::BlockInPlace)
+    }
+}
