@@ -45,8 +45,9 @@ impl Served {
 }
 
 impl Source for Served {
-    fn heap(
+    fn totals(
         &self,
+        _: Kind,
         change_in: Option<Duration>,
         is_wanted: IsWanted<'_>,
     ) -> Result<Profile, String> {

@@ -9,6 +9,7 @@ use super::push::Collector;
 use super::queue::{self, Destination, Plan, Queue};
 use super::settings::ExportSettings;
 use super::{Sink, SinkStatus, Snapshot};
+use crate::profile::Profile;
 
 /// The destinations that were given as values rather than as settings.
 #[derive(Default)]
@@ -56,9 +57,13 @@ impl Exporter {
         Self { queues, folder }
     }
 
-    /// Never waits for a sink.
-    pub(crate) fn submit(&self, snapshot: Snapshot) {
-        self.queues.iter().for_each(|queue| queue.submit(snapshot.clone()));
+    /// Encodes a window and hands it to every sink, without waiting for any. What is returned
+    /// holds only the encoding.
+    pub(crate) fn submit(&self, profile: Profile) -> Snapshot {
+        let encoded = Snapshot::new(&profile);
+        let whole = encoded.with_profile(profile);
+        self.queues.iter().for_each(|queue| queue.submit(whole.clone()));
+        encoded
     }
 
     /// Returns by `deadline`, and says whether all that was submitted has been delivered. What a

@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 mod exporter;
-mod fold;
 mod folder;
 #[cfg(feature = "push")]
 mod push;
@@ -11,7 +10,6 @@ mod queue;
 pub(crate) mod settings;
 mod sink;
 mod snapshot;
-mod unlink;
 mod url;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

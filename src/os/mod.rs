@@ -1,6 +1,7 @@
 //! Safe wrappers over what the operating system offers and the standard library does not.
 
 pub(crate) mod lock;
+pub(crate) mod random;
 pub(crate) mod signal_names;
 pub(crate) mod thread;
 pub(crate) mod user;

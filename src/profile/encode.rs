@@ -5,6 +5,7 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
+use prost::encoding::encode_varint;
 
 use super::wire::{self, framing, table};
 use super::{Label, LabelValue, Profile, StringId, ValueType};
@@ -23,6 +24,14 @@ impl Profile {
         let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
         self.encode_in_pieces(&mut |piece| gzip.write_all(piece).expect("a Vec takes every write"));
         gzip.finish().expect("a Vec takes every write")
+    }
+
+    /// The length of what [`encode`](Self::encode) gives.
+    #[cfg(feature = "push")]
+    pub(crate) fn encoded_len(&self) -> usize {
+        let mut length = 0;
+        self.encode_in_pieces(&mut |piece| length += piece.len());
+        length
     }
 
     fn encode_in_pieces(&self, take: &mut dyn FnMut(&[u8])) {
@@ -66,16 +75,8 @@ fn length_delimited(field: usize) -> u8 {
     (field << framing::BITS | framing::LENGTH_DELIMITED) as u8
 }
 
-fn push_varint(out: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
-}
-
 fn push_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
-    push_varint(out, bytes.len() as u64);
+    encode_varint(bytes.len() as u64, out);
     out.extend_from_slice(bytes);
 }
 
@@ -148,7 +149,7 @@ impl<'a> Encoder<'a> {
         for sample in self.profile.samples() {
             // Stacks are most of a profile, and prost would measure each twice before writing it.
             ids.clear();
-            sample.stack.iter().for_each(|id| push_varint(&mut ids, file_id(id.index())));
+            sample.stack.iter().for_each(|id| encode_varint(file_id(id.index()), &mut ids));
             entry.clear();
             if !ids.is_empty() {
                 entry.push(length_delimited(wire::Sample::LOCATION_IDS));

@@ -206,6 +206,8 @@ impl Label {
     /// The key of the string label, always `true`, of a wall-clock sample in which a task kept its
     /// runtime's worker asleep.
     pub const BLOCKING: &str = "blocking";
+    /// The keys that link a sample to a span.
+    pub(crate) const LINKS: [&str; 2] = [Self::SPAN_ID, Self::TRACE_ID];
     /// The unit of the labels that hold an id. With a unit, CPU 0 survives in a file.
     pub(crate) const ID_UNIT: &str = "id";
     /// Keys that have a meaning of their own. A program's labels get `user_` before them.

@@ -1,15 +1,7 @@
-//! Values that stand at some height at one moment, such as memory in use. Unlike time spent or bytes
-//! allocated, those of successive windows do not add up.
+//! Operations on levels: values such as memory in use, which tell how things stood at a window's
+//! end. Unlike time spent or bytes allocated, the levels of successive windows do not add up.
 
 use super::{Error, Profile, ValueType};
-
-impl ValueType {
-    /// Whether it tells how things stood at the end of a profile's time, rather than what happened
-    /// during it. Such are the types whose names begin with `inuse_`.
-    pub fn is_level(&self) -> bool {
-        self.name.starts_with("inuse_")
-    }
-}
 
 impl Profile {
     /// Sets the values of each [level](ValueType::is_level) to zero. Do so before merging a window

@@ -1,11 +1,9 @@
 //! Summing profiles.
 
-use std::collections::BTreeSet;
-
 use foldhash::HashSet;
 
 use super::recall::Recall;
-use super::separate::source_labels;
+use super::separate::{Seen, source_labels};
 use super::{Builder, Error, ErrorKind, Header, Importer, Profile, Sample, Separate, ValueType};
 
 /// Sums profiles one at a time, in memory that follows the distinct stacks and not the inputs.
@@ -19,7 +17,7 @@ pub struct Merger {
     builder: Option<Builder>,
     recall: Recall,
     separate: Vec<Separate>,
-    window_starts: BTreeSet<i64>,
+    seen: Seen,
     comments: HashSet<String>,
     /// The sum of the absolute values of each type. While it fits, no sum of samples can wrap.
     magnitudes: Vec<i64>,
@@ -56,7 +54,7 @@ impl Merger {
             builder
         });
         merge_header(builder.header_mut(), profile.header(), &mut self.comments);
-        let added = source_labels(&self.separate, profile, &mut self.window_starts, builder);
+        let added = source_labels(&self.separate, profile, &mut self.seen, builder);
         let digests = self.recall.digest_locations(profile);
         let mut importer = Importer::new(profile, builder);
         for sample in profile.samples().filter(has_value) {

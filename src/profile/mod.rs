@@ -29,7 +29,9 @@ mod encode;
 mod entities;
 mod error;
 mod filter;
+mod fold;
 mod import;
+mod kind;
 #[cfg(sampling)]
 mod leaves;
 mod levels;
@@ -44,6 +46,7 @@ mod select;
 mod separate;
 mod symbols;
 pub(crate) mod tables;
+mod unlink;
 mod validate;
 mod wire;
 
@@ -58,10 +61,11 @@ pub use entities::{
 };
 pub use error::{Error, ErrorKind};
 pub use filter::Filter;
+pub use kind::Kind;
 pub use marker::Marker;
 pub use merge::Merger;
 pub use model::Profile;
-pub use origin::{Kind, Origin};
+pub use origin::Origin;
 pub use prune::Pruner;
 pub use separate::Separate;
 

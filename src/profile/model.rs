@@ -168,6 +168,19 @@ impl Profile {
         sum.clamp(i64::MIN.into(), i64::MAX.into()) as i64
     }
 
+    /// About what it occupies in memory.
+    pub(crate) fn memory_bytes(&self) -> usize {
+        self.strings.memory_bytes()
+            + size_of_val(&*self.mappings)
+            + size_of_val(&*self.functions)
+            + size_of_val(&*self.locations)
+            + size_of_val(&*self.lines)
+            + self.stacks.memory_bytes()
+            + self.label_sets.memory_bytes()
+            + size_of_val(&*self.samples)
+            + size_of_val(&*self.values)
+    }
+
     pub(super) fn shrink_to_fit(&mut self) {
         self.strings.shrink_to_fit();
         self.mappings.shrink_to_fit();

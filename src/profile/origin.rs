@@ -1,46 +1,9 @@
 //! Where a profile came from, as recorded in its comments.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
-use super::Profile;
-
-/// What a profile measures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Kind {
-    /// Time on a CPU.
-    Cpu,
-    /// Elapsed time, running or not.
-    Wall,
-    /// Memory allocated and in use.
-    Heap,
-}
-
-impl Kind {
-    /// Every kind.
-    pub const ALL: &[Self] = &[Self::Cpu, Self::Wall, Self::Heap];
-
-    /// The word that settings and file names use: `cpu`, `wall` or `heap`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Cpu => "cpu",
-            Self::Wall => "wall",
-            Self::Heap => "heap",
-        }
-    }
-
-    /// The kind with this name, in any letter case.
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|kind| kind.name().eq_ignore_ascii_case(name))
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
+use super::kind::Kind;
+use super::model::Profile;
 
 /// Who recorded a profile. Each part is one of the profile's comments, so it survives other tools.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -52,21 +15,39 @@ pub struct Origin {
     pub kind: Option<Kind>,
     /// The process id: `pid=N`.
     pub pid: Option<u32>,
+    /// A random number that tells apart processes with the same pid: `process=HEX`. The files of
+    /// version 0.1.0 have none.
+    pub process: Option<u64>,
     /// The labels that hold for every sample, such as the host: `label:KEY=VALUE`.
     pub labels: BTreeMap<String, String>,
     /// Why a dump was written: `dump=REASON`. A snapshot has none.
     pub dump: Option<String>,
 }
 
+impl Origin {
+    /// The origin of what this process records, with no kind yet. A forked child's differs.
+    #[cfg(sampling)]
+    pub(crate) fn of_this_process(service: &str, labels: &BTreeMap<String, String>) -> Self {
+        Self {
+            service: Some(service.to_owned()),
+            pid: Some(std::process::id()),
+            process: Some(crate::os::random::process_id()),
+            labels: labels.clone(),
+            ..Self::default()
+        }
+    }
+}
+
 const SERVICE: &str = "service";
 const KIND: &str = "kind";
 const PID: &str = "pid";
+const PROCESS: &str = "process";
 const DUMP: &str = "dump";
 const LABEL_PREFIX: &str = "label:";
 
 fn origin_part(comment: &str) -> Option<(&str, &str)> {
     comment.split_once('=').filter(|(key, _)| {
-        [SERVICE, KIND, PID, DUMP].contains(key) || key.starts_with(LABEL_PREFIX)
+        [SERVICE, KIND, PID, PROCESS, DUMP].contains(key) || key.starts_with(LABEL_PREFIX)
     })
 }
 
@@ -86,6 +67,7 @@ impl Profile {
             service: part(SERVICE).map(str::to_owned),
             kind: part(KIND).and_then(Kind::from_name),
             pid: part(PID).and_then(|pid| pid.parse().ok()),
+            process: part(PROCESS).and_then(|id| u64::from_str_radix(id, 16).ok()),
             labels: parts.iter().filter_map(label).collect(),
             dump: part(DUMP).map(str::to_owned),
         }
@@ -103,6 +85,7 @@ impl Profile {
         comments.extend(origin.service.iter().map(|service| format!("{SERVICE}={service}")));
         comments.extend(origin.kind.map(|kind| format!("{KIND}={kind}")));
         comments.extend(origin.pid.map(|pid| format!("{PID}={pid}")));
+        comments.extend(origin.process.map(|id| format!("{PROCESS}={id:016x}")));
         for (key, value) in &origin.labels {
             comments.push(format!("{LABEL_PREFIX}{}={value}", key.replace('=', "_")));
         }
@@ -120,6 +103,7 @@ mod tests {
             service: Some("shop".into()),
             kind: Some(Kind::Cpu),
             pid: Some(pid),
+            process: Some(0xab),
             labels: [("host".into(), host.into()), ("query".into(), "a=b".into())].into(),
             dump: Some("signal".into()),
         }
@@ -132,7 +116,8 @@ mod tests {
         profile.set_origin(&origin(7, "web"));
         assert_eq!(
             profile.header().comments.join(" "),
-            "note=kept service=shop kind=cpu pid=7 label:host=web label:query=a=b dump=signal"
+            "note=kept service=shop kind=cpu pid=7 process=00000000000000ab \
+             label:host=web label:query=a=b dump=signal"
         );
         assert_eq!(profile.origin(), origin(7, "web"));
         assert_eq!(profile.remarks().collect::<Vec<_>>(), ["note=kept"]);

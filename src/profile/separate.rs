@@ -1,15 +1,15 @@
 //! What a merge can keep apart, by turning a fact about each source into a label on its samples.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::{Builder, Header, Label, Profile};
+use super::{Builder, Header, Label, Origin, Profile};
 
 /// A way in which the sources of a [`Merger`](super::Merger) may differ.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Separate {
-    /// The origin's process id, as [`Label::PID`].
+    /// The origin's process id, as [`Label::PID`]. A second process with pid 1 gets `1#2`.
     Process,
     /// The path of the main executable, as [`Label::APPLICATION`].
     Application,
@@ -21,20 +21,39 @@ pub enum Separate {
     Time(Duration),
 }
 
+/// What a merge has met so far.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Seen {
+    window_starts: BTreeSet<i64>,
+    /// The processes that have had each pid, in the order of their first profiles.
+    processes: BTreeMap<u32, Vec<Option<u64>>>,
+}
+
+impl Seen {
+    fn process_label(&mut self, origin: &Origin, target: &mut Builder) -> Option<Label> {
+        let pid = origin.pid?;
+        let processes = self.processes.entry(pid).or_default();
+        if !processes.contains(&origin.process) {
+            processes.push(origin.process);
+        }
+        Some(match processes.iter().position(|&each| each == origin.process)? {
+            0 => target.id_label(Label::PID, pid.into()),
+            earlier => target.text_label(Label::PID, &format!("{pid}#{}", earlier + 1)),
+        })
+    }
+}
+
 /// The labels that say where the samples of `source` came from, in the ids of `target`.
 pub(super) fn source_labels(
     separate: &[Separate],
     source: &Profile,
-    window_starts: &mut BTreeSet<i64>,
+    seen: &mut Seen,
     target: &mut Builder,
 ) -> Vec<Label> {
     let mut labels = Vec::new();
     for way in separate {
         match way {
-            Separate::Process => {
-                let pid = source.origin().pid;
-                labels.extend(pid.map(|pid| target.id_label(Label::PID, pid.into())));
-            }
+            Separate::Process => labels.extend(seen.process_label(&source.origin(), target)),
             Separate::Application => {
                 let path = source.executable();
                 labels.extend(path.map(|path| target.text_label(Label::APPLICATION, path)));
@@ -44,7 +63,8 @@ pub(super) fn source_labels(
                 labels.extend(value.map(|value| target.text_label(key, &value)));
             }
             Separate::Time(step) => {
-                let bounds = window(source.header(), window_starts, *step).into_iter().flatten();
+                let bounds =
+                    window(source.header(), &mut seen.window_starts, *step).into_iter().flatten();
                 for (key, time) in [Label::WINDOW_START, Label::WINDOW_END].into_iter().zip(bounds)
                 {
                     labels.push(Label::number(

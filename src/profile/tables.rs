@@ -44,6 +44,10 @@ impl<T> Slices<T> {
         (self.ends.len() - 1) as u32
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        size_of_val(&*self.items) + size_of_val(&*self.ends)
+    }
+
     pub fn shrink_to_fit(&mut self) {
         self.items.shrink_to_fit();
         self.ends.shrink_to_fit();
@@ -70,6 +74,10 @@ impl Strings {
     pub fn push(&mut self, text: &str) {
         self.text.push_str(text);
         self.ends.push(self.text.len());
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.text.len() + size_of_val(&*self.ends)
     }
 
     pub fn shrink_to_fit(&mut self) {

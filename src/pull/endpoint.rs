@@ -70,9 +70,10 @@ impl Endpoint {
             let refusal = response::with(refusal, WWW_AUTHENTICATE, "Bearer");
             return response::with(refusal, WWW_AUTHENTICATE, "Basic realm=\"pilotlight\"");
         }
-        let Some(kind) = parameter(&request.uri, "kind").map_or(Some(Kind::Cpu), Kind::from_name)
-        else {
-            return response::error(StatusCode::BAD_REQUEST, "kind must be cpu, wall or heap");
+        let asked_for = parameter(&request.uri, "kind").map(Kind::from_name);
+        let Some(kind) = asked_for.unwrap_or(Some(Kind::DEFAULT)) else {
+            let message = format!("kind must be one of {}", Kind::names(", "));
+            return response::error(StatusCode::BAD_REQUEST, &message);
         };
         match view(&request.uri) {
             // pprof posts the addresses that have no names, and fails unless it gets a 200.
@@ -83,29 +84,6 @@ impl Endpoint {
             }
             "" => response::ok(HTML, index::page(&source.service(), &source.status())),
             "metrics" => response::ok(metrics::CONTENT_TYPE, metrics::text(&source.metrics())),
-            view @ ("profile" | "wall") => match duration(&request.uri) {
-                Ok(time) => {
-                    let kind = if view == "wall" { Kind::Wall } else { kind };
-                    recordings
-                        .run(move |is_wanted| {
-                            Ok(response::file(&source.record(kind, time, is_wanted)?))
-                        })
-                        .await
-                }
-                Err(message) => response::error(StatusCode::BAD_REQUEST, &message),
-            },
-            view @ ("heap" | "allocs") => match change_in(&request.uri) {
-                Ok(time) => {
-                    let shown = if view == "heap" { "inuse_space" } else { "alloc_space" };
-                    let job = move |is_wanted: IsWanted<'_>| {
-                        let mut profile = source.heap(time, is_wanted)?;
-                        profile.header_mut().default_sample_type = shown.into();
-                        Ok(response::file(&profile))
-                    };
-                    if time.is_some() { recordings } else { history_jobs }.run(job).await
-                }
-                Err(message) => response::error(StatusCode::BAD_REQUEST, &message),
-            },
             "history" => {
                 history_jobs.run(move |_| Ok(response::file(&source.history(kind)?))).await
             }
@@ -113,9 +91,33 @@ impl Endpoint {
                 let page = move || Ok(FlameGraph::new(&source.history(kind)?).to_html());
                 history_jobs.run(move |_| page().map(|page| response::ok(HTML, page))).await
             }
-            _ => {
-                let message = "unknown profile: there are profile, wall, heap, allocs, history, flamegraph and metrics";
-                response::error(StatusCode::NOT_FOUND, message)
+            view => {
+                let Some((_, own, shown)) = Kind::pull_paths().find(|row| row.0 == view) else {
+                    let paths = Vec::from_iter(Kind::pull_paths().map(|row| row.0)).join(", ");
+                    let message = format!(
+                        "unknown profile: there are {paths}, history, flamegraph and metrics"
+                    );
+                    return response::error(StatusCode::NOT_FOUND, &message);
+                };
+                let uri = &request.uri;
+                let time = if own.has_levels() { change_in(uri) } else { duration(uri).map(Some) };
+                let time = match time {
+                    Ok(time) => time,
+                    Err(message) => return response::error(StatusCode::BAD_REQUEST, &message),
+                };
+                // The default kind's path records any kind that `?kind=` names.
+                let kind = if own == Kind::DEFAULT { kind } else { own };
+                let job = move |is_wanted: IsWanted<'_>| match time {
+                    Some(time) if !own.has_levels() => {
+                        Ok(response::file(&source.record(kind, time, is_wanted)?))
+                    }
+                    change_in => {
+                        let mut profile = source.totals(kind, change_in, is_wanted)?;
+                        profile.header_mut().default_sample_type = shown.into();
+                        Ok(response::file(&profile))
+                    }
+                };
+                if time.is_some() { recordings } else { history_jobs }.run(job).await
             }
         }
     }

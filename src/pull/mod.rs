@@ -39,10 +39,14 @@ pub(crate) trait Source: Send + Sync {
     ) -> Result<Profile, String>;
     /// The recent windows, merged. It may block.
     fn history(&self, kind: Kind) -> Result<Profile, String>;
-    /// All that has been allocated and what is in use now, or how both change in the time given.
-    /// It blocks.
-    fn heap(&self, change_in: Option<Duration>, is_wanted: IsWanted<'_>)
-    -> Result<Profile, String>;
+    /// For a kind that has levels: its flows since the start and its levels now, or how both change
+    /// in the time given. It blocks.
+    fn totals(
+        &self,
+        kind: Kind,
+        change_in: Option<Duration>,
+        is_wanted: IsWanted<'_>,
+    ) -> Result<Profile, String>;
     fn service(&self) -> String;
     /// For people to read.
     fn status(&self) -> String;

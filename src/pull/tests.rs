@@ -32,7 +32,12 @@ impl Source for Canned {
         Err("the agent has stopped".into())
     }
 
-    fn heap(&self, change_in: Option<Duration>, _: IsWanted<'_>) -> Result<Profile, String> {
+    fn totals(
+        &self,
+        _: Kind,
+        change_in: Option<Duration>,
+        _: IsWanted<'_>,
+    ) -> Result<Profile, String> {
         Ok(profile_of(&[&format!("main {}", change_in.map_or(1000, |time| time.as_secs()))]))
     }
 

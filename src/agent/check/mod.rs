@@ -98,10 +98,10 @@ fn collector(config: &Config) -> Option<Finding> {
     use std::time::{SystemTime, UNIX_EPOCH};
 
     use crate::export::{Collector, Snapshot};
-    use crate::profile::{self, Kind, Origin, ValueType};
+    use crate::profile::{self, Kind, Origin};
 
     let mut collector = Collector::new(&config.export.collector)?;
-    let cpu = ValueType::new("cpu", "nanoseconds");
+    let cpu = Kind::Cpu.period_type();
     let mut empty = profile::Builder::new([cpu.clone()]).finish();
     let header = empty.header_mut();
     (header.period_type, header.period) = (cpu, 1_000_000_000 / i64::from(config.cpu_frequency));

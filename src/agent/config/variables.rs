@@ -162,7 +162,7 @@ fn profiles(text: &str) -> Parsed<Vec<Kind>> {
     let mut kinds = list(text).map(|name| choice(name, &words)).collect::<Parsed<Vec<_>>>()?;
     kinds.sort();
     kinds.dedup();
-    if kinds.is_empty() { Err("expected any of cpu,wall,heap".into()) } else { Ok(kinds) }
+    if kinds.is_empty() { Err(format!("expected any of {}", Kind::names(","))) } else { Ok(kinds) }
 }
 
 fn heap_interval(text: &str) -> Parsed<u32> {

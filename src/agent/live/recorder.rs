@@ -13,7 +13,6 @@ use super::request::Shared;
 use super::samplers::Samplers;
 use super::stretch::{Moment, Stretch};
 use super::writer::Writer;
-use crate::export::Snapshot;
 use crate::profile::{Kind, Profile};
 
 /// The part of a dump's one second that may go on finding lines.
@@ -104,10 +103,9 @@ impl Recorder {
         let window = std::mem::replace(&mut self.window, next);
         for (&kind, history) in &mut self.histories {
             let keep_up = &mut || self.samplers.keep_up();
-            let snapshot = Snapshot::new(&self.writer.profile(kind, &window, lines_by, keep_up));
+            let profile = self.writer.profile(kind, &window, lines_by, keep_up);
+            history.push(window.reached.instant, self.shared.exporter.wait().submit(profile));
             keep_up();
-            history.push(window.reached.instant, snapshot.clone());
-            self.shared.exporter.wait().submit(snapshot);
         }
         self.shared.status.lock().windows += 1;
         self.report();

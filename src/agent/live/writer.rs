@@ -23,13 +23,7 @@ pub(super) struct Writer {
 
 impl Writer {
     pub(super) fn new(config: &Config, notices: Arc<Notices>) -> Self {
-        let origin = Origin {
-            service: Some(config.service.clone()),
-            kind: None,
-            pid: Some(std::process::id()),
-            labels: config.labels.clone(),
-            dump: None,
-        };
+        let origin = Origin::of_this_process(&config.service, &config.labels);
         Self {
             cpu_period: config.cpu_period(),
             wall_period: config.wall_period(),

@@ -7,10 +7,11 @@ use std::{env, thread};
 
 use crate::agent;
 use crate::export::{Collector, SinkError, Snapshot};
+use crate::profile::Kind;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueHint};
 
-use crate::cli::input::{Source, kind_with_sample_type, parse_label, without_repeated_dumps};
+use crate::cli::input::{Source, parse_label, without_repeated_dumps};
 use crate::cli::terminal::{self, Page, Progress};
 
 /// Before each further attempt, unless the collector asks for longer.
@@ -86,8 +87,10 @@ impl Push {
     fn snapshot(&self, source: &Source) -> Result<Snapshot> {
         let mut profile = source.decode()?;
         let mut origin = profile.origin();
-        let by_types = profile.sample_types().iter().find_map(|it| kind_with_sample_type(&it.name));
-        origin.kind = Some(origin.kind.or(by_types).context("not a CPU, wall or heap profile")?);
+        let by_types =
+            profile.sample_types().iter().find_map(|it| Kind::from_sample_type(&it.name));
+        let unknown = || format!("its kind is none of {}", Kind::names(", "));
+        origin.kind = Some(origin.kind.or(by_types).with_context(unknown)?);
         let service = self.service.clone().or(origin.service);
         origin.service = Some(service.context("it does not record its service: give --service")?);
         origin.labels.extend(self.label.clone());

@@ -8,11 +8,12 @@ use crate::profile::{Error, Kind, Origin, Profile, ValueType};
 
 use super::plan::{Accepted, hull};
 
-/// One process's profiles of one kind. The labels tell apart containers that all have pid 1.
-type Series = (Option<String>, Option<Kind>, u32, BTreeMap<String, String>);
+/// One process's profiles of one kind. In files with no process id, only the labels tell apart
+/// containers that all have pid 1.
+type Series = (Option<String>, Option<Kind>, u32, Option<u64>, BTreeMap<String, String>);
 
 fn series(origin: &Origin) -> Option<Series> {
-    Some((origin.service.clone(), origin.kind, origin.pid?, origin.labels.clone()))
+    Some((origin.service.clone(), origin.kind, origin.pid?, origin.process, origin.labels.clone()))
 }
 
 struct Process {

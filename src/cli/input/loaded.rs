@@ -36,6 +36,7 @@ pub struct Summary {
     pub(super) kinds: BTreeSet<Kind>,
     periods: BTreeSet<i64>,
     pub pids: BTreeSet<u32>,
+    processes: BTreeSet<(u32, Option<u64>)>,
     pub labels: BTreeMap<String, BTreeSet<String>>,
 }
 
@@ -49,6 +50,7 @@ impl Summary {
         self.kinds.extend(origin.kind);
         self.periods.insert(profile.header().period);
         self.pids.extend(origin.pid);
+        self.processes.extend(origin.pid.map(|pid| (pid, origin.process)));
         for (key, value) in &origin.labels {
             self.labels.entry(key.clone()).or_default().insert(value.clone());
         }
@@ -68,8 +70,8 @@ impl Summary {
             Vec::from_iter(self.services.iter().map(String::as_str)).join(", "),
             Vec::from_iter(self.kinds.iter().map(|kind| kind.name())).join(", "),
             self.time.as_ref().map(units::time_range).unwrap_or_default(),
-            if self.pids.len() > 1 {
-                format!("{files} of {} processes", self.pids.len())
+            if self.processes.len() > 1 {
+                format!("{files} of {} processes", self.processes.len())
             } else {
                 files
             },
@@ -107,6 +109,7 @@ impl Loaded {
             all.services.extend(summary.services.iter().cloned());
             all.kinds.extend(&summary.kinds);
             all.pids.extend(&summary.pids);
+            all.processes.extend(&summary.processes);
         }
         all
     }

@@ -28,7 +28,6 @@ pub use loaded::{Loaded, Part};
 use options::Treatment;
 pub use options::{Options, parse_label};
 use plan::Plan;
-pub use plan::kind_with_sample_type;
 pub use source::Source;
 use sum::Sums;
 pub use time::{TimeRange, time_range_in};

@@ -117,7 +117,7 @@ impl<'a> Plan<'a> {
         let kinds: BTreeSet<Kind> =
             found.filter_map(|source| Some(source.agent_name?.kind)).collect();
         if self.kind.is_none() && kinds.len() > 1 && apart < Apart::Events {
-            self.kind = sample_index.and_then(kind_with_sample_type).or(kinds.first().copied());
+            self.kind = sample_index.and_then(Kind::from_sample_type).or(kinds.first().copied());
         }
         if let Some(kind) = self.kind {
             self.sources.retain(|source| source.agent_name.is_none_or(|name| name.kind == kind));
@@ -172,8 +172,9 @@ impl<'a> Plan<'a> {
             message += &format!("; it has {}", names.join(", "));
         } else if let Some(recorded) = &self.recorded {
             message += &format!("; it has {}", units::time_range(recorded));
-        } else if self.kind == Some(Kind::Wall) {
-            message += "; the agent records them with PILOTLIGHT_PROFILES=cpu,wall";
+        } else if let Some(kind) = self.kind.filter(|&kind| kind != Kind::DEFAULT) {
+            let usual = Kind::DEFAULT;
+            message += &format!("; the agent records them with PILOTLIGHT_PROFILES={usual},{kind}");
         }
         anyhow!(message)
     }
@@ -181,9 +182,4 @@ impl<'a> Plan<'a> {
 
 pub fn hull(so_far: Option<Range<i64>>, window: &Range<i64>) -> Range<i64> {
     so_far.map_or(window.clone(), |range| range.start.min(window.start)..range.end.max(window.end))
-}
-
-pub fn kind_with_sample_type(name: &str) -> Option<Kind> {
-    let is_heap = name.starts_with("alloc_") || name.starts_with("inuse_");
-    if is_heap { Some(Kind::Heap) } else { Kind::from_name(name) }
 }

@@ -25,7 +25,7 @@ impl Recorders {
         Some(Self(parts)).filter(|all| all.0.iter().any(|(key, _)| key == "pid"))
     }
 
-    /// The labels tell apart containers that all have pid 1.
+    /// How many there are at least: the most values that any part of the origin has.
     fn processes(&self) -> i64 {
         let mut values = BTreeMap::new();
         self.0.iter().for_each(|(key, _)| *values.entry(key).or_default() += 1);

@@ -23,6 +23,7 @@ pub(super) use spool::{Claim, Spool};
 
 use super::settings::{ExportSettings, Retention};
 use super::{Sink, SinkError, Snapshot};
+use crate::profile::Kind;
 
 /// Listing a day of snapshots costs more than profiling does. So a sweep frees this part of the
 /// retention ahead, and the next one comes when that is used up.
@@ -75,7 +76,7 @@ impl Folder {
             if self.root().exists() {
                 self.check_ownership()?;
             }
-            let name = ("cpu", SystemTime::now(), name::UNSENT);
+            let name = (Kind::DEFAULT.name(), SystemTime::now(), name::UNSENT);
             fs::remove_file(files::write_new(existing.unwrap_or(self.path()), name, b"probe")?.0)
         };
         probe().map_err(|error| self.cannot_write(&error))

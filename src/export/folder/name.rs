@@ -2,6 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use crate::profile::Kind;
+
 /// Ends a snapshot or a dump.
 pub(super) const PROFILE: &str = ".pb.gz";
 /// Ends a window that waits for a collector. Readers of the folder must not count it again.
@@ -20,6 +22,7 @@ pub(super) fn stem(kind: &str, time: SystemTime, number: u64) -> String {
 /// Whether `name` is a stem of ours followed by `ending`. No other file is ever deleted.
 pub(super) fn is_ours(name: &str, ending: &str) -> bool {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
+    let is_kind = |text: &str| Kind::ALL.iter().any(|kind| kind.name() == text);
     let is_time = |text: &str| {
         let parts = text.strip_suffix('Z').and_then(|text| text.split_once('T'));
         parts.is_some_and(|(day, time)| {
@@ -29,8 +32,8 @@ pub(super) fn is_ours(name: &str, ending: &str) -> bool {
     let Some(stem) = name.strip_suffix(ending) else { return false };
     let stem = if ending == PARTIAL { stem.trim_start_matches('.') } else { stem };
     let parts: Vec<&str> = stem.strip_prefix("dump-").unwrap_or(stem).split('-').collect();
-    matches!(parts[..], ["cpu" | "wall" | "heap", time, pid, number]
-        if is_time(time) && is_number(pid) && is_number(number))
+    matches!(parts[..], [kind, time, pid, number]
+        if is_kind(kind) && is_time(time) && is_number(pid) && is_number(number))
 }
 
 #[cfg(test)]

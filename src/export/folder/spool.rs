@@ -183,8 +183,9 @@ fn read(path: PathBuf) -> io::Result<Option<(Snapshot, Claim)>> {
     let Some(claim) = claim(path)? else { return Ok(None) };
     let mut bytes = Vec::new();
     (&claim.file).read_to_end(&mut bytes)?;
-    let window = Profile::decode(&bytes).map(|profile| Snapshot::new(&profile));
-    Ok(Some((window.map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?, claim)))
+    let profile =
+        Profile::decode(&bytes).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
+    Ok(Some((Snapshot::of_file(bytes, &profile, 1).with_profile(profile), claim)))
 }
 
 #[cfg(test)]

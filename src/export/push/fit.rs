@@ -8,8 +8,7 @@ use std::time::Instant;
 use super::labels::{self, Naming};
 use super::series::{LabelSet, Series, Value};
 use crate::export::settings::Limits;
-use crate::export::unlink::TRACE_LABELS;
-use crate::export::{Protocol, Snapshot, fold};
+use crate::export::{Protocol, Snapshot};
 use crate::profile::{Builder, Error, Label, LabelValue, Profile};
 
 pub(super) struct Fitter {
@@ -23,7 +22,7 @@ pub(super) struct Fitted<'a> {
     pub(super) snapshot: &'a Snapshot,
     /// The labels of the whole window, without the service.
     pub(super) labels: Vec<(String, String)>,
-    pub(super) profile: Profile,
+    pub(super) profile: Cow<'a, Profile>,
     is_changed: bool,
 }
 
@@ -45,34 +44,24 @@ impl Fitter {
 
     pub(super) fn fit<'a>(&mut self, snapshot: &'a Snapshot) -> Result<Fitted<'a>, Error> {
         let labels = labels::of_window(snapshot, self.naming());
-        let mut profile = snapshot.profile()?;
-        let relabelled = self.relabel(&profile, labels::room_beside(labels.len()));
-        let mut is_changed = relabelled.is_some();
-        profile = relabelled.unwrap_or(profile);
-        let bytes =
-            if is_changed { profile.encode().len() } else { unzipped_len(snapshot.bytes()) };
-        if profile.samples().len() > self.limits.samples || bytes > self.limits.bytes {
-            (profile, is_changed) = (self.fold(&profile), true);
+        let (mut profile, mut is_changed) = (snapshot.borrow_profile()?, false);
+        if let Some(relabelled) = self.relabel(&profile, labels::room_beside(labels.len())) {
+            (profile, is_changed) = (Cow::Owned(relabelled), true);
+        }
+        if profile.samples().len() > self.limits.samples {
+            (profile, is_changed) =
+                (Cow::Owned(profile.fold_to_samples(self.limits.samples)), true);
+        }
+        if (is_changed || unzipped_len(snapshot.bytes()) > self.limits.bytes)
+            && let Some(folded) = profile.folded_by(Profile::encoded_len, self.limits.bytes)
+        {
+            (profile, is_changed) = (Cow::Owned(folded), true);
         }
         Ok(Fitted { snapshot, labels, profile, is_changed })
     }
 
     fn naming(&self) -> Naming {
         if self.protocol == Protocol::Otlp { Naming::OpenTelemetry } else { Naming::Prometheus }
-    }
-
-    fn fold(&self, profile: &Profile) -> Profile {
-        let mut samples = self.limits.samples;
-        loop {
-            let folded = fold::to_samples(profile, samples);
-            let (bytes, kept) = (folded.encode().len(), folded.samples().len());
-            if bytes <= self.limits.bytes || kept <= 1 {
-                return folded;
-            }
-            // Aim low: the tables of functions shrink more slowly than the samples.
-            samples =
-                (kept as f64 * 0.9 * self.limits.bytes as f64 / bytes as f64).max(1.0) as usize;
-        }
     }
 
     /// The profile with valid and bounded sample labels, or `None` if it has those already.
@@ -91,7 +80,7 @@ impl Fitter {
         for (id, (_, labels)) in sets {
             let given = read(profile, labels);
             let (traces, others): (LabelSet, _) =
-                given.iter().cloned().partition(|(name, _)| TRACE_LABELS.contains(&name.as_str()));
+                given.iter().cloned().partition(|(name, _)| Label::LINKS.contains(&name.as_str()));
             let mut sent = self.series.admit(self.make_valid(others, room), now);
             // Parca is sent each set as a series, whatever its names.
             sent.extend(traces.into_iter().filter(|_| self.protocol != Protocol::Parca));

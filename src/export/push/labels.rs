@@ -2,7 +2,6 @@
 
 use crate::export::Snapshot;
 use crate::export::settings::MAX_PROFILE_LABELS;
-use crate::profile::Kind;
 
 /// Pyroscope's limit on the labels of a series, which counts the samples' labels too.
 pub(super) const MAX_LABELS: usize = 30;
@@ -12,6 +11,7 @@ const MAX_NAME_BYTES: usize = 1000;
 const MAX_VALUE_BYTES: usize = 2048;
 
 pub(super) const SERVICE_NAME: &str = "service_name";
+const PROCESS: &str = "process_id";
 
 /// Which characters a collector allows in a name, besides ASCII letters, digits and `_`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,11 @@ pub(super) fn valid_value(value: &str) -> &str {
 pub(super) fn of_window(snapshot: &Snapshot, naming: Naming) -> Vec<(String, String)> {
     let mut labels: Vec<(String, String)> = Vec::new();
     let given = snapshot.origin().labels.iter().filter(|(_, value)| !value.is_empty());
-    for (name, value) in given.take(MAX_PROFILE_LABELS) {
+    // Flows add up whoever sends them, but levels of two processes in one series read as one's.
+    let process = snapshot.origin().process.filter(|_| snapshot.kind().has_levels());
+    let process = process.map(|id| (PROCESS.to_owned(), format!("{id:016x}")));
+    let process = process.iter().map(|(name, value)| (name, value));
+    for (name, value) in given.take(MAX_PROFILE_LABELS).chain(process) {
         let name = naming.valid(name, |name| labels.iter().any(|(taken, _)| taken == name));
         labels.push((name, valid_value(value).to_owned()));
     }
@@ -62,15 +66,6 @@ pub(super) fn room_beside(window_labels: usize) -> usize {
 
 pub(super) fn service(snapshot: &Snapshot) -> &str {
     valid_value(snapshot.origin().service.as_deref().unwrap_or("unknown_service"))
-}
-
-/// The `__name__` under which Pyroscope and Parca list a kind of profile.
-pub(super) fn profile_name(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Cpu => "process_cpu",
-        Kind::Wall => "wall",
-        Kind::Heap => "memory",
-    }
 }
 
 #[cfg(test)]

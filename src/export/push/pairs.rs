@@ -1,7 +1,7 @@
 //! The labels of a series, as Pyroscope and Parca take them.
 
 use super::fit::Fitted;
-use super::labels::{SERVICE_NAME, profile_name, service};
+use super::labels::{SERVICE_NAME, service};
 
 /// A label, as both Pyroscope and Parca encode it.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -18,7 +18,7 @@ pub(super) fn of_series<'a>(
     more: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Vec<Pair> {
     let snapshot = window.snapshot;
-    let own = [("__name__", profile_name(snapshot.kind())), (SERVICE_NAME, service(snapshot))];
+    let own = [("__name__", snapshot.kind().collector_name()), (SERVICE_NAME, service(snapshot))];
     let given = window.labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     let pair = |(name, value): (&str, &str)| Pair { name: name.into(), value: value.into() };
     let mut labels: Vec<_> = own.into_iter().chain(given).chain(more).map(pair).collect();

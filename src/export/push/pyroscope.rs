@@ -9,7 +9,6 @@ use super::post;
 use super::reply::Reply;
 use super::window_id::WindowId;
 use crate::export::SinkError;
-use crate::profile::Kind;
 
 #[derive(Message)]
 struct PushRequest {
@@ -36,7 +35,7 @@ struct RawSample {
 /// One profile a request: series succeed or fail apart, and a retry would repeat the good ones.
 pub(super) fn request(window: &Fitted<'_>) -> Request {
     // Without it, older servers take allocations as cumulative and subtract the previous window.
-    let no_delta = (window.snapshot.kind() == Kind::Heap).then_some(("__delta__", "false"));
+    let no_delta = window.snapshot.kind().has_levels().then_some(("__delta__", "false"));
     let id = WindowId::of(window.snapshot).to_string();
     let series = RawProfileSeries {
         labels: pairs::of_series(window, no_delta),

@@ -16,6 +16,7 @@ impl WindowId {
         (snapshot.start(), snapshot.duration(), snapshot.kind()).hash(&mut hasher);
         let time = hasher.finish();
         (&origin.service, origin.pid, &origin.labels).hash(&mut hasher);
+        origin.process.inspect(|id| id.hash(&mut hasher));
         let random = u128::from(hasher.finish()) << 64 | u128::from(time);
         // The version and variant bits of a random UUID.
         Self(random & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62)

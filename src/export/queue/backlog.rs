@@ -66,6 +66,8 @@ impl Backlog {
 
     /// Moves all that is in memory to the disk, if this sink has a place there.
     pub(super) fn save(&mut self) -> io::Result<()> {
+        let current = self.current.iter_mut().map(|current| &mut current.snapshot);
+        current.chain(&mut self.memory).for_each(Snapshot::drop_profile);
         let Some(spool) = &mut self.spool else { return Ok(()) };
         if let Some(current @ Current { claim: None, .. }) = &mut self.current {
             current.claim = spool.store(&current.snapshot, true)?;

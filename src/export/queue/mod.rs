@@ -69,6 +69,9 @@ impl Queue {
                 mail.status.given_up += oldest.windows();
                 mail.status.last_error = Some(STUCK.into());
             }
+            // One round of windows has a profile of each kind. A sink that is further behind decodes.
+            let older = mail.inbox.iter_mut().rev().nth(crate::profile::Kind::ALL.len() - 1);
+            older.into_iter().for_each(Snapshot::drop_profile);
             mail.inbox_bytes += snapshot.memory_bytes();
             mail.inbox.push_back(snapshot);
             let has_lost = mail.status.last_error.as_deref() == Some(STUCK);

@@ -1,7 +1,8 @@
 //! When the next attempt is due.
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
+
+use crate::os::random;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -26,7 +27,7 @@ impl Pace {
     pub(super) fn new(window: Duration, spreads: bool) -> Self {
         let spread = if spreads { (window / 2).min(LONGEST_SPREAD) } else { Duration::ZERO };
         Self {
-            spread: spread.mul_f64(random_fraction()),
+            spread: spread.mul_f64(random::fraction()),
             longest_pause: window.saturating_mul(6).min(LONGEST_PAUSE),
             failures_in_a_row: 0,
             hurried_failures: 0,
@@ -65,18 +66,13 @@ impl Pace {
 
     pub(super) fn failed(&mut self, retry_after: Option<Duration>) {
         let doubled = FIRST_PAUSE * (1 << self.failures_in_a_row.min(10));
-        let pause = doubled.min(self.longest_pause).mul_f64(0.5 + random_fraction() / 2.0);
+        let pause = doubled.min(self.longest_pause).mul_f64(0.5 + random::fraction() / 2.0);
         self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
         self.hurried_failures = self.hurried_failures.saturating_add(1);
         self.not_before = Instant::now() + retry_after.unwrap_or_default().max(HURRIED_PAUSE);
         // The pause comes on top, or all who were told the same time would return together.
         self.due = self.not_before + pause;
     }
-}
-
-/// A number in `0.0..1.0` that differs between calls and between processes.
-fn random_fraction() -> f64 {
-    (RandomState::new().hash_one(std::process::id()) >> 11) as f64 / (1_u64 << 53) as f64
 }
 
 #[cfg(test)]

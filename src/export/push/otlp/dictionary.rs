@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use super::wire::{self, Value};
-use crate::export::unlink::TRACE_LABELS;
 use crate::profile::{Label, LabelValue, Profile, Sample, StringId};
 
 /// A table that stores each entry once, after the zero value.
@@ -76,7 +75,7 @@ impl<'a> Dictionary<'a> {
         let profile = self.profile;
         let key = profile.string(label.key);
         let (key, value, unit) = match (key, label.value) {
-            _ if TRACE_LABELS.contains(&key) => return None,
+            _ if Label::LINKS.contains(&key) => return None,
             (_, LabelValue::Text(text)) => {
                 let key = if key == Label::THREAD_NAME { "thread.name" } else { key };
                 (key, Value::Text(profile.string(text).into()), "")
@@ -95,7 +94,7 @@ impl<'a> Dictionary<'a> {
     }
 
     fn link(&self, labels: &[Label]) -> Option<wire::Link> {
-        let [span, trace] = TRACE_LABELS.map(|key| {
+        let [span, trace] = Label::LINKS.map(|key| {
             u128::from_str_radix(&self.profile.label_text(self.profile.label(labels, key)?), 16)
                 .ok()
         });

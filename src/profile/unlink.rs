@@ -6,11 +6,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::fold::weight;
-use crate::profile::{Label, Profile, Sample};
+use super::entities::{Label, Sample};
+use super::model::Profile;
 
-/// Labels that collectors keep on the sample, so that they make no series.
-pub(super) const TRACE_LABELS: [&str; 2] = [Label::SPAN_ID, Label::TRACE_ID];
+/// What decides which detail is kept. Time and bytes outweigh counts, and both what a stack
+/// allocated and what it holds count.
+pub(super) fn weight(values: &[i64]) -> u64 {
+    values.iter().map(|value| value.unsigned_abs()).fold(0, u64::saturating_add)
+}
 
 /// Keeps the links of as many of the heaviest spans as `limit` samples have room for. A span keeps
 /// all its samples or none. `None` if the profile fits already, or has no links.
@@ -34,7 +37,7 @@ pub(super) fn to_samples(profile: &Profile, limit: usize) -> Option<Profile> {
 
     let keeping = |kept: &BTreeSet<_>| {
         profile.rebuild(|importer| {
-            let keys = TRACE_LABELS.map(|key| importer.target.string(key));
+            let keys = Label::LINKS.map(|key| importer.target.string(key));
             for sample in profile.samples() {
                 let labels = importer.labels_with(&sample, |_, labels| {
                     if span_of(&sample).is_none_or(|span| !kept.contains(&span)) {
@@ -61,7 +64,6 @@ pub(super) fn to_samples(profile: &Profile, limit: usize) -> Option<Profile> {
 
 #[cfg(test)]
 mod tests {
-    use crate::export::fold::to_samples;
     use crate::profile::testing::{profile_of, stacks};
 
     #[test]
@@ -73,7 +75,7 @@ mod tests {
             "a c r=x span_id=s trace_id=v 2",
             "a c r=x span_id=w trace_id=z 3",
         ]);
-        let fitted = |limit| stacks(&to_samples(&profile, limit));
+        let fitted = |limit| stacks(&profile.fold_to_samples(limit));
         assert_eq!(fitted(5), stacks(&profile));
         let heaviest = ["a b r=x span_id=s trace_id=v 2", "a c r=x span_id=s trace_id=v 2"];
         assert_eq!(fitted(4), ["a b r=x 2", heaviest[0], "a c r=x 3", heaviest[1]]);

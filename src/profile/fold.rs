@@ -14,19 +14,47 @@
 //!
 //! Above the roots a pool keeps only its labels, and after that not even those.
 
-use super::unlink;
-use crate::profile::{LocationId, Profile, Sample};
+use super::entities::{LocationId, Sample};
+use super::model::Profile;
+use super::unlink::{self, weight};
 
 const FOLDED: &str = "[folded]";
 
 /// Levels above a stack's root: that of the whole profile, and that of one set of labels.
 const LABELS_LEVEL: usize = 1;
 
-/// Folds the rarest stacks into their callers, until at most `limit` samples are left. Links to
-/// spans go first.
-pub(super) fn to_samples(profile: &Profile, limit: usize) -> Profile {
-    let unlinked = unlink::to_samples(profile, limit);
-    let profile = unlinked.as_ref().unwrap_or(profile);
+impl Profile {
+    /// The same totals in at most `most_bytes` of [memory](Self::memory_bytes), or else in one
+    /// sample. A profile that fits is copied as it is.
+    pub(crate) fn fold_to(&self, most_bytes: usize) -> Self {
+        self.folded_by(Self::memory_bytes, most_bytes).unwrap_or_else(|| self.clone())
+    }
+
+    /// Folds until `size` is at most `limit`, or one sample is left. `None` if there is no need.
+    pub(crate) fn folded_by(&self, size: impl Fn(&Self) -> usize, limit: usize) -> Option<Self> {
+        let mut folded = None;
+        loop {
+            let latest = folded.as_ref().unwrap_or(self);
+            let (size, samples) = (size(latest), latest.samples().len());
+            if size <= limit || samples <= 1 {
+                return folded;
+            }
+            // Aim low: the tables of functions shrink more slowly than the samples.
+            let aim = samples as f64 * 0.9 * limit as f64 / size as f64;
+            folded = Some(latest.fold_to_samples(aim.max(1.0) as usize));
+        }
+    }
+
+    /// The same totals in at most `limit` samples. Links to spans go first, then the rarest stacks.
+    pub(crate) fn fold_to_samples(&self, limit: usize) -> Self {
+        match unlink::to_samples(self, limit) {
+            Some(unlinked) if unlinked.samples().len() <= limit => unlinked,
+            unlinked => fold_stacks(unlinked.as_ref().unwrap_or(self), limit),
+        }
+    }
+}
+
+fn fold_stacks(profile: &Profile, limit: usize) -> Profile {
     let tree = Tree::new(profile);
     let fits = |threshold| {
         let mut count = 0;
@@ -34,7 +62,7 @@ pub(super) fn to_samples(profile: &Profile, limit: usize) -> Profile {
         count <= limit
     };
     // Past the total weight, everything is in one pool.
-    let total = tree.samples.iter().map(|(sample, _)| weight(sample.values));
+    let total = profile.samples().map(|sample| weight(sample.values));
     let (mut too_low, mut enough) = (0, total.fold(1_u64, u64::saturating_add));
     while enough - too_low > 1 + enough / 64 {
         let middle = too_low + (enough - too_low) / 2;
@@ -60,16 +88,11 @@ pub(super) fn to_samples(profile: &Profile, limit: usize) -> Profile {
     })
 }
 
-/// Time and bytes outweigh counts. Both what a stack allocated and what it holds keep it whole.
-pub(super) fn weight(values: &[i64]) -> u64 {
-    values.iter().map(|value| value.unsigned_abs()).fold(0, u64::saturating_add)
-}
-
 /// The samples in the order of a walk through the call tree, each with the deepest level that it
 /// shares with the next. No node is stored, so the memory does not follow the depth.
 struct Tree<'a> {
-    samples: Vec<(Sample<'a>, usize)>,
-    width: usize,
+    profile: &'a Profile,
+    samples: Vec<(u32, u32)>,
 }
 
 enum Part<'a, 'b> {
@@ -84,19 +107,21 @@ enum Part<'a, 'b> {
 
 impl<'a> Tree<'a> {
     fn new(profile: &'a Profile) -> Self {
-        let from_root = |sample: &Sample<'a>| sample.stack.iter().rev();
-        let mut samples: Vec<_> = profile.samples().map(|sample| (sample, 0)).collect();
-        samples.sort_unstable_by(|(a, _), (b, _)| {
+        let from_root = |sample: Sample<'a>| sample.stack.iter().rev();
+        let sample = |(index, _): (u32, u32)| profile.sample(index as usize);
+        let mut samples: Vec<_> = (0..profile.samples().len() as u32).map(|at| (at, 0)).collect();
+        samples.sort_unstable_by(|&a, &b| {
+            let (a, b) = (sample(a), sample(b));
             a.label_set_id.cmp(&b.label_set_id).then_with(|| from_root(a).cmp(from_root(b)))
         });
         for next in 1..samples.len() {
-            let (a, b) = (samples[next - 1].0, samples[next].0);
+            let (a, b) = (sample(samples[next - 1]), sample(samples[next]));
             if a.label_set_id == b.label_set_id {
-                let shared = from_root(&a).zip(from_root(&b)).take_while(|(a, b)| a == b).count();
-                samples[next - 1].1 = LABELS_LEVEL + shared;
+                let shared = from_root(a).zip(from_root(b)).take_while(|(a, b)| a == b).count();
+                samples[next - 1].1 = (LABELS_LEVEL + shared) as u32;
             }
         }
-        Self { samples, width: profile.sample_types().len() }
+        Self { profile, samples }
     }
 
     fn fold(&self, threshold: u64, mut emit: impl FnMut(Part<'a, '_>)) {
@@ -104,12 +129,14 @@ impl<'a> Tree<'a> {
         let mut pools: Vec<(usize, Vec<i64>)> = Vec::new();
         let add = |pools: &mut Vec<(usize, Vec<i64>)>, level, values: &[i64]| {
             if pools.last().is_none_or(|pool| pool.0 != level) {
-                pools.push((level, vec![0; self.width]));
+                pools.push((level, vec![0; values.len()]));
             }
             let sums = pools.last_mut().into_iter().flat_map(|pool| &mut pool.1);
             sums.zip(values).for_each(|(sum, value)| *sum = sum.saturating_add(*value));
         };
-        for &(member, shared_with_next) in &self.samples {
+        let mut samples = (self.samples.iter())
+            .map(|&(index, shared)| (self.profile.sample(index as usize), shared as usize));
+        for (member, shared_with_next) in samples.clone() {
             if weight(member.values) >= threshold {
                 emit(Part::Whole(member));
             } else {
@@ -124,7 +151,7 @@ impl<'a> Tree<'a> {
                 }
             }
         }
-        if let (Some((level, values)), Some(&(member, _))) = (pools.pop(), self.samples.last()) {
+        if let (Some((level, values)), Some((member, _))) = (pools.pop(), samples.next_back()) {
             emit(Part::Pool { member, level, values: &values });
         }
     }
@@ -132,31 +159,44 @@ impl<'a> Tree<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::profile::testing::{profile_of, random_profile, stacks};
 
     #[test]
     fn rare_stacks_go_to_their_nearest_caller_that_is_heavy_enough() {
         let profile = profile_of(&["a b 5", "a c d 2", "a c e 1", "a f 2", "a g 1"]);
-        assert_eq!(stacks(&to_samples(&profile, 3)), ["a [folded] 3", "a b 5", "a c [folded] 3"]);
-        assert_eq!(stacks(&to_samples(&profile, 2)), ["a [folded] 6", "a b 5"]);
-        assert_eq!(stacks(&to_samples(&to_samples(&profile, 2), 1)), ["a [folded] 11"]);
+        assert_eq!(
+            stacks(&profile.fold_to_samples(3)),
+            ["a [folded] 3", "a b 5", "a c [folded] 3"]
+        );
+        assert_eq!(stacks(&profile.fold_to_samples(2)), ["a [folded] 6", "a b 5"]);
+        assert_eq!(stacks(&profile.fold_to_samples(2).fold_to_samples(1)), ["a [folded] 11"]);
     }
 
     #[test]
     fn labels_are_the_last_to_go() {
         let profile = profile_of(&["a t=x 2", "b t=x 2", "c t=y 1", "d t=z 1"]);
-        assert_eq!(stacks(&to_samples(&profile, 2)), ["[folded] 2", "[folded] t=x 4"]);
+        assert_eq!(stacks(&profile.fold_to_samples(2)), ["[folded] 2", "[folded] t=x 4"]);
     }
 
     #[test]
     fn keeps_the_limit_and_every_total() {
         for seed in 0..300 {
             let (profile, limit) = (random_profile(seed), 1 + seed as usize % 20);
-            let folded = to_samples(&profile, limit);
+            let folded = profile.fold_to_samples(limit);
             assert_eq!(folded.validate(), Ok(()));
             assert!(folded.samples().len() <= limit, "seed {seed}");
             assert_eq!([0, 1].map(|i| folded.total(i)), [0, 1].map(|i| profile.total(i)));
         }
+    }
+
+    #[test]
+    fn fits_in_memory_with_its_heaviest_stack_whole() {
+        let lines: Vec<_> = (1..=2000).map(|n| format!("main f{} g{n} {n}", n % 7)).collect();
+        let profile = profile_of(&Vec::from_iter(lines.iter().map(String::as_str)));
+        let folded = profile.fold_to(20_000);
+        assert!((10_000..=20_000).contains(&folded.memory_bytes()), "{}", folded.memory_bytes());
+        assert_eq!(folded.total(0), profile.total(0));
+        assert!(stacks(&folded).contains(&lines[1999]));
+        assert_eq!(stacks(&profile.fold_to(usize::MAX)), stacks(&profile));
     }
 }
