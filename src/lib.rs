@@ -27,6 +27,7 @@ pub mod symbolize;
 mod cli;
 mod diagnostics;
 mod image;
+mod label_store;
 mod os;
 #[cfg(sampling)]
 mod ring;

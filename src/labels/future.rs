@@ -6,8 +6,7 @@ use std::task::{Context, Poll};
 use pin_project_lite::pin_project;
 
 use super::Labels;
-use super::local::{self, Entered};
-use super::registry::SetId;
+use crate::label_store::current::{self, Entered};
 
 /// Gives labels to any future.
 pub trait FutureExt: Future + Sized {
@@ -61,31 +60,33 @@ struct Nesting {
     own: Labels,
     nested: Labels,
     /// The outer set, and the nested one that was made from it.
-    made: Option<(SetId, SetId)>,
+    made: Option<(usize, usize)>,
+    held: [Labels; 2],
 }
 
 impl Nesting {
     fn new(own: Labels) -> Self {
-        Self { own, nested: Labels::NONE, made: None }
+        Self { own, nested: Labels::default(), made: None, held: Default::default() }
     }
 
     #[inline(always)]
     fn enter(&mut self) -> Entered<'_> {
-        let (outer, outer_link) = local::peek();
+        let (outer, outer_link) = current::peek();
         // A span that the last poll entered and did not leave comes back in place of `nested`.
-        if self.made != Some((outer, self.nested.id)) {
+        if self.made != Some((outer, self.nested.0.set_id())) {
             self.renew();
         }
-        if self.own.link.span | outer_link.span | self.nested.link.span != 0 {
-            self.nested.link = self.own.link.or(outer_link);
+        if self.own.0.link.is_some() | outer_link.is_some() | self.nested.0.link.is_some() {
+            self.nested.0.link = self.own.0.link.or(outer_link);
         }
-        Entered::new(&mut self.nested)
+        Entered::new(&mut self.nested.0)
     }
 
     #[cold]
     fn renew(&mut self) {
         let outer = Labels::current();
         self.nested = outer.with(&self.own);
-        self.made = Some((outer.id, self.nested.id));
+        self.made = Some((outer.0.set_id(), self.nested.0.set_id()));
+        self.held = [outer, self.nested.clone()];
     }
 }

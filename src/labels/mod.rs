@@ -27,18 +27,9 @@
 //! distinct sets can be in use at once. Beyond that, new values read `[overflow]` until some sets
 //! have fallen out of use.
 
-#[cfg(sampling)]
-mod board;
-#[cfg(sampling)]
-mod fork;
 mod future;
-mod local;
 #[cfg(feature = "opentelemetry_0_33")]
 pub mod opentelemetry_0_33;
-mod pairs;
-mod registry;
-#[cfg(sampling)]
-pub(crate) mod sampled;
 mod scope;
 mod set;
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Labels for synchronous code.
 
 use super::Labels;
-use super::local::Entered;
+use crate::label_store::current::Entered;
 
 /// Runs `work` with `labels` nested in those that are in force.
 ///
@@ -9,7 +9,7 @@ use super::local::Entered;
 /// [`with_labels`](super::FutureExt::with_labels).
 pub fn scope<T>(labels: impl Into<Labels>, work: impl FnOnce() -> T) -> T {
     let mut nested = Labels::current().with(labels);
-    let _entered = Entered::new(&mut nested);
+    let _entered = Entered::new(&mut nested.0);
     work()
 }
 
@@ -28,7 +28,7 @@ pub fn scope<T>(labels: impl Into<Labels>, work: impl FnOnce() -> T) -> T {
 pub fn inherit<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
     let mut labels = Labels::current();
     move || {
-        let _entered = Entered::new(&mut labels);
+        let _entered = Entered::new(&mut labels.0);
         work()
     }
 }

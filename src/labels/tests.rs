@@ -72,7 +72,7 @@ fn a_span_nests_like_a_label_and_makes_no_set() {
     assert_eq!(scope(Labels::span(1, 1), || scope(Labels::span(2, 2), now)), "2/2");
     assert_eq!(scope(Labels::span(1, 1), || scope(Labels::span(2, 0), now)), "1/1");
     let set = Labels::new([("a", "1")]);
-    assert_eq!(set.with(Labels::span(1, 2)).id, set.id);
+    assert_eq!(set.with(Labels::span(1, 2)).0.set_id(), set.0.set_id());
 }
 
 #[test]
@@ -81,41 +81,8 @@ fn what_is_beyond_the_limits_is_left_out() {
     assert_eq!(labels.iter().map(|(k, v)| (k.len(), v.len())).collect::<Vec<_>>(), [(64, 255)]);
     assert_eq!(scope([("a\0b", "c\0d"), ("e", "f"), ("e", "g")], now), "a=c e=g");
     let many = Labels::new((0..99).map(|n| (n.to_string(), "v")));
-    assert_eq!(many.iter().count(), pairs::MOST_LABELS);
+    assert_eq!(many.iter().count(), 16);
     assert_eq!(many.with([("0", "w"), ("new", "w")]).get("0"), Some("w"));
-}
-
-#[cfg(sampling)]
-#[test]
-fn sets_out_of_use_are_reclaimed_unless_a_sample_awaits_them() {
-    use crate::os::task::ThreadId;
-    use sampled::SampleLabels;
-
-    let stamp = scope([("request", "sampled")], || sampled::stamp(ThreadId::current()));
-    let kept = scope([("request", "kept")], SampleLabels::current);
-    for request in 0..50_000 {
-        assert_ne!(scope([("request", request.to_string())], now), "request=[overflow]");
-    }
-    assert!(registry::lock_all().iter().map(|shard| shard.len()).sum::<usize>() < 2000);
-    assert!(SampleLabels::of_stamp(stamp).iter().eq([("request", "sampled")]));
-    assert!(kept.iter().eq([("request", "kept")]));
-}
-
-#[cfg(sampling)]
-#[test]
-fn a_thread_shows_its_labels_to_others_until_it_ends() {
-    use crate::os::task::ThreadId;
-
-    let labels = Labels::span(u128::MAX - 1, 8).with([("a", "1")]);
-    let shown = |thread| sampled::SampleLabels::of_stamp(sampled::stamp(thread));
-    let leave_entered = move || {
-        let own = ThreadId::current();
-        local::swap(&mut labels.clone());
-        (own, thread::spawn(move || shown(own)).join().unwrap())
-    };
-    let (thread, seen) = thread::spawn(leave_entered).join().unwrap();
-    assert!(seen.iter().eq([("a", "1")]) && seen.span_ids() == Some((u128::MAX - 1, 8)));
-    assert_eq!(shown(thread), Default::default());
 }
 
 #[test]

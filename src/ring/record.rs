@@ -6,11 +6,12 @@
 //! | 1 | periods | generation |
 //! | 2 | origin | ending |
 //! | 3, 4 | thread name | |
-//! | 5 to 8 | labels | |
+//! | 5 to 9 | labels | |
 
+use crate::label_store::{STAMP_WORDS, Stamp};
 use crate::os::task::{ThreadId, ThreadName};
 
-pub(crate) const HEADER_WORDS: usize = 9;
+pub(crate) const HEADER_WORDS: usize = 5 + STAMP_WORDS;
 
 /// Numbers the sets of loaded images that the handler has been given, one after the other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -41,8 +42,7 @@ pub(crate) struct Header {
     pub generation: Generation,
     pub origin: Origin,
     pub ending: Ending,
-    /// The ids of the label set, the span and the trace.
-    pub labels: [u64; 4],
+    pub labels: Stamp,
 }
 
 impl Header {
@@ -60,6 +60,7 @@ impl Header {
             self.labels[1],
             self.labels[2],
             self.labels[3],
+            self.labels[4],
         ]
     }
 
@@ -101,7 +102,7 @@ mod tests {
                     generation: Generation(9),
                     origin,
                     ending,
-                    labels: [1, 2, 3, 4],
+                    labels: [1, 2, 3, 4, 5],
                 };
                 let drained =
                     [&[HEADER_WORDS as u64 + 2], &header.encode()[..], &[10, 20]].concat();

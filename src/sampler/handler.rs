@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 
 use super::hints;
 use super::thread_state::{ThreadState, ThreadStates, Ticket};
-use crate::labels::sampled;
+use crate::label_store;
 use crate::os::prefetch::Hint;
 use crate::os::signal::Signal;
 use crate::os::task::{self, ThreadId, ThreadName};
@@ -57,8 +57,13 @@ impl Context {
             Hint::of(&shared.max_stack),
             Hint::of(&shared.probes_work),
         ];
-        let parts =
-            [&own[..], &shared.threads.hints(), &shared.ring.hints(), &tables, &sampled::hints()];
+        let parts = [
+            &own[..],
+            &shared.threads.hints(),
+            &shared.ring.hints(),
+            &tables,
+            &label_store::hints(),
+        ];
         hints::set(rules, parts.concat());
     }
 }
@@ -263,7 +268,7 @@ fn record(
     origin: Origin,
 ) -> bool {
     let shared = &*context.shared;
-    sampled::hint_for(thread).fetch();
+    label_store::hint_for(thread).fetch();
     let Some(claim) = shared.ring.claim() else { return false };
     Hint::of(claim.words).fetch_to_write(RECORD_BYTES);
     let (header_words, frames) = claim.words.split_at_checked(HEADER_WORDS).unwrap_or_default();
@@ -281,7 +286,7 @@ fn record(
         generation: context.generation,
         origin,
         ending: conclude(outcome),
-        labels: sampled::stamp(thread),
+        labels: label_store::stamp(thread),
     };
     for (word, value) in header_words.iter().zip(&header.encode()) {
         word.store(*value, Relaxed);

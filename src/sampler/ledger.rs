@@ -9,7 +9,7 @@ use std::mem;
 use std::time::Duration;
 
 use super::{Settings, process_cpu};
-use crate::labels::sampled::SampleLabels;
+use crate::label_store::SampleLabels;
 use crate::os::task::{ThreadId, ThreadName};
 use crate::ring::Header;
 use crate::stacks::{Chain, Gap, ImageSet, Place, Tally};
@@ -177,7 +177,8 @@ impl Ledger {
             thread_name: Some(header.name),
             thread: self.settings.separate_threads.then_some(header.thread),
             cpu: self.settings.separate_cpus.then_some(header.cpu),
-            labels: SampleLabels::of_stamp(header.labels),
+            // SAFETY: each record is booked once.
+            labels: unsafe { SampleLabels::of_stamp(header.labels) },
             activity: None,
         }
     }

@@ -25,7 +25,6 @@ pub(crate) use signals::Signals;
 pub(crate) use wall::WallSampler;
 
 use crate::diagnostics::Notices;
-use crate::labels;
 use crate::os::clock::{self, CpuClock};
 use crate::os::{probe, process, task::ThreadId};
 use crate::ring::{self, Consumer, Generation, HEADER_WORDS, Header, Origin};
@@ -181,7 +180,6 @@ impl Sampler {
                 break;
             }
         }
-        labels::sampled::end_round();
         self.ledger.totals.lost += self.shared.lost.swap(0, Relaxed);
         self.ledger.lose_strays(self.shared.lost_strays.swap(0, Relaxed));
     }

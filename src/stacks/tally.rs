@@ -8,7 +8,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use crate::image::{LoadedImage, RuntimeAddress};
-use crate::labels::sampled::SampleLabels;
+use crate::label_store::SampleLabels;
 use crate::os::task::{ThreadId, ThreadName};
 use crate::ring::Generation;
 

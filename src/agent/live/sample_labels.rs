@@ -1,6 +1,6 @@
 //! The labels that the host gave to its work, as they appear in a profile.
 
-use crate::labels::sampled::SampleLabels;
+use crate::label_store::SampleLabels;
 use crate::profile::{Builder, Label};
 
 pub(super) fn write(builder: &mut Builder, labels: &SampleLabels) -> Vec<Label> {

@@ -14,7 +14,7 @@ use super::record::{HEADER_WORDS, Header};
 use super::table::{BlockId, Fate};
 use super::weight::SharedWeight;
 use super::{TABLE, Weight, countdown, early};
-use crate::labels::sampled::SampleLabels;
+use crate::label_store;
 use crate::os::task::{self, ThreadId, ThreadName};
 use crate::os::{probe, process, thread};
 use crate::ring::{Ending, Generation, Producer};
@@ -77,7 +77,7 @@ fn send(here: &Interrupted, block: Option<BlockId>, weight: Weight) -> Fate {
         name: ThreadName::current(),
         weight,
         block,
-        labels: SampleLabels::current(),
+        labels: label_store::stamp(ThreadId::current()),
         generation: Generation::default(),
         ending: Ending::Failed,
     };

@@ -6,16 +6,16 @@
 //! | 1, 2 | thread name | |
 //! | 3, 4 | objects; bytes | |
 //! | 5 | slot, or all ones | serial number |
-//! | 6, 7 | labels | |
-//! | 8 | generation | ending |
+//! | 6 to 10 | labels | |
+//! | 11 | generation | ending |
 
 use super::Weight;
 use super::table::BlockId;
-use crate::labels::sampled::SampleLabels;
+use crate::label_store::{STAMP_WORDS, Stamp};
 use crate::os::task::{ThreadId, ThreadName};
 use crate::ring::{Ending, Generation};
 
-pub(super) const HEADER_WORDS: usize = 9;
+pub(super) const HEADER_WORDS: usize = 7 + STAMP_WORDS;
 const NO_BLOCK: u64 = u64::MAX;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub(super) struct Header {
     pub weight: Weight,
     /// `None` if the table was full.
     pub block: Option<BlockId>,
-    pub labels: SampleLabels,
+    pub labels: Stamp,
     pub generation: Generation,
     pub ending: Ending,
 }
@@ -35,7 +35,7 @@ impl Header {
     /// The words own the labels from now on.
     pub(super) fn encode(self) -> [u64; HEADER_WORDS] {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        let labels = self.labels.into_words();
+        let labels = self.labels;
         [
             pair(self.thread.0, self.cpu),
             self.name.0[0],
@@ -45,6 +45,9 @@ impl Header {
             self.block.map_or(NO_BLOCK, |block| pair(block.slot, block.serial)),
             labels[0],
             labels[1],
+            labels[2],
+            labels[3],
+            labels[4],
             pair(self.generation.0, self.ending as u32),
         ]
     }
@@ -63,8 +66,7 @@ impl Header {
             name: ThreadName([name_low, name_high]),
             weight: Weight { objects, bytes },
             block: (block != NO_BLOCK).then(|| BlockId { slot: block as u32, serial: high(block) }),
-            // SAFETY: the caller's promise.
-            labels: unsafe { SampleLabels::from_words(labels) },
+            labels,
             generation: Generation(walk as u32),
             ending: *[Ending::Root, Ending::Truncated, Ending::Failed].get(high(walk) as usize)?,
         };
@@ -78,9 +80,9 @@ mod tests {
 
     #[test]
     fn a_record_reads_back_as_written() {
-        let labelled = crate::labels::scope([("route", "/cart")], SampleLabels::current);
+        let labelled = [1, 2, 3, 4, 5];
         for (block, labels, ending) in [
-            (None, SampleLabels::default(), Ending::Failed),
+            (None, Stamp::default(), Ending::Failed),
             (Some(BlockId { slot: 3, serial: 4 }), labelled, Ending::Truncated),
         ] {
             let header = Header {

@@ -11,6 +11,7 @@ use super::record::{HEADER_WORDS, Header};
 use super::table::Fate;
 use super::{TABLE, Weight, early};
 use crate::diagnostics::Notices;
+use crate::label_store::SampleLabels;
 use crate::os::fork::ChildHook;
 use crate::ring::{self, Consumer, Generation, Producer};
 use crate::stacks::{Atlas, Place, Publisher, Tally};
@@ -163,7 +164,8 @@ impl HeapSampler {
             thread_name: Some(header.name),
             thread: self.settings.separate_threads.then_some(header.thread),
             cpu: self.settings.separate_cpus.then_some(header.cpu),
-            labels: header.labels,
+            // SAFETY: each record is counted once.
+            labels: unsafe { SampleLabels::of_stamp(header.labels) }.without_link(),
             activity: None,
         };
         let site = (atlas.resolve(header.generation, header.ending, frames), place);
@@ -194,7 +196,10 @@ impl Drop for HeapSampler {
         self.publisher.withdraw();
         // The last records hold labels, which must be let go.
         self.ring.drain(&mut self.drained);
-        for_each_record(mem::take(&mut self.drained), |_, _| {});
+        // SAFETY: these records are counted nowhere else.
+        let let_go =
+            |header: Header, _: &[u64]| drop(unsafe { SampleLabels::of_stamp(header.labels) });
+        for_each_record(mem::take(&mut self.drained), let_go);
     }
 }
 

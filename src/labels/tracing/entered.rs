@@ -6,9 +6,8 @@ use std::cell::RefCell;
 
 use tracing_core::span::Id;
 
-use crate::labels::registry::SetId;
-use crate::labels::set::Link;
-use crate::labels::{Labels, local};
+use crate::label_store::{Link, current};
+use crate::labels::Labels;
 
 /// Beyond this depth one is forgotten: the oldest that changed nothing, or else the oldest.
 const DEEPEST: usize = 128;
@@ -23,20 +22,20 @@ struct Entry {
     /// What was in force before.
     outer: Labels,
     /// What the span put in force.
-    own: (SetId, Link),
+    own: (usize, Link),
     /// What it had in force before fields were recorded. A future with the very same labels cannot
     /// be told from the span, and puts those back when its poll ends.
-    earlier: Vec<(SetId, Link)>,
+    earlier: Vec<(usize, Link)>,
 }
 
 impl Entry {
-    fn has_put(&self, labels: (SetId, Link)) -> bool {
+    fn has_put(&self, labels: (usize, Link)) -> bool {
         // Past the bound it cannot be known, and labels that end early do less harm than ones that stay.
         self.own == labels || self.earlier.contains(&labels) || self.earlier.len() == MOST_EARLIER
     }
 
-    fn outer(&self) -> (SetId, Link) {
-        (self.outer.id, self.outer.link)
+    fn outer(&self) -> (usize, Link) {
+        (self.outer.0.set_id(), self.outer.0.link)
     }
 }
 
@@ -59,12 +58,12 @@ fn with_entered(work: impl FnOnce(&mut Vec<Entry>)) {
 pub(super) fn enter(span: &Id, labels: Labels) {
     with_entered(|entered| {
         let mut labels = Labels::current().with(labels);
-        local::swap(&mut labels);
+        current::swap(&mut labels.0);
         if entered.len() == DEEPEST {
             let idle = entered.iter().position(|entry| entry.own == entry.outer());
             remove(entered, idle.unwrap_or(0));
         }
-        let (own, earlier) = (local::peek(), Vec::new());
+        let (own, earlier) = (current::peek(), Vec::new());
         entered.push(Entry { span: span.clone(), outer: labels, own, earlier });
     });
 }
@@ -72,10 +71,10 @@ pub(super) fn enter(span: &Id, labels: Labels) {
 /// Adds `labels` to those of `span`, if its own are the ones in force.
 pub(super) fn amend(span: &Id, labels: &Labels) {
     with_entered(|entered| {
-        let is_in_force = |last: &&mut Entry| last.span == *span && last.has_put(local::peek());
+        let is_in_force = |last: &&mut Entry| last.span == *span && last.has_put(current::peek());
         if let Some(last) = entered.last_mut().filter(is_in_force) {
-            local::swap(&mut Labels::current().with(labels));
-            let before = std::mem::replace(&mut last.own, local::peek());
+            current::swap(&mut Labels::current().with(labels).0);
+            let before = std::mem::replace(&mut last.own, current::peek());
             if !last.has_put(before) {
                 last.earlier.push(before);
             }
@@ -87,8 +86,9 @@ pub(super) fn exit(span: &Id) {
     with_entered(|entered| {
         let Some(place) = entered.iter().rposition(|entry| entry.span == *span) else { return };
         // If its labels are not in force, it was entered in a poll that has ended and taken them away.
-        if let Some(mut left) = remove(entered, place).filter(|left| left.has_put(local::peek())) {
-            local::swap(&mut left.outer);
+        if let Some(mut left) = remove(entered, place).filter(|left| left.has_put(current::peek()))
+        {
+            current::swap(&mut left.outer.0);
         }
     });
 }

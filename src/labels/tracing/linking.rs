@@ -3,8 +3,8 @@
 use opentelemetry::Context;
 use opentelemetry::trace::TraceContextExt;
 
-use crate::labels::set::Link;
-use crate::labels::{Labels, local, opentelemetry_0_33};
+use crate::label_store::{Link, current};
+use crate::labels::{Labels, opentelemetry_0_33};
 
 /// Gives the right link to the `labels` of a span that is being entered. True if the span is the
 /// outermost of its trace, and so must keep the link for itself and its children.
@@ -12,15 +12,15 @@ pub(super) fn relink(labels: &mut Labels) -> bool {
     // With none, as when a filter hides the span from OpenTelemetry, its parent's link holds.
     let Some(trace) = current_trace() else { return false };
     let is_to_trace = |link: Link| link.ids().is_some_and(|(linked, _)| linked == trace.id);
-    if is_to_trace(labels.link) {
+    if is_to_trace(labels.0.link) {
         return false;
     }
     // A span that continues a caller's trace is not part of its parent's.
-    labels.link = Link::default();
-    if !trace.is_sampled || is_to_trace(local::peek().1) {
+    labels.0.link = Link::default();
+    if !trace.is_sampled || is_to_trace(current::peek().1) {
         return false;
     }
-    labels.link = opentelemetry_0_33::link(&Context::current()).link;
+    labels.0.link = opentelemetry_0_33::link(&Context::current()).0.link;
     true
 }
 

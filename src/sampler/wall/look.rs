@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::diagnostics::Notices;
-use crate::labels::sampled::{self, SampleLabels};
+use crate::label_store::SampleLabels;
 use crate::os::activity::{Activity, OwnMemory, Position};
 use crate::os::clock::CpuClock;
 use crate::os::task::ThreadId;
@@ -48,7 +48,7 @@ impl<'a> Looker<'a> {
 
     /// `clock` is a fresh reading of the thread's CPU clock. `None` if the thread has ended.
     pub(super) fn look(&self, thread: ThreadId, clock: Duration) -> Option<Sight> {
-        let labels = || SampleLabels::of_stamp(sampled::stamp(thread));
+        let labels = || SampleLabels::of_thread(thread);
         let unseen = || Chain::empty(Gap::Unsampled);
         let position = match self.activity(thread)? {
             Some(Activity::Asleep(position)) => position,

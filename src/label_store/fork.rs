@@ -2,12 +2,11 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
-use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::board;
 use super::registry::{self, AllLocks};
+use super::{current, slots};
 
 thread_local! {
     /// The forking thread holds all the registry's locks, so that the child finds none of them held.
@@ -19,7 +18,6 @@ thread_local! {
 #[inline]
 pub(super) fn watch() {
     extern "C" fn before() {
-        LazyLock::force(&registry::HASHER);
         LOCKS.set(ManuallyDrop::new(Some(registry::lock_all())));
     }
     extern "C" fn unlock() {
@@ -27,7 +25,9 @@ pub(super) fn watch() {
     }
     extern "C" fn in_child() {
         unlock();
-        board::after_fork();
+        registry::READERS.0.store(0, Relaxed);
+        slots::release_all();
+        current::own::after_fork();
     }
 
     static WATCHING: AtomicBool = AtomicBool::new(false);

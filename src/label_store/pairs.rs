@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-pub(super) const MOST_LABELS: usize = 16;
+const MOST_LABELS: usize = 16;
 const MOST_KEY_BYTES: usize = 64;
 const MOST_VALUE_BYTES: usize = 256;
 
@@ -19,15 +19,17 @@ impl Pairs {
         std::iter::from_fn(move || parts.next().zip(parts.next()))
     }
 
-    #[cfg(sampling)]
+    /// Without the keys that an empty value hides.
+    pub(super) fn visible(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.iter().filter(|(_, value)| !value.is_empty())
+    }
+
     pub(super) fn bytes(&self) -> usize {
         self.0.len()
     }
-}
 
-#[cfg(sampling)]
-impl Pairs {
     /// The text's address and length, which own it from now on.
+    #[inline(always)]
     pub(super) fn into_words(self) -> [u64; 2] {
         let length = self.0.len();
         [Arc::into_raw(self.0).expose_provenance() as u64, length as u64]
