@@ -22,7 +22,7 @@ mod status;
 mod platform;
 
 pub use check::{Finding, Verdict};
-pub use config::{Builder, Separate, Unwind, default_dir};
+pub use config::{Builder, Separate, Unwind};
 pub use error::{Error, ErrorKind};
 pub use handle::Agent;
 pub use start::start;

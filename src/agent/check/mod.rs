@@ -1,43 +1,15 @@
-//! Trying the settings without starting the agent.
+//! Trying the settings without starting the agent, for `Builder::check` and `pilotlight doctor`.
 
+mod finding;
 mod program;
 
-use std::fmt;
 use std::path::Path;
+
+pub use finding::{Finding, Verdict};
 
 use super::Builder;
 use super::config::{Config, Problem, Resolved};
 use crate::export::Folder;
-
-/// One answer of [`Builder::check`], in plain words.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Finding {
-    /// What was looked at, such as `folder`.
-    pub topic: &'static str,
-    /// Whether it needs attention.
-    pub verdict: Verdict,
-    /// What was found, and what to do about it.
-    pub message: String,
-}
-
-/// How much a [`Finding`] matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// It works.
-    Ok,
-    /// Profiles will arrive, but something is missing.
-    Warn,
-    /// The agent will not do what the settings ask.
-    Fail,
-}
-
-impl Verdict {
-    fn on(self, topic: &'static str, message: impl fmt::Display) -> Finding {
-        Finding { topic, verdict: self, message: message.to_string() }
-    }
-}
 
 impl Builder {
     /// Finds out whether the settings parse, the folder is writable, the collector takes a profile,

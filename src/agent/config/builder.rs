@@ -7,10 +7,18 @@ use std::path::Path;
 use super::environment::{Environment, shared_signal};
 use super::values::Parsed;
 use super::variables::Variable;
-use super::{Config, DumpSignal, Problem, Resolved};
+use super::{Config, DumpSignal, Problem};
 #[cfg(feature = "push")]
 use crate::export::Collector;
 use crate::export::{Sink, Sinks};
+
+/// What [`Builder::resolve`] found.
+pub(crate) struct Resolved {
+    pub(crate) config: Config,
+    pub(crate) sinks: Sinks,
+    /// None has been told to the user yet. `config` is usable whatever they are.
+    pub(crate) problems: Vec<Problem>,
+}
 
 /// Configures the agent in code.
 ///
@@ -92,16 +100,19 @@ impl Builder {
         }
         let environment = environment.unwrap_or_else(Environment::of_process);
         environment.apply(&mut config, &mut problems);
+        #[cfg(feature = "push")]
+        super::standard::apply(&environment, &mut config, &mut problems);
         environment.complete(&mut config, program, &mut problems);
         Resolved { config, sinks, problems }
     }
 
-    pub(super) fn set(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+    /// Gives `value` to the variable that is named like `method`.
+    pub(super) fn set(mut self, method: &str, value: impl AsRef<OsStr>) -> Self {
         let value = value.as_ref();
-        if let Some(variable) = Variable::named(name)
+        if let Some(variable) = Variable::named(&method.to_ascii_uppercase())
             && let Err(expected) = variable.apply(&mut self.config, value)
         {
-            let (method, value) = (name.to_ascii_lowercase(), variable.show(value));
+            let value = variable.show(value);
             self.problems.push(Problem::in_code(format!("{method}({value}): {expected}")));
         }
         self

@@ -3,22 +3,12 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::variables::{PREFIX, VARIABLES, Variable};
 use super::{Config, DumpSignal, Problem, signal, values};
-use crate::export::users_folder;
 use crate::os::{signal_names, user};
 use crate::profile::Pruner;
-
-/// The folder in which [`start`](fn@crate::agent::start) gives each service a folder of its own.
-///
-/// It is `PILOTLIGHT_DIR`, or else `$XDG_STATE_HOME/pilotlight`, or else
-/// `~/.local/state/pilotlight`. For a user without a writable home of their own, as in many
-/// containers, it is `pilotlight-<uid>` in the temporary folder. It may not exist yet.
-pub fn default_dir() -> PathBuf {
-    Environment::of_process().get(&format!("{PREFIX}DIR")).map_or_else(users_folder, Into::into)
-}
 
 /// The variables that may concern us.
 pub(super) struct Environment(BTreeMap<String, OsString>);
@@ -81,8 +71,6 @@ impl Environment {
         }
         problems.extend(self.0.keys().filter_map(|name| unknown(name)).map(Problem::warning));
         problems.extend(self.rival_credentials().map(Problem::warning));
-        #[cfg(feature = "push")]
-        super::standard::apply(self, config, problems);
     }
 
     fn rival_credentials(&self) -> Option<String> {

@@ -1,8 +1,10 @@
 use std::path::Path;
+use std::time::Duration;
 
 use super::variables::VARIABLES;
 use super::*;
-use crate::agent::builder;
+use crate::agent::{Symbols, builder};
+use crate::profile::Kind;
 
 fn resolve(builder: Builder, variables: &[(&str, &str)]) -> (Config, Vec<String>) {
     let Resolved { config, problems, .. } = builder.environment(variables.to_vec()).resolve();

@@ -1,15 +1,16 @@
 //! A running service's `/debug/pprof` endpoint as an input.
 
+use std::fmt;
 use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
-use std::{env, fmt};
 
 use crate::profile::Kind;
 use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::blocking::Response;
 use reqwest::{StatusCode, Url, redirect};
 
+use crate::agent;
 use crate::cli::http;
 
 /// What a server may take beyond the seconds that it records for.
@@ -56,11 +57,9 @@ impl Address {
             client = client.no_proxy();
         }
         let mut request = client.build()?.get(self.0.clone());
-        let token = env::var("PILOTLIGHT_LISTEN_TOKEN").unwrap_or_default();
-        // The agent, too, takes it without the quotes that Docker's `--env-file` passes on.
-        let token = token.trim().trim_matches(['"', '\'']);
-        if self.0.password().is_none() && !token.is_empty() {
-            request = request.bearer_auth(token);
+        let token = agent::builder().resolve().config.listen_token;
+        if let (Some(token), None) = (token, self.0.password()) {
+            request = request.bearer_auth(token.reveal());
         }
         let response = request.send().map_err(|error| anyhow!(http::cause(error)))?;
         let status = response.status();

@@ -8,10 +8,12 @@ use anyhow::{Result, bail, ensure};
 use same_file::Handle;
 
 use super::source::{Place, Source};
+use crate::{agent, export};
 
 /// Where an agent with this environment writes.
 pub fn agents_folder() -> Result<PathBuf> {
-    let folder = crate::agent::default_dir();
+    let settings = agent::builder().resolve().config.export;
+    let folder = settings.dir.unwrap_or_else(export::users_folder);
     ensure!(
         folder.exists(),
         "no profiles yet in {}, where the agent writes; name a file or a folder, or set PILOTLIGHT_DIR",
