@@ -19,7 +19,7 @@ fn a_bad_file_gets_one_line_and_in_a_folder_is_skipped() {
         ("agent/cut.pb.gz", &good[..good.len() / 2], "truncated: the gzip stream ends early"),
         ("agent/damaged.pb.gz", &damaged, "damaged gzip data: "),
         ("agent/empty.pb.gz", b"", "the file is empty"),
-        ("agent/notes.txt", b"Dear diary", "not a pprof profile or collapsed stacks: line 1 "),
+        ("agent/notes.txt", b"Dear diary", "not a pprof profile; as collapsed stacks, line 1 "),
         ("agent/program", b"\x7fELF\x02\x01\x01\x00", "not a pprof profile"),
     ] {
         desk.write(name, content);

@@ -1,14 +1,15 @@
 //! The options that choose a table's rows and columns, which `report` and `diff` share.
 
-use crate::report::{Class, Classes, Event, Key, Layout, Names, Split};
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
 use crate::cli::input::{Apart, Loaded, Request};
-use crate::cli::terminal::{self, Column, units};
+use crate::cli::terminal::{self, Column};
+use crate::report::{Class, Classes, Event, Key, Layout, Names};
 
 const DEFAULT_ROWS: usize = 20;
+pub const LIMIT_HINT: &str = "; --limit 0 shows all";
 
 #[derive(Args)]
 pub struct Naming {
@@ -181,22 +182,13 @@ impl View {
     }
 
     pub fn arrange<'a>(&self, loaded: &'a Loaded) -> Result<Classes<'a>> {
-        let mut split = Split::default();
-        for key in self.split_keys() {
-            match key {
-                Key::Process => split.process = true,
-                Key::Thread => split.thread = true,
-                Key::Label(name) => split.label = Some(name),
-                _ => split.cpu = true,
-            }
-        }
         let events: Vec<_> = if self.splits_events() && loaded.selector.is_none() {
             loaded.parts.iter().flat_map(|part| Event::all(&part.profile)).collect()
         } else {
             loaded.events()?.into_iter().map(|(_, event)| event).collect()
         };
-        let classes = Classes::arrange(&events, &split)?;
-        if classes.classes().iter().all(|class| class.magnitude == 0) {
+        let classes = Classes::arrange(&events, &self.split_keys())?;
+        if classes.classes.iter().all(|class| class.magnitude == 0) {
             terminal::warning("there are no samples to show");
         }
         Ok(classes)
@@ -216,13 +208,6 @@ pub fn key_columns(layout: &Layout) -> Vec<Column> {
     } else {
         titles.iter().map(Column::text).collect()
     }
-}
-
-pub fn describe_total(class: &Class) -> String {
-    let total = units::value(class.total, &class.value_type.unit);
-    let duration = (class.duration_nanos > 0)
-        .then(|| format!(" in {}", units::duration(class.duration_nanos)));
-    format!("{}: {total}{}", class.value_type.name, duration.unwrap_or_default())
 }
 
 pub fn class_json(class: &Class) -> Value {

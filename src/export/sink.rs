@@ -84,7 +84,8 @@ impl SinkError {
     }
 
     /// The pause that was [asked for](Self::retry_after), if any.
-    pub fn requested_pause(&self) -> Option<Duration> {
+    #[cfg(feature = "cli")]
+    pub(crate) fn requested_pause(&self) -> Option<Duration> {
         self.retry_after
     }
 

@@ -9,24 +9,13 @@ impl Profile {
     /// and puts [`Marker::Truncated`] at the root of those that lost any. A marker is not a frame.
     ///
     /// With a bound of 2, `a b c` becomes `[truncated] b c`, and `a b` stays.
-    #[must_use]
-    pub fn truncate(&self, max_stack: NonZeroUsize) -> Self {
-        self.rebuild(|importer| {
-            let mut stack = Vec::new();
-            for sample in self.samples() {
-                let is_marked =
-                    sample.stack.last().is_some_and(|&root| self.marker(root).is_some());
-                if sample.stack.len() - usize::from(is_marked) <= max_stack.get() {
-                    importer.sample(sample);
-                    continue;
-                }
-                stack.clear();
-                stack.extend(
-                    sample.stack[..max_stack.get()].iter().map(|&id| importer.location(id)),
-                );
-                stack.push(importer.target.marker(Marker::Truncated));
-                importer.sample_with_stack(sample, &stack);
-            }
+    pub(crate) fn truncate(&self, max_stack: NonZeroUsize) -> Self {
+        self.map_stacks(|importer, old, new| {
+            let is_marked = old.last().is_some_and(|&root| self.marker(root).is_some());
+            let is_cut = old.len() - usize::from(is_marked) > max_stack.get();
+            let kept = if is_cut { &old[..max_stack.get()] } else { old };
+            new.extend(kept.iter().map(|&id| importer.location(id)));
+            new.extend(is_cut.then(|| importer.target.marker(Marker::Truncated)));
         })
     }
 }

@@ -5,11 +5,7 @@ use super::{Error, Profile};
 impl Profile {
     /// This profile less `base`, stack by stack: what shrank is negative, and what did not change
     /// vanishes. The header is this profile's.
-    ///
-    /// # Errors
-    ///
-    /// As [`Merger::add`](super::Merger::add).
-    pub fn diff(&self, base: &Self) -> Result<Self, Error> {
+    pub(crate) fn diff(&self, base: &Self) -> Result<Self, Error> {
         let mut negated = base.clone();
         negated.values.iter_mut().for_each(|value| *value = value.saturating_neg());
         let mut difference = Self::merge([self, &negated])?;

@@ -1,6 +1,7 @@
 //! What a profile's tables hold, and the ids that refer to it.
 
 use std::fmt;
+use std::ops::Range;
 
 macro_rules! ids {
     ($($(#[$attribute:meta])* $visibility:vis $name:ident;)*) => {$(
@@ -77,12 +78,20 @@ pub struct Header {
     pub default_sample_type: String,
     /// Free text. The [`Origin`](super::Origin) is kept here.
     pub comments: Vec<String>,
-    /// Functions that a reader should prune: see [`Pruner`](super::Pruner).
+    /// A regular expression for functions that a reader should remove, with all that they call.
     pub drop_frames: String,
     /// Exceptions to `drop_frames`.
     pub keep_frames: String,
     /// A page that explains this kind of profile.
     pub doc_url: String,
+}
+
+impl Header {
+    /// The time covered, in nanoseconds since the Unix epoch, if the start was recorded.
+    pub fn time_range(&self) -> Option<Range<i64>> {
+        let start = self.time_nanos;
+        (start != 0).then(|| start..start.saturating_add(self.duration_nanos.max(0)))
+    }
 }
 
 /// A part of an executable or library, as it lay in memory. The first is the main executable.
@@ -189,13 +198,13 @@ impl Label {
     /// The key of the numeric label that holds the CPU on which a sample was taken.
     pub const CPU: &str = "cpu";
     /// The key of the numeric label that tells processes apart in a merged profile.
-    pub const PID: &str = "pid";
+    pub(crate) const PID: &str = "pid";
     /// The key of the string label that tells executables apart in a merged profile.
-    pub const APPLICATION: &str = "application";
+    pub(crate) const APPLICATION: &str = "application";
     /// The key of the numeric label that says when a sample's part of a merged profile begins.
-    pub const WINDOW_START: &str = "window_start";
+    pub(crate) const WINDOW_START: &str = "window_start";
     /// The key of the numeric label that says when a sample's part of a merged profile ends.
-    pub const WINDOW_END: &str = "window_end";
+    pub(crate) const WINDOW_END: &str = "window_end";
     /// The key of the string label that holds a span's id, as 16 hexadecimal digits.
     pub const SPAN_ID: &str = "span_id";
     /// The key of the string label that holds a trace's id, as 32 hexadecimal digits.
@@ -230,7 +239,7 @@ impl Label {
     }
 
     /// A label whose value is a number.
-    pub fn number(key: StringId, value: i64, unit: StringId) -> Self {
+    pub(crate) fn number(key: StringId, value: i64, unit: StringId) -> Self {
         Self { key, value: LabelValue::Number { value, unit } }
     }
 }

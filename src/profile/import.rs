@@ -1,4 +1,4 @@
-//! Copying parts of one profile into another: the ground that every transform stands on.
+//! Copying parts of one profile into another. Every operation that changes samples is built on it.
 
 use super::entities::{LabelSetId, StackId};
 use super::{
@@ -28,6 +28,28 @@ impl Profile {
         let mut builder = Builder::like(self);
         fill(&mut Importer::new(self, &mut builder));
         builder.finish()
+    }
+
+    /// The profile with only the samples that are wanted.
+    pub(crate) fn filter_samples(&self, is_wanted: impl FnMut(&Sample<'_>) -> bool) -> Self {
+        self.rebuild(|importer| self.samples().filter(is_wanted).for_each(|it| importer.sample(it)))
+    }
+
+    /// The same samples with other stacks. `fill` gets each stack, and writes the new one, in the ids
+    /// of the result, to an empty list.
+    pub(crate) fn map_stacks(
+        &self,
+        mut fill: impl FnMut(&mut Importer<'_>, &[LocationId], &mut Vec<LocationId>),
+    ) -> Self {
+        self.rebuild(|importer| {
+            let mut stack = Vec::new();
+            for sample in self.samples() {
+                stack.clear();
+                fill(importer, sample.stack, &mut stack);
+                let (stack, labels) = (importer.target.stack(&stack), importer.labels(&sample));
+                importer.target.add_values(stack, labels, sample.values);
+            }
+        })
     }
 }
 
@@ -172,12 +194,6 @@ impl<'a> Importer<'a> {
     /// Copies a sample. To copy part of its stack, or other values, change those fields first.
     pub fn sample(&mut self, sample: Sample<'_>) {
         let (stack, labels) = (self.stack(sample.stack), self.labels(&sample));
-        self.target.add_values(stack, labels, sample.values);
-    }
-
-    /// Copies a sample with another stack, which is in the target's ids.
-    pub fn sample_with_stack(&mut self, sample: Sample<'_>, stack: &[LocationId]) {
-        let (stack, labels) = (self.target.stack(stack), self.labels(&sample));
         self.target.add_values(stack, labels, sample.values);
     }
 

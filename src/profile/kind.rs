@@ -33,7 +33,7 @@ macro_rules! kinds {
 
         impl Kind {
             /// Every kind.
-            pub const ALL: &[Self] = &[$(Self::$kind),*];
+            pub(crate) const ALL: &[Self] = &[$(Self::$kind),*];
 
             fn facts(self) -> &'static Facts {
                 match self {
@@ -84,7 +84,7 @@ impl Kind {
     }
 
     /// The kind with this name, in any letter case.
-    pub fn from_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|kind| kind.name().eq_ignore_ascii_case(name))
     }
 
@@ -142,7 +142,7 @@ impl fmt::Display for Kind {
 impl ValueType {
     /// Whether it tells how things stood at the end of a profile's time, as `inuse_space` does,
     /// rather than what happened during it.
-    pub fn is_level(&self) -> bool {
+    pub(crate) fn is_level(&self) -> bool {
         Kind::ALL.iter().flat_map(|kind| kind.facts().levels).any(|(name, _)| *name == self.name)
     }
 }

@@ -12,22 +12,17 @@ impl Profile {
             [] => Some(0),
             _ => lines.iter().position(|line| !matches[line.function.index()]),
         };
-        self.rebuild(|importer| {
-            let mut stack = Vec::new();
-            for sample in self.samples() {
-                let kept = (sample.stack.iter().enumerate())
-                    .find_map(|(at, &id)| Some((at, first_kept_line(self.location(id).lines)?)));
-                let (frame, line) = kept.unwrap_or_default();
-                stack.clear();
-                stack.extend(sample.stack[frame..].iter().map(|&id| importer.location(id)));
-                // Elsewhere the location may be a caller, and keeps all its lines.
-                if line > 0 {
-                    let leaf = importer.target.profile().location(stack[0]);
-                    let (mapping, address) = (leaf.mapping, leaf.address);
-                    let lines = leaf.lines[line..].to_vec();
-                    stack[0] = importer.target.location(mapping, address, &lines);
-                }
-                importer.sample_with_stack(sample, &stack);
+        self.map_stacks(|importer, old, new| {
+            let kept = (old.iter().enumerate())
+                .find_map(|(at, &id)| Some((at, first_kept_line(self.location(id).lines)?)));
+            let (frame, line) = kept.unwrap_or_default();
+            new.extend(old[frame..].iter().map(|&id| importer.location(id)));
+            // Elsewhere the location may be a caller, and keeps all its lines.
+            if line > 0 {
+                let leaf = importer.target.profile().location(new[0]);
+                let (mapping, address, lines) =
+                    (leaf.mapping, leaf.address, leaf.lines[line..].to_vec());
+                new[0] = importer.target.location(mapping, address, &lines);
             }
         })
     }

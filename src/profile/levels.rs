@@ -6,7 +6,7 @@ use super::{Error, Profile, ValueType};
 impl Profile {
     /// Sets the values of each [level](ValueType::is_level) to zero. Do so before merging a window
     /// with a later one of the same process.
-    pub fn clear_levels(&mut self) {
+    pub(crate) fn clear_levels(&mut self) {
         self.clear_values(ValueType::is_level);
     }
 

@@ -22,7 +22,8 @@ pub enum Marker {
 
 impl Marker {
     /// Every marker.
-    pub const ALL: &[Self] = &[Self::Truncated, Self::UnwindFailed, Self::Lost, Self::Unsampled];
+    pub(crate) const ALL: &[Self] =
+        &[Self::Truncated, Self::UnwindFailed, Self::Lost, Self::Unsampled];
 
     /// The name of the marker's frame, with its brackets.
     pub fn name(self) -> &'static str {

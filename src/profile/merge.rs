@@ -2,21 +2,16 @@
 
 use foldhash::HashSet;
 
-use super::recall::Recall;
+use super::merge_cache::MergeCache;
 use super::separate::{Seen, source_labels};
-use super::{Builder, Error, ErrorKind, Header, Importer, Profile, Sample, Separate, ValueType};
+use super::{Builder, Error, ErrorKind, Header, Importer, MergeKey, Profile, Sample, ValueType};
 
 /// Sums profiles one at a time, in memory that follows the distinct stacks and not the inputs.
-///
-/// Samples with the same stack and labels become one, even if their images were loaded at
-/// different addresses, and samples whose values are all zero vanish. The result has the earliest
-/// time, the summed duration, the largest period, every distinct comment, and the first profile's
-/// `drop_frames` and `keep_frames`.
 #[derive(Clone, Debug, Default)]
 pub struct Merger {
     builder: Option<Builder>,
-    recall: Recall,
-    separate: Vec<Separate>,
+    cache: MergeCache,
+    separate: Vec<MergeKey>,
     seen: Seen,
     comments: HashSet<String>,
     /// The sum of the absolute values of each type. While it fits, no sum of samples can wrap.
@@ -31,16 +26,11 @@ impl Merger {
 
     /// A merger that keeps apart the samples of profiles that differ in these ways, by giving them
     /// labels. A sample that already has such a label keeps its own.
-    pub fn separating(separate: impl IntoIterator<Item = Separate>) -> Self {
+    pub fn separating(separate: impl IntoIterator<Item = MergeKey>) -> Self {
         Self { separate: separate.into_iter().collect(), ..Self::default() }
     }
 
-    /// Adds a profile.
-    ///
-    /// # Errors
-    ///
-    /// If its sample types or period type differ from the first profile's, or a total would pass
-    /// `i64::MAX`. The merger is then as it was.
+    /// Adds a profile. After an error, which [`Profile::merge`] describes, the merger is as it was.
     pub fn add(&mut self, profile: &Profile) -> Result<(), Error> {
         if let Some(builder) = &self.builder {
             check_compatible(builder.profile(), profile)?;
@@ -55,10 +45,10 @@ impl Merger {
         });
         merge_header(builder.header_mut(), profile.header(), &mut self.comments);
         let added = source_labels(&self.separate, profile, &mut self.seen, builder);
-        let digests = self.recall.digest_locations(profile);
+        let digests = self.cache.digest_locations(profile);
         let mut importer = Importer::new(profile, builder);
         for sample in profile.samples().filter(has_value) {
-            let stack = self.recall.stack(sample.stack, &digests, &mut importer);
+            let stack = self.cache.stack(sample.stack, &digests, &mut importer);
             let labels = importer.labels_with(&sample, |_, labels| {
                 for label in &added {
                     if labels.iter().all(|own| own.key != label.key) {
@@ -88,21 +78,21 @@ impl Merger {
     /// The sum. If nothing was added, it has no samples and no types.
     pub fn finish(self) -> Profile {
         let sum = self.builder.unwrap_or_else(|| Builder::new([])).finish();
-        if sum.samples().all(|sample| has_value(&sample)) {
-            return sum;
-        }
-        sum.rebuild(|importer| {
-            sum.samples().filter(has_value).for_each(|each| importer.sample(each))
-        })
+        if sum.samples().all(|it| has_value(&it)) { sum } else { sum.filter_samples(has_value) }
     }
 }
 
 impl Profile {
-    /// Sums profiles that are all at hand.
+    /// Sums profiles.
+    ///
+    /// Samples with the same stack and labels become one, even if their images were loaded at
+    /// different addresses, and samples whose values are all zero vanish. The result has the earliest
+    /// time, the summed duration, the largest period, every distinct comment, and the first profile's
+    /// `drop_frames` and `keep_frames`.
     ///
     /// # Errors
     ///
-    /// As [`Merger::add`].
+    /// If their sample types or period types differ, or a total would pass `i64::MAX`.
     pub fn merge<'a>(profiles: impl IntoIterator<Item = &'a Self>) -> Result<Self, Error> {
         let mut merger = Merger::new();
         profiles.into_iter().try_for_each(|profile| merger.add(profile))?;

@@ -1,33 +1,37 @@
-//! Profiles as plain data: the model, the pprof codec, and the operations on it.
+//! Profiles as plain data: the model, the pprof codec, and a file for each operation.
 //!
-//! A [`Profile`] is a set of flat tables that refer to each other by typed ids. It comes from a
-//! [`Builder`], from [`Profile::decode`] or from a [`Merger`]. Stacks are stored as pprof stores
-//! them, leaf first; the lettered examples in these docs are written root first.
+//! A [`Profile`] is a set of flat tables that refer to each other by typed ids. It comes from the
+//! agent, from [`Profile::decode`], from [`Profile::merge`] or from a [`Builder`]. Stacks are stored
+//! as pprof stores them, leaf first; the lettered examples in these docs are written root first.
 //!
 //! ```
-//! use pilotlight::profile::{Builder, Profile, Pruner, ValueType};
+//! use pilotlight::profile::{Builder, Profile, ValueType};
 //!
 //! let mut builder = Builder::new([ValueType::new("samples", "count")]);
-//! let stack = ["memcpy", "parse", "main"].map(|name| builder.frame(name));
+//! let stack = ["parse", "main"].map(|name| builder.frame(name));
 //! builder.sample(&stack, &[], &[3]);
-//! let file = builder.finish().encode_gzip();
+//! let profile = Profile::decode(&builder.finish().encode_gzip())?;
 //!
-//! let pruned = Profile::decode(&file)?.prune(&Pruner::new("mem.*", "")?);
-//! assert_eq!(pruned.samples().next().unwrap().stack.len(), 2);
-//! assert_eq!(pruned.total(0), 3);
+//! let sample = profile.samples().next().unwrap();
+//! let leaf = profile.location(sample.stack[0]).lines[0];
+//! assert_eq!((profile.function_name(leaf.function), sample.values[0]), ("parse", 3));
 //! # Ok::<(), pilotlight::profile::Error>(())
 //! ```
 
 #![forbid(unsafe_code)]
+// Some methods serve only the command line. A build with all features reports what is really dead.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 pub(crate) mod blocking;
 mod builder;
 mod decode;
+#[cfg(feature = "cli")]
 mod depth;
 mod diff;
 mod encode;
 mod entities;
 mod error;
+#[cfg(feature = "cli")]
 mod filter;
 mod fold;
 mod import;
@@ -37,38 +41,37 @@ mod leaves;
 mod levels;
 mod marker;
 mod merge;
+mod merge_cache;
 mod model;
 mod names;
 mod origin;
 mod prune;
-mod recall;
 mod select;
 mod separate;
 mod symbols;
 pub(crate) mod tables;
 mod unlink;
-mod validate;
 mod wire;
 
 #[cfg(test)]
 pub(crate) mod testing;
 
 pub use builder::Builder;
-pub use decode::MAX_PROFILE_BYTES;
 pub use entities::{
     Function, FunctionId, Header, Label, LabelValue, Line, Location, LocationId, Mapping,
     MappingId, Sample, StringId, ValueType,
 };
 pub use error::{Error, ErrorKind};
-pub use filter::Filter;
 pub use kind::Kind;
 pub use marker::Marker;
-pub use merge::Merger;
 pub use model::Profile;
 pub use origin::Origin;
-pub use prune::Pruner;
-pub use separate::Separate;
 
 pub(crate) use import::Importer;
+pub(crate) use merge::Merger;
 pub(crate) use names::short_name;
+pub(crate) use prune::Pruner;
+pub(crate) use separate::MergeKey;
 pub(crate) use symbols::{SymbolEditor, file_name};
+#[cfg(feature = "cli")]
+pub(crate) use {decode::MAX_PROFILE_BYTES, prune::compile};

@@ -145,7 +145,7 @@ impl Profile {
     }
 
     /// The path of the main executable, if the profile has one.
-    pub fn executable(&self) -> Option<&str> {
+    pub(crate) fn executable(&self) -> Option<&str> {
         self.mappings.first().map(|main| self.string(main.filename)).filter(|path| !path.is_empty())
     }
 

@@ -74,7 +74,7 @@ impl Profile {
     }
 
     /// The comments that are not part of the origin.
-    pub fn remarks(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn remarks(&self) -> impl Iterator<Item = &str> {
         self.header.comments.iter().map(String::as_str).filter(|text| origin_part(text).is_none())
     }
 

@@ -15,7 +15,7 @@ pub struct Pruner {
 }
 
 /// Compiles `expression`, which is the user's `pattern` or a wrapping of it.
-pub(super) fn compile(pattern: &str, expression: &str) -> Result<Regex, Error> {
+pub(crate) fn compile(pattern: &str, expression: &str) -> Result<Regex, Error> {
     Regex::new(expression).map_err(|error| {
         Error::new(ErrorKind::InvalidArgument, format!("bad pattern `{pattern}`: {error}"))
     })
@@ -23,10 +23,6 @@ pub(super) fn compile(pattern: &str, expression: &str) -> Result<Regex, Error> {
 
 impl Pruner {
     /// Compiles two regular expressions. An empty one is no pattern.
-    ///
-    /// # Errors
-    ///
-    /// Quotes the pattern that does not compile.
     pub fn new(drop: &str, keep: &str) -> Result<Self, Error> {
         let whole = |pattern: &str| {
             (!pattern.is_empty()).then(|| compile(pattern, &format!("^({pattern})$"))).transpose()
@@ -46,8 +42,9 @@ impl Pruner {
     }
 }
 
+/// What pruning makes of one location.
 #[derive(Clone, Copy)]
-enum Verdict {
+enum Match {
     Marker,
     Unmatched,
     /// The physical function matches.
@@ -65,14 +62,13 @@ impl Profile {
     /// Matches that come before a stack's first other frame are spared, and a marker root is not
     /// such a frame. With `b` matching, `a b c` becomes `a`, `b a c` stays, and `b a b c` becomes
     /// `b a`. A match that was inlined is removed from its location, for every sample.
-    #[must_use]
-    pub fn prune(&self, pruner: &Pruner) -> Self {
-        let verdicts = self.verdicts(pruner);
+    pub(crate) fn prune(&self, pruner: &Pruner) -> Self {
+        let matches = self.match_locations(pruner);
         self.rebuild(|importer| {
             for sample in self.samples() {
-                let stack = &sample.stack[pruned_frames(sample.stack, &verdicts)..];
+                let stack = &sample.stack[pruned_frames(sample.stack, &matches)..];
                 for &id in stack {
-                    if let Verdict::CutPoint { first_kept_line } = verdicts[id.index()] {
+                    if let Match::CutPoint { first_kept_line } = matches[id.index()] {
                         importer
                             .location_with_lines(id, &self.location(id).lines[first_kept_line..]);
                     }
@@ -84,11 +80,7 @@ impl Profile {
 
     /// Prunes by the profile's own `drop_frames` and `keep_frames`, and then clears them, since
     /// pruning twice can remove more than pruning once.
-    ///
-    /// # Errors
-    ///
-    /// Quotes the pattern that does not compile. The profile is then as it was.
-    pub fn apply_drop_frames(&mut self) -> Result<(), Error> {
+    pub(crate) fn apply_drop_frames(&mut self) -> Result<(), Error> {
         let pruner = Pruner::new(&self.header.drop_frames, &self.header.keep_frames)?;
         if !pruner.is_empty() {
             *self = self.prune(&pruner);
@@ -98,16 +90,16 @@ impl Profile {
         Ok(())
     }
 
-    fn verdicts(&self, pruner: &Pruner) -> Vec<Verdict> {
+    fn match_locations(&self, pruner: &Pruner) -> Vec<Match> {
         let matches: Vec<bool> =
             self.functions().map(|(id, _)| pruner.matches(self.function_name(id))).collect();
         self.locations()
             .map(|(id, location)| {
                 match location.lines.iter().rposition(|line| matches[line.function.index()]) {
-                    _ if self.marker(id).is_some() => Verdict::Marker,
-                    None => Verdict::Unmatched,
-                    Some(line) if line + 1 == location.lines.len() => Verdict::DroppedWhole,
-                    Some(line) => Verdict::CutPoint { first_kept_line: line + 1 },
+                    _ if self.marker(id).is_some() => Match::Marker,
+                    None => Match::Unmatched,
+                    Some(line) if line + 1 == location.lines.len() => Match::DroppedWhole,
+                    Some(line) => Match::CutPoint { first_kept_line: line + 1 },
                 }
             })
             .collect()
@@ -115,13 +107,13 @@ impl Profile {
 }
 
 /// How many frames go, from the leaf.
-fn pruned_frames(stack: &[LocationId], verdicts: &[Verdict]) -> usize {
+fn pruned_frames(stack: &[LocationId], matches: &[Match]) -> usize {
     let mut past_the_spared = false;
     for (position, id) in stack.iter().enumerate().rev() {
-        match verdicts[id.index()] {
-            Verdict::Unmatched => past_the_spared = true,
-            Verdict::DroppedWhole if past_the_spared => return position + 1,
-            Verdict::CutPoint { .. } if past_the_spared => return position,
+        match matches[id.index()] {
+            Match::Unmatched => past_the_spared = true,
+            Match::DroppedWhole if past_the_spared => return position + 1,
+            Match::CutPoint { .. } if past_the_spared => return position,
             _ => {}
         }
     }

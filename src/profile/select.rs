@@ -42,8 +42,7 @@ impl Profile {
 
     /// The profile with only the sample types at these positions. Samples left with only zeroes
     /// vanish.
-    #[must_use]
-    pub fn select(&self, sample_indices: &[usize]) -> Self {
+    pub(crate) fn select(&self, sample_indices: &[usize]) -> Self {
         let types: Vec<_> = sample_indices.iter().map(|&i| self.sample_types[i].clone()).collect();
         let mut header = self.header.clone();
         if types.iter().all(|each| each.name != header.default_sample_type) {

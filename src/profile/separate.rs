@@ -7,8 +7,7 @@ use super::{Builder, Header, Label, Origin, Profile};
 
 /// A way in which the sources of a [`Merger`](super::Merger) may differ.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Separate {
+pub enum MergeKey {
     /// The origin's process id, as [`Label::PID`]. A second process with pid 1 gets `1#2`.
     Process,
     /// The path of the main executable, as [`Label::APPLICATION`].
@@ -45,7 +44,7 @@ impl Seen {
 
 /// The labels that say where the samples of `source` came from, in the ids of `target`.
 pub(super) fn source_labels(
-    separate: &[Separate],
+    separate: &[MergeKey],
     source: &Profile,
     seen: &mut Seen,
     target: &mut Builder,
@@ -53,16 +52,16 @@ pub(super) fn source_labels(
     let mut labels = Vec::new();
     for way in separate {
         match way {
-            Separate::Process => labels.extend(seen.process_label(&source.origin(), target)),
-            Separate::Application => {
+            MergeKey::Process => labels.extend(seen.process_label(&source.origin(), target)),
+            MergeKey::Application => {
                 let path = source.executable();
                 labels.extend(path.map(|path| target.text_label(Label::APPLICATION, path)));
             }
-            Separate::Label(key) => {
+            MergeKey::Label(key) => {
                 let value = source.origin().labels.remove(key);
                 labels.extend(value.map(|value| target.text_label(key, &value)));
             }
-            Separate::Time(step) => {
+            MergeKey::Time(step) => {
                 let bounds =
                     window(source.header(), &mut seen.window_starts, *step).into_iter().flatten();
                 for (key, time) in [Label::WINDOW_START, Label::WINDOW_END].into_iter().zip(bounds)
@@ -103,9 +102,9 @@ mod tests {
 
     #[test]
     fn sources_stay_apart_and_a_sample_keeps_its_own_label() {
-        let step = Separate::Time(Duration::from_nanos(20));
+        let step = MergeKey::Time(Duration::from_nanos(20));
         let mut merger =
-            Merger::separating([Separate::Process, Separate::Label("host".into()), step]);
+            Merger::separating([MergeKey::Process, MergeKey::Label("host".into()), step]);
         for (pid, time, sample) in [(1, 100, "a 1"), (1, 109, "a 2"), (2, 119, "a host=own 4")] {
             let mut profile = profile_of(&[sample]);
             let header = profile.header_mut();
@@ -125,7 +124,7 @@ mod tests {
     #[test]
     fn windows_stay_even_when_profiles_drift() {
         for actual in [970, 1030] {
-            let mut merger = Merger::separating([Separate::Time(Duration::from_nanos(1000))]);
+            let mut merger = Merger::separating([MergeKey::Time(Duration::from_nanos(1000))]);
             for start in (1..=100).flat_map(|window| [window * actual, window * actual + 500]) {
                 let mut profile = profile_of(&["a 1"]);
                 let header = profile.header_mut();

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Builder, Function, Line, LocationId, Mapping, Marker, Profile, Sample, ValueType};
+use super::{
+    Builder, Error, Function, Line, LocationId, Mapping, Marker, Profile, Sample, ValueType,
+};
 
 /// A `samples/count` profile from lines such as `a b+c thread=x 3`: frames from the root, with `+`
 /// before a function that was inlined, then any labels, then the value.
@@ -59,7 +61,8 @@ pub fn contents(profile: &Profile) -> BTreeMap<String, Vec<i64>> {
         let location = profile.location(id);
         let mapping = location.mapping.map_or(Mapping::default(), |id| *profile.mapping(id));
         let image = [mapping.filename, mapping.build_id].map(|id| profile.string(id));
-        let mut text = format!("{image:?}@{:x}", location.address - mapping.memory_start);
+        let mut text =
+            format!("{image:?}@{:x}", location.address.wrapping_sub(mapping.memory_start));
         for line in location.lines {
             let Function { name, system_name, filename, start_line } =
                 *profile.function(line.function);
@@ -70,6 +73,14 @@ pub fn contents(profile: &Profile) -> BTreeMap<String, Vec<i64>> {
     };
     let entry = |sample| (describe(profile, sample, frame), sample.values.to_vec());
     profile.samples().map(entry).collect()
+}
+
+impl Profile {
+    /// Panics or fails unless every id resolves.
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        contents(self);
+        Self::decode(&self.encode()).map(drop)
+    }
 }
 
 /// A CPU profile of the functions `f0` to `f9` in two images at random addresses, with inlining,

@@ -1,5 +1,6 @@
 //! Sums the samples that blocked one of tokio's workers by the place in the program that slept.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Event;
@@ -7,18 +8,15 @@ use crate::profile::blocking::{Role, Roles};
 use crate::profile::{Label, Line, Profile, Sample, short_name};
 
 /// A place where tasks made a worker sleep.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct BlockingSite {
     /// The innermost function of the program's own, or else of a dependency's.
     pub function: String,
-    /// Its source file, if that is known.
     pub file: String,
     /// The line of the call, or 0.
     pub line: i64,
-    /// What it called.
     pub callee: String,
-    /// The time lost, in the unit of the sample type.
+    /// The time lost.
     pub value: i64,
     /// That time by the program's labels, the most first. Threads and spans are not told apart.
     pub by_labels: Vec<(BTreeMap<String, String>, i64)>,
@@ -26,52 +24,45 @@ pub struct BlockingSite {
 
 /// The sites in a wall-clock profile at which tokio's workers slept inside a task, the worst first.
 pub fn blocking_sites(event: Event<'_>) -> Vec<BlockingSite> {
-    let profile = event.profile;
-    let roles = Roles::of(profile);
+    let (profile, roles) = (event.profile, Roles::of(event.profile));
     let mut sites = BTreeMap::<_, BTreeMap<_, i64>>::new();
     for (sample, slept) in event.samples() {
         // The agent's mark outlives the frames that it went by, which may have been pruned since.
         if profile.label(sample.labels, Label::BLOCKING).is_some() || roles.is_blocking(sample) {
-            let by_labels = sites.entry(site(profile, &roles, sample)).or_default();
+            let by_labels = sites.entry(site(profile, roles.frames(sample))).or_default();
             let value = by_labels.entry(programs_labels(profile, sample)).or_default();
             *value = value.saturating_add(slept);
         }
     }
-    let finish = |((function, file, line, callee), by_labels): (_, BTreeMap<_, i64>)| {
+    let finish = |(site, by_labels): (_, BTreeMap<_, i64>)| {
         let value = by_labels.values().copied().fold(0, i64::saturating_add);
         let mut by_labels = Vec::from_iter(by_labels);
-        by_labels.sort_by_key(|&(_, value)| std::cmp::Reverse(value));
-        BlockingSite { function, file, line, callee, value, by_labels }
+        by_labels.sort_by_key(|&(_, value)| Reverse(value));
+        BlockingSite { value, by_labels, ..site }
     };
     let mut sites: Vec<_> = sites.into_iter().map(finish).collect();
-    sites.sort_by_key(|site| std::cmp::Reverse(site.value));
+    sites.sort_by_key(|site| Reverse(site.value));
     sites
 }
 
 fn programs_labels(profile: &Profile, sample: Sample<'_>) -> BTreeMap<String, String> {
     let named = sample.labels.iter().map(|label| (profile.string(label.key), label.value));
-    let own = named.filter(|(key, _)| {
-        !Label::RESERVED.contains(key) && ![Label::SPAN_ID, Label::TRACE_ID].contains(key)
-    });
+    let own =
+        named.filter(|(key, _)| !Label::RESERVED.contains(key) && !Label::LINKS.contains(key));
     own.map(|(key, value)| (key.into(), profile.label_text(value).into())).collect()
 }
 
-/// The function, its file and line, and its callee.
-fn site<'a>(
-    profile: &Profile,
-    roles: &Roles<'a>,
-    sample: Sample<'a>,
-) -> (String, String, i64, String) {
-    let task: Vec<_> =
-        roles.frames(sample).take_while(|&(_, role)| role != Role::Scheduler).collect();
+/// The site of a stack, with no time yet.
+fn site(profile: &Profile, frames: impl Iterator<Item = (Line, Role)>) -> BlockingSite {
+    let task: Vec<_> = frames.take_while(|&(_, role)| role != Role::Scheduler).collect();
     let first = |wanted: fn(Role) -> bool| task.iter().position(|&(_, role)| wanted(role));
     let at = first(|role| role == Role::Program).or(first(|role| role != Role::System));
     let at = at.unwrap_or(task.len().saturating_sub(1));
     let Some(&(line, _)) = task.get(at) else { return Default::default() };
     let name = |line: Line| short_name(profile.function_name(line.function)).into_owned();
-    let file = profile.string(profile.function(line.function).filename);
-    let callee = task[..at].last().map(|&(line, _)| name(line));
-    (name(line), file.into(), line.line, callee.unwrap_or_default())
+    let file = profile.string(profile.function(line.function).filename).to_owned();
+    let callee = task[..at].last().map(|&(line, _)| name(line)).unwrap_or_default();
+    BlockingSite { function: name(line), file, line: line.line, callee, ..Default::default() }
 }
 
 #[cfg(test)]

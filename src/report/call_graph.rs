@@ -2,56 +2,38 @@
 
 use foldhash::HashMap;
 
+use super::entries::{EntryId, ROOT};
 use super::frames::{Dictionary, Name};
-use super::tally::EntryId;
 use super::{Hierarchy, Key, percent};
 use crate::profile::tables::Slices;
 
-/// What a call graph's threshold and percentages are relative to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
+/// The doc comments of the variants are the command line's help.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum CallGraphMode {
-    /// A tree, with each branch as a share of the whole profile.
-    #[default]
+    /// A tree, in shares of the whole profile
     Graph,
-    /// A tree, with each branch as a share of its parent, and a remainder for what is hidden.
+    /// A tree, in shares of each parent
     Fractal,
-    /// A list of whole chains, each as a share of the whole profile.
+    /// Whole chains
     Flat,
 }
 
-/// Which way a call graph leads from its entry.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Direction {
-    /// Towards the root, from the entry's innermost frame.
-    #[default]
-    Callers,
-    /// Towards the leaves, from its outermost frame. This needs a layout with `children`.
-    Callees,
-}
-
-/// The settings for [`Hierarchy::call_graphs`].
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Copy)]
 pub struct CallGraph {
-    /// What percentages are relative to.
     pub mode: CallGraphMode,
-    /// Callers or callees.
-    pub direction: Direction,
+    /// Lead towards the leaves, from an entry's outermost frame, which needs a layout with
+    /// `children`. Otherwise towards the root, from its innermost frame.
+    pub callees: bool,
     /// A branch needs at least this percentage to be shown.
     pub min_percent: f64,
 }
 
 /// A run of calls that all of the same samples go through.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Branch {
     /// How many branches lie between it and the entry.
     pub depth: usize,
     /// The functions, from the nearest to the entry. Empty for a fractal graph's remainder.
     pub functions: Vec<String>,
-    /// The sum of its samples.
     pub weight: i64,
     /// The weight as a percentage of the mode's base.
     pub percent: f64,
@@ -72,12 +54,12 @@ struct Chains {
 }
 
 impl Hierarchy<'_> {
-    /// The call graph of each row in the class at position `class`: its branches in the order in
-    /// which to print them. Only rows of the last level have any.
-    pub fn call_graphs(&mut self, class: usize, settings: CallGraph) -> Vec<Vec<Branch>> {
-        let (chains, starts) = self.chains(class, settings.direction);
-        let whole = self.classes.classes()[class].magnitude;
-        let walk = Walk { chains, dictionary: &self.tally.dictionary, settings, whole };
+    /// The call graph of each row in the first class: its branches in the order in which to print
+    /// them. Only rows of the last level have any.
+    pub(crate) fn call_graphs(&mut self, settings: CallGraph) -> Vec<Vec<Branch>> {
+        let (chains, starts) = self.chains(settings.callees);
+        let whole = self.classes.classes[0].magnitude;
+        let walk = Walk { chains, dictionary: &self.entries.dictionary, settings, whole };
         let graph = |cursors| match settings.mode {
             CallGraphMode::Flat => walk.flat(cursors),
             CallGraphMode::Graph | CallGraphMode::Fractal => walk.tree(cursors),
@@ -86,26 +68,24 @@ impl Hierarchy<'_> {
     }
 
     /// The stacks that pass through any row, and for each row where it lies in them.
-    fn chains(&mut self, class: usize, direction: Direction) -> (Chains, Vec<Vec<Cursor>>) {
+    fn chains(&mut self, callees: bool) -> (Chains, Vec<Vec<Cursor>>) {
         let rows: HashMap<EntryId, usize> =
             self.rows.iter().map(|row| row.entry).zip(0..).collect();
         // A row that names its function need not repeat it.
         let skipped = usize::from(self.layout.sort.contains(&Key::Function));
         let mut chains = Chains::default();
         let mut starts = vec![Vec::<Cursor>::new(); self.rows.len()];
-        let mut entries = Vec::new();
-        for member in self.classes.members(class) {
-            entries.clear();
-            self.tally.for_each_frame(&member, |_, entry| entries.push(Some(entry)));
+        for member in self.classes.members(0) {
+            let mut entries = self.entries.of_frames(&member);
             if !self.layout.children {
-                entries[1..].fill(None);
+                entries[1..].fill(ROOT);
             }
-            if direction == Direction::Callees {
+            if callees {
                 entries.reverse();
             }
             let (chain, mut is_needed) = (chains.values.len() as u32, false);
             for (position, entry) in entries.iter().enumerate() {
-                if let Some(&row) = entry.and_then(|entry| rows.get(&entry))
+                if let Some(&row) = rows.get(entry)
                     && starts[row].last().is_none_or(|cursor| cursor.chain != chain)
                 {
                     starts[row].push(Cursor { chain, position: (position + skipped) as u32 });
@@ -113,10 +93,11 @@ impl Hierarchy<'_> {
                 }
             }
             if is_needed {
-                let names = self.tally.sources[member.event].frames.names(member.sample.stack);
-                match direction {
-                    Direction::Callers => chains.names.push(names),
-                    Direction::Callees => chains.names.push(names.rev()),
+                let names = self.entries.profiles[member.event].1.names(member.sample.stack);
+                if callees {
+                    chains.names.push(names.rev())
+                } else {
+                    chains.names.push(names)
                 };
                 chains.values.push(member.value);
             }
@@ -225,7 +206,6 @@ impl Walk<'_> {
 #[cfg(test)]
 mod tests {
     use super::CallGraphMode::{Flat, Fractal, Graph};
-    use super::Direction::{Callees, Callers};
     use super::*;
     use crate::profile::testing::profile_of;
     use crate::report::{Classes, Event, Layout};
@@ -246,16 +226,12 @@ mod tests {
         let row = hierarchy.rows().iter().position(|row| row.names == [of]).unwrap();
         let line =
             |b: &Branch| format!("{}{} {}", "-".repeat(b.depth), b.percent, b.functions.join(" "));
-        hierarchy.call_graphs(0, settings)[row].iter().map(line).collect()
+        hierarchy.call_graphs(settings)[row].iter().map(line).collect()
     }
 
     fn callers(mode: CallGraphMode, min_percent: f64) -> Vec<String> {
-        graph(
-            SAMPLES,
-            Layout::default(),
-            "leaf",
-            CallGraph { mode, direction: Callers, min_percent },
-        )
+        let settings = CallGraph { mode, callees: false, min_percent };
+        graph(SAMPLES, Layout::default(), "leaf", settings)
     }
 
     #[test]
@@ -277,19 +253,20 @@ mod tests {
     #[test]
     fn with_accumulation_the_base_is_the_total_and_recursion_counts_once() {
         let samples = ["main f g f h 30", "main f 10"];
-        let walk = |direction| {
+        let walk = |callees| {
             let layout = Layout { children: true, ..Layout::default() };
-            graph(&samples, layout, "f", CallGraph { mode: Fractal, direction, min_percent: 0.0 })
+            graph(&samples, layout, "f", CallGraph { mode: Fractal, callees, min_percent: 0.0 })
         };
-        assert_eq!(walk(Callees), ["75 g f h"]);
-        assert_eq!(walk(Callers), ["75 g f main", "25 main"]);
+        assert_eq!(walk(true), ["75 g f h"]);
+        assert_eq!(walk(false), ["75 g f main", "25 main"]);
     }
 
     #[test]
     fn only_the_last_level_has_chains() {
         let layout =
             Layout { sort: vec![Key::Function, Key::Cpu], hierarchy: true, ..Layout::default() };
-        let of = |name| graph(&["a b cpu=1 1"], layout.clone(), name, CallGraph::default());
+        let settings = CallGraph { mode: Graph, callees: false, min_percent: 0.0 };
+        let of = |name| graph(&["a b cpu=1 1"], layout.clone(), name, settings);
         assert_eq!((of("b"), of("1")), (vec![], vec!["100 a".to_owned()]));
     }
 }

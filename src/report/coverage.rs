@@ -7,7 +7,6 @@ use crate::profile::{Marker, Profile, Sample};
 
 /// The parts of an event's total that are incomplete. All are sums of absolute values.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Coverage {
     /// Every sample.
     pub whole: i64,
@@ -18,7 +17,6 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    /// Measures an event.
     pub fn of(event: Event<'_>) -> Self {
         let mut coverage = Self::default();
         for (sample, value) in event.samples() {

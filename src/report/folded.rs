@@ -1,20 +1,16 @@
 //! Writing collapsed stacks, the input of inferno, speedscope and flamegraph.pl.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::Event;
 use super::frames::{Dictionary, Frames, Names};
-use crate::profile::tables::{Index, Slices};
 
 /// Writes one line for each distinct stack, in order: the functions from the root, joined by `;`,
 /// then the value. In a name, `;` becomes `:` and a control character becomes U+FFFD.
-///
-/// # Errors
-///
-/// Those of `out`.
-pub fn write_folded(event: Event<'_>, names: Names, mut out: impl Write) -> io::Result<()> {
+pub fn write_folded(event: Event<'_>, mut out: impl Write) -> io::Result<()> {
     let mut dictionary = Dictionary::default();
-    let frames = Frames::new(event.profile, names, &mut dictionary);
+    let frames = Frames::new(event.profile, Names::Full, &mut dictionary);
     let harmless = |character| match character {
         ';' => ':',
         _ if char::is_control(character) => char::REPLACEMENT_CHARACTER,
@@ -23,21 +19,14 @@ pub fn write_folded(event: Event<'_>, names: Names, mut out: impl Write) -> io::
     let texts: Vec<String> =
         dictionary.texts().map(|text| text.chars().map(harmless).collect()).collect();
 
-    let (mut stacks, mut index, mut values) = (Slices::default(), Index::default(), Vec::new());
-    let mut stack = Vec::new();
+    let mut stacks = BTreeMap::<Vec<&str>, i64>::new();
     for (sample, value) in event.samples() {
-        stack.clear();
-        stack.extend(frames.names(sample.stack).rev());
-        let row = index.intern_slice(&mut stacks, &stack) as usize;
-        values.resize(stacks.len(), 0_i64);
-        values[row] = values[row].saturating_add(value);
+        let names = frames.names(sample.stack).rev().map(|name| texts[name.0 as usize].as_str());
+        let sum = stacks.entry(names.collect()).or_default();
+        *sum = sum.saturating_add(value);
     }
-
-    let functions = |row| stacks.get(row).iter().map(|name| texts[name.0 as usize].as_str());
-    let mut rows: Vec<usize> = (0..stacks.len()).filter(|&row| values[row] != 0).collect();
-    rows.sort_unstable_by(|&left, &right| functions(left).cmp(functions(right)));
-    for row in rows {
-        writeln!(out, "{} {}", functions(row).collect::<Vec<_>>().join(";"), values[row])?;
+    for (functions, value) in stacks.into_iter().filter(|&(_, value)| value != 0) {
+        writeln!(out, "{} {value}", functions.join(";"))?;
     }
     Ok(())
 }
@@ -50,7 +39,7 @@ mod tests {
 
     fn folded(profile: &Profile) -> String {
         let mut text = Vec::new();
-        write_folded(Event::new(profile, None).unwrap(), Names::Full, &mut text).unwrap();
+        write_folded(Event::new(profile, None).unwrap(), &mut text).unwrap();
         String::from_utf8(text).unwrap()
     }
 

@@ -7,7 +7,6 @@ use crate::profile::{Line, LocationId, Profile, short_name};
 
 /// How functions are named. Functions that come out with the same name count as one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Names {
     /// Without generic arguments and the paths of traits: `<alloc::vec::Vec as Drop>::drop`.
     #[default]
@@ -93,17 +92,14 @@ impl Frames {
         Self { all, by_location }
     }
 
-    /// The frames of a location, from the innermost; for none, the frame of an empty stack.
-    pub fn at(&self, location: Option<&LocationId>) -> Range<usize> {
-        location.map_or(0..1, |id| self.by_location[id.index()].clone())
+    /// The frames of a stack, from the leaf. There is always one at least.
+    pub fn of_stack(&self, stack: &[LocationId]) -> impl DoubleEndedIterator<Item = usize> {
+        let frames = stack.iter().flat_map(|id| self.by_location[id.index()].clone());
+        frames.chain(stack.is_empty().then_some(0))
     }
 
-    /// The function names of a stack, from the leaf. There is always one at least.
-    pub fn names<'a>(
-        &'a self,
-        stack: &'a [LocationId],
-    ) -> impl DoubleEndedIterator<Item = Name> + 'a {
-        let frames = (0..stack.len().max(1)).flat_map(|position| self.at(stack.get(position)));
-        frames.map(|frame| self.all[frame].function)
+    /// Their functions.
+    pub fn names(&self, stack: &[LocationId]) -> impl DoubleEndedIterator<Item = Name> {
+        self.of_stack(stack).map(|frame| self.all[frame].function)
     }
 }

@@ -1,64 +1,32 @@
 //! The rows of a report, flat or nested, by the rules of Linux perf.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 use std::fmt;
 
-use super::tally::{EntryId, ROOT, Tally};
-use super::{Class, Classes, Key, Names, Weight, percent};
+use super::entries::{Entries, EntryId, ROOT};
+use super::{Classes, Layout, Weight, percent};
 
-/// How samples are grouped into rows, and which rows are shown. The default is every function
-/// that was ever the leaf, heaviest first.
+/// A row of a [`Hierarchy`].
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Layout {
-    /// What rows are keyed by.
-    pub sort: Vec<Key>,
-    /// Each key is a level under the one before. Otherwise a row has a value for every key.
-    pub hierarchy: bool,
-    /// An entry weighs what it called as well: rows go by [`Weight::total`], not [`Weight::own`].
-    pub children: bool,
-    /// How functions are named.
-    pub names: Names,
-    /// Filters out entries that have less than this percentage in every class.
-    pub min_percent: f64,
-    /// Filters out all but this many entries under each parent.
-    pub limit: Option<usize>,
-}
-
-impl Default for Layout {
-    fn default() -> Self {
-        Self {
-            sort: vec![Key::Function],
-            hierarchy: false,
-            children: false,
-            names: Names::default(),
-            min_percent: 0.0,
-            limit: None,
-        }
-    }
-}
-
-/// A visible entry of a [`Hierarchy`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Row {
-    /// Its level, from 0.
-    pub depth: usize,
-    /// Its value for each key of its level.
+    /// What it stands for: by default, the name of one function.
     pub names: Vec<String>,
     /// Its weight in each class.
     pub weights: Vec<Weight>,
+    /// Its level, from 0.
+    pub(crate) depth: usize,
     pub(super) entry: EntryId,
 }
 
-/// Entries sorted within their parents, heaviest first and then by name. A parent and its
-/// children share the same weight, so each level's own weights add up to the total.
+/// The rows of a report, heaviest first and then by name.
 pub struct Hierarchy<'a> {
-    pub(super) classes: &'a Classes<'a>,
-    pub(super) layout: Layout,
-    pub(super) tally: Tally<'a>,
+    pub(crate) classes: &'a Classes<'a>,
+    pub(crate) layout: Layout,
+    pub(super) entries: Entries<'a>,
+    /// Each is followed by its children, which share its weight.
     pub(super) rows: Vec<Row>,
-    filtered: usize,
+    /// How many more entries the layout's `min_percent` and `limit` filtered out, at all levels.
+    pub(crate) filtered: usize,
 }
 
 impl<'a> Hierarchy<'a> {
@@ -67,27 +35,69 @@ impl<'a> Hierarchy<'a> {
         Self::with_progress(classes, layout, |_, _| {})
     }
 
-    /// Like [`new`](Self::new), and now and then tells `progress` how many of how many samples
-    /// are done.
-    pub fn with_progress(
+    /// Now and then tells `progress` how many of how many samples are done.
+    pub(crate) fn with_progress(
         classes: &'a Classes<'a>,
         layout: &Layout,
         progress: impl FnMut(usize, usize),
     ) -> Self {
-        let tally = Tally::count(&[classes], layout, progress);
-        let ranking = Ranking { tally: &tally, classes: classes.classes(), layout };
-        let (rows, filtered) = ranking.rows();
-        Self { classes, layout: layout.clone(), tally, rows, filtered }
+        let entries = Entries::count(&[classes], layout, progress);
+        let mut all =
+            Self { classes, layout: layout.clone(), entries, rows: Vec::new(), filtered: 0 };
+        // Children come after their parents. A parent whose children cancel out is still needed.
+        let mut children = vec![Vec::new(); all.entries.all.len()];
+        for (id, entry) in all.entries.all.iter().enumerate().skip(ROOT + 1).rev() {
+            if !children[id].is_empty() || all.sizes(id).any(|size| size != 0) {
+                children[entry.parent].push(id);
+                all.filtered += 1;
+            }
+        }
+        all.add_rows(ROOT, 0, &children);
+        all.filtered -= all.rows.len();
+        all
     }
 
-    /// The visible entries, each followed by its children.
+    /// The rows, in order.
     pub fn rows(&self) -> &[Row] {
         &self.rows
     }
 
-    /// How many more entries the layout's `min_percent` and `limit` filtered out, at all levels.
-    pub fn filtered(&self) -> usize {
-        self.filtered
+    fn add_rows(&mut self, parent: EntryId, depth: usize, children: &[Vec<EntryId>]) {
+        let mut visible = children[parent].clone();
+        visible.retain(|&entry| {
+            let mut sizes = self.sizes(entry).zip(&self.classes.classes);
+            sizes.any(|(size, class)| percent(size, class.magnitude) >= self.layout.min_percent)
+        });
+        visible.sort_by_cached_key(|&entry| self.rank(entry));
+        for entry in visible.into_iter().take(self.layout.limit.unwrap_or(usize::MAX)) {
+            let names = self.entries.names(entry).map(str::to_owned).collect();
+            self.rows.push(Row {
+                names,
+                weights: self.entries.all[entry].weights.clone(),
+                depth,
+                entry,
+            });
+            self.add_rows(entry, depth + 1, children);
+        }
+    }
+
+    /// An entry's absolute weight in each class.
+    fn sizes(&self, entry: EntryId) -> impl Iterator<Item = i64> {
+        let weights = self.entries.all[entry].weights.iter();
+        weights.map(|weight| weight.measure(self.layout.children).saturating_abs())
+    }
+
+    /// Classes that measure something else than the first only break ties.
+    fn rank(&self, entry: EntryId) -> impl Ord {
+        let (classes, mut alike, mut others) = (&self.classes.classes, 0, Vec::new());
+        for (size, class) in self.sizes(entry).zip(classes) {
+            if class.value_type == classes[0].value_type {
+                alike += i128::from(size);
+            } else {
+                others.push(size);
+            }
+        }
+        (Reverse((alike, others)), Vec::from_iter(self.entries.names(entry)))
     }
 }
 
@@ -97,79 +107,12 @@ impl fmt::Debug for Hierarchy<'_> {
     }
 }
 
-struct Ranking<'a> {
-    tally: &'a Tally<'a>,
-    classes: &'a [Class],
-    layout: &'a Layout,
-}
-
-impl Ranking<'_> {
-    /// An entry's absolute weight in each class.
-    fn sizes(&self, entry: EntryId) -> impl Iterator<Item = i64> {
-        let weights = self.tally.weights(entry).iter();
-        weights.map(|weight| weight.measure(self.layout.children).saturating_abs())
-    }
-
-    /// Classes that measure something else than the first only break ties.
-    fn heavier_first(&self, left: EntryId, right: EntryId) -> Ordering {
-        let sum = |entry| {
-            let alike = |(_, class): &(i64, &Class)| class.value_type == self.classes[0].value_type;
-            let sizes = self.sizes(entry).zip(self.classes).filter(alike);
-            sizes.map(|(size, _)| i128::from(size)).sum::<i128>()
-        };
-        let unlike = |entry| {
-            let sizes = self.sizes(entry).zip(self.classes);
-            sizes
-                .filter(|(_, class)| class.value_type != self.classes[0].value_type)
-                .map(|(size, _)| size)
-        };
-        (sum(right).cmp(&sum(left)))
-            .then_with(|| unlike(right).cmp(unlike(left)))
-            .then_with(|| self.tally.names(left).cmp(self.tally.names(right)))
-    }
-
-    fn is_large_enough(&self, entry: EntryId) -> bool {
-        let mut sizes = self.sizes(entry).zip(self.classes);
-        sizes.any(|(size, class)| percent(size, class.magnitude) >= self.layout.min_percent)
-    }
-
-    /// The visible rows, and the count of the other entries.
-    fn rows(&self) -> (Vec<Row>, usize) {
-        let entries = &self.tally.entries;
-        // Children come after their parents. A parent whose children cancel out is still needed.
-        let mut children = vec![Vec::new(); entries.len()];
-        for entry in (ROOT + 1..entries.len()).rev() {
-            if !children[entry].is_empty() || self.sizes(entry).any(|size| size != 0) {
-                children[entries[entry].parent].push(entry);
-            }
-        }
-        let count: usize = children.iter().map(Vec::len).sum();
-
-        let mut rows = Vec::new();
-        let mut pending = vec![(ROOT, 0)];
-        while let Some((entry, level)) = pending.pop() {
-            if entry != ROOT {
-                let names = self.tally.names(entry).map(str::to_owned).collect();
-                let weights = self.tally.weights(entry).to_vec();
-                rows.push(Row { depth: level - 1, names, weights, entry });
-            }
-            let mut visible = std::mem::take(&mut children[entry]);
-            visible.retain(|&child| self.is_large_enough(child));
-            visible.sort_unstable_by(|&left, &right| self.heavier_first(left, right));
-            visible.truncate(self.layout.limit.unwrap_or(usize::MAX));
-            pending.extend(visible.into_iter().rev().map(|child| (child, level + 1)));
-        }
-        let filtered = count - rows.len();
-        (rows, filtered)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::profile::Profile;
     use crate::profile::testing::{profile_of, random_profile};
-    use crate::report::Event;
+    use crate::report::{Event, Names};
 
     fn layout(keys: &str) -> Layout {
         Layout {
@@ -181,7 +124,7 @@ mod tests {
     fn rows_of(profile: &Profile, layout: &Layout) -> (Vec<Row>, usize) {
         let classes = Classes::single(Event::new(profile, None).unwrap());
         let hierarchy = Hierarchy::new(&classes, layout);
-        (hierarchy.rows().to_vec(), hierarchy.filtered())
+        (hierarchy.rows().to_vec(), hierarchy.filtered)
     }
 
     fn table(samples: &[&str], layout: &Layout) -> Vec<String> {

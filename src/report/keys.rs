@@ -1,35 +1,59 @@
-//! What the rows of a report are keyed by.
+//! What the rows of a report are keyed by, and how a sample or a frame gives each key its value.
 
 use std::fmt;
 use std::str::FromStr;
 
-use super::frames::Frame;
-use crate::profile::{Error, ErrorKind, Label, Profile, Separate, file_name};
+use super::frames::{Frame, Names};
+use crate::profile::{Error, ErrorKind, Label, MergeKey, Profile, file_name};
 
 /// What stands for a value that was not recorded.
 pub(super) const UNKNOWN: &str = "[unknown]";
 
+/// How samples are grouped into rows, and which rows are shown. The default is every function
+/// that was ever the leaf, heaviest first.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Layout {
+    pub(crate) sort: Vec<Key>,
+    /// Each key is a level under the one before. Otherwise a row has a value for every key.
+    pub(crate) hierarchy: bool,
+    /// An entry weighs what it called as well: rows go by their total, not their own value.
+    pub children: bool,
+    pub(crate) names: Names,
+    /// Filters out entries that have less than this percentage in every class.
+    pub(crate) min_percent: f64,
+    /// Filters out all but this many entries under each parent.
+    pub(crate) limit: Option<usize>,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Self {
+            sort: vec![Key::Function],
+            hierarchy: false,
+            children: false,
+            names: Names::default(),
+            min_percent: 0.0,
+            limit: None,
+        }
+    }
+}
+
 /// Something to group samples by. It parses from, and displays as, `function` or `label:NAME`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Key {
     /// The file name of the main executable.
     Application,
-    /// The process id.
     Process,
     /// The thread's name, and its id if that was recorded.
     Thread,
-    /// The CPU's number.
     Cpu,
     /// The file name of the executable or library that holds the code.
     Image,
-    /// The function.
     Function,
-    /// The source file.
     File,
     /// The source file and line.
     Line,
-    /// The value of the label with this name.
     Label(String),
 }
 
@@ -46,12 +70,12 @@ const PLAIN_KEYS: [Key; 8] = [
 
 impl Key {
     /// What a merge must keep apart for this key to have its values afterwards.
-    pub fn separation(&self) -> Option<Separate> {
+    pub fn separation(&self) -> Option<MergeKey> {
         match self {
-            Self::Application => Some(Separate::Application),
-            Self::Process => Some(Separate::Process),
-            Self::Label(name) if name == Label::PID => Some(Separate::Process),
-            Self::Label(name) => Some(Separate::Label(name.clone())),
+            Self::Application => Some(MergeKey::Application),
+            Self::Process => Some(MergeKey::Process),
+            Self::Label(name) if name == Label::PID => Some(MergeKey::Process),
+            Self::Label(name) => Some(MergeKey::Label(name.clone())),
             _ => None,
         }
     }
@@ -79,12 +103,12 @@ impl Key {
 }
 
 /// Answers the keys that describe a whole sample, from its labels or else the profile's origin.
-pub(super) struct Facts<'a> {
+pub(super) struct SampleKeys<'a> {
     profile: &'a Profile,
     origin: crate::profile::Origin,
 }
 
-impl<'a> Facts<'a> {
+impl<'a> SampleKeys<'a> {
     pub fn new(profile: &'a Profile) -> Self {
         Self { profile, origin: profile.origin() }
     }
@@ -117,17 +141,10 @@ impl<'a> Facts<'a> {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Application => "application",
-            Self::Process => "process",
-            Self::Thread => "thread",
-            Self::Cpu => "cpu",
-            Self::Image => "image",
-            Self::Function => "function",
-            Self::File => "file",
-            Self::Line => "line",
-            Self::Label(name) => return write!(f, "label:{name}"),
-        })
+        match self {
+            Self::Label(name) => write!(f, "label:{name}"),
+            plain => f.write_str(&format!("{plain:?}").to_lowercase()),
+        }
     }
 }
 
@@ -145,10 +162,8 @@ impl FromStr for Key {
         let known = PLAIN_KEYS.into_iter().find(|key| key.to_string().eq_ignore_ascii_case(text));
         known.ok_or_else(|| {
             let keys = PLAIN_KEYS.map(|key| key.to_string()).join(", ");
-            Error::new(
-                ErrorKind::InvalidArgument,
-                format!("`{text}` is not one of {keys}, label:NAME"),
-            )
+            let message = format!("`{text}` is not one of {keys}, label:NAME");
+            Error::new(ErrorKind::InvalidArgument, message)
         })
     }
 }

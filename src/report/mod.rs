@@ -1,51 +1,63 @@
-//! Views of profiles: tables of top functions, call graphs, comparisons and flame graphs.
+//! Views of a profile: a table of its functions, and a [`FlameGraph`].
 //!
-//! Profiles are first arranged into [`Classes`], the columns of a report. A [`Hierarchy`] or a
-//! [`Comparison`] then gives its rows.
+//! An [`Event`] is one sample type of a profile. Events are arranged into [`Classes`], the columns
+//! of a table, and a [`Hierarchy`] gives its rows. The command line has more views.
 //!
-//! ```
-//! use pilotlight::profile::Profile;
+//! ```no_run
+//! use pilotlight::profile::Kind;
 //! use pilotlight::report::{Classes, Event, Hierarchy, Layout};
 //!
-//! let profile = Profile::decode_any(b"main;parse 3\nmain;render 5\nmain 1")?;
+//! let profile = pilotlight::agent::start().history(Kind::Cpu)?;
 //! let classes = Classes::single(Event::new(&profile, None)?);
-//! let top = Hierarchy::new(&classes, &Layout::default());
-//! assert_eq!(top.rows()[0].names, ["render"]);
-//! assert_eq!(top.rows()[0].weights[0].own, 5);
-//! # Ok::<(), pilotlight::profile::Error>(())
+//! for row in Hierarchy::new(&classes, &Layout::default()).rows() {
+//!     println!("{} ns in {}", row.weights[0].own, row.names[0]);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 #![forbid(unsafe_code)]
+// Some methods serve only the command line. A build with all features reports what is really dead.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
-mod blocking;
-mod call_graph;
 mod classes;
-mod comparison;
-mod coverage;
+mod entries;
+mod event;
 mod flame_graph;
-mod folded;
 mod frames;
 mod hierarchy;
-mod invert;
 mod keys;
-mod plumbing;
-mod tally;
+mod runtime_frames;
 
-pub use blocking::{BlockingSite, blocking_sites};
-pub use call_graph::{Branch, CallGraph, CallGraphMode, Direction};
-pub use classes::{Axis, Class, Classes, Event, Split};
-pub use comparison::{Change, Comparison};
-pub use coverage::Coverage;
+#[cfg(feature = "cli")]
+mod blocking;
+#[cfg(feature = "cli")]
+mod call_graph;
+#[cfg(feature = "cli")]
+mod comparison;
+#[cfg(feature = "cli")]
+mod coverage;
+#[cfg(feature = "cli")]
+mod folded;
+#[cfg(feature = "cli")]
+mod images;
+
+pub use classes::Classes;
+pub use entries::{Weight, percent};
+pub use event::Event;
 pub use flame_graph::FlameGraph;
-pub use folded::write_folded;
-pub use frames::Names;
-pub use hierarchy::{Hierarchy, Layout, Row};
-pub use invert::{Image, ImageGroup};
-pub use keys::Key;
-pub use plumbing::fold_runtime;
-pub use tally::Weight;
+pub use hierarchy::{Hierarchy, Row};
+pub use keys::Layout;
 
-/// `part` as a percentage of `whole`, and 0 of nothing.
-pub fn percent(part: i64, whole: i64) -> f64 {
-    if whole == 0 { 0.0 } else { part as f64 * 100.0 / whole as f64 }
-}
+pub(crate) use frames::Names;
+pub(crate) use keys::Key;
+#[cfg(feature = "cli")]
+pub(crate) use {
+    blocking::{BlockingSite, blocking_sites},
+    call_graph::{Branch, CallGraph, CallGraphMode},
+    classes::Class,
+    comparison::{Change, Comparison},
+    coverage::Coverage,
+    folded::write_folded,
+    images::images,
+    runtime_frames::fold_runtime,
+};

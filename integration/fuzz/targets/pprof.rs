@@ -2,14 +2,13 @@
 
 #![no_main]
 
-use pilotlight::profile::{Profile, Pruner};
+use pilotlight::profile::Profile;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(profile) = Profile::decode_any(bytes) else { return };
+    let Ok(profile) = Profile::decode(bytes) else { return };
     let again = Profile::decode(&profile.encode()).expect("what we write, we read");
-    let pruned = profile.prune(&Pruner::new("a.*", "").unwrap());
     for index in 0..profile.sample_types().len() {
-        assert_eq!([again.total(index), pruned.total(index)], [profile.total(index); 2]);
+        assert_eq!(again.total(index), profile.total(index));
     }
     let _ = Profile::merge([&profile, &again]);
 });

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::report::{Change, Class, Comparison, Layout};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use console::Style;
@@ -11,7 +10,8 @@ use serde_json::{Value, json};
 
 use crate::cli::input::{Loaded, Options, time_range_in};
 use crate::cli::terminal::{self, Cell, Column, Page, Table, units};
-use crate::cli::view::{View, class_json, key_columns, keyed_json, parse_percent};
+use crate::cli::view::{LIMIT_HINT, View, class_json, key_columns, keyed_json, parse_percent};
+use crate::report::{Change, Comparison, Layout};
 
 /// Durations that differ by more than this factor make a comparison of raw values misleading.
 const SIMILAR_DURATIONS: f64 = 1.1;
@@ -45,13 +45,6 @@ pub struct Diff {
     options: Options,
 }
 
-/// A class of the base, its counterpart, and how they differ.
-struct Pair<'a> {
-    base: &'a Class,
-    new: &'a Class,
-    comparison: Comparison,
-}
-
 impl Diff {
     pub fn run(self) -> Result<ExitCode> {
         ensure!(
@@ -66,13 +59,7 @@ impl Diff {
             self.options.load_side(&self.base, range, &self.paths, &request).context("the base")?;
         let new = self.options.load_side(&self.new, range, &self.paths, &request)?;
         let (base_classes, new_classes) = (self.view.arrange(&base)?, self.view.arrange(&new)?);
-        let comparisons =
-            Comparison::between(&base_classes, &new_classes, &layout, self.normalize)?;
-        let pairs: Vec<_> =
-            (base_classes.classes().iter().zip(new_classes.classes()).zip(comparisons))
-                .map(|((base, new), comparison)| Pair { base, new, comparison })
-                .collect();
-
+        let pairs = Comparison::between(&base_classes, &new_classes, &layout, self.normalize)?;
         if self.view.json {
             let columns: Value = pairs.iter().map(|pair| pair.to_json(&layout)).collect();
             terminal::print_json(
@@ -84,7 +71,7 @@ impl Diff {
         Ok(self.verdict(&pairs))
     }
 
-    fn describe(&self, sides: [&Loaded; 2], pairs: &[Pair<'_>], layout: &Layout) -> Page {
+    fn describe(&self, sides: [&Loaded; 2], pairs: &[Comparison<'_>], layout: &Layout) -> Page {
         let mut page = Page::new();
         for (name, side) in ["Base:", "New: "].into_iter().zip(sides) {
             page.heading(format!("{name} {}", side.describe()));
@@ -103,27 +90,22 @@ impl Diff {
             }
         }
         for pair in pairs {
-            let changes = &pair.comparison.changes;
             let shown = pair.shown(layout);
             if pairs.len() > 1 {
                 page.blank();
                 page.heading(pair.name());
             }
             page.table(pair.table(shown, layout));
-            if changes.len() > shown.len() {
-                page.blank();
-                let more = units::count(changes.len() - shown.len(), "smaller change");
-                page.note(format!("{more} not shown; --limit 0 shows all"));
-            }
+            page.left_out(pair.changes.len() - shown.len(), "smaller change", LIMIT_HINT);
         }
         page
     }
 
-    fn verdict(&self, pairs: &[Pair<'_>]) -> ExitCode {
+    fn verdict(&self, pairs: &[Comparison<'_>]) -> ExitCode {
         let Some(limit) = self.fail_above else { return ExitCode::SUCCESS };
         let mut status = ExitCode::SUCCESS;
-        for pair in pairs.iter().filter(|pair| pair.comparison.worst().percent > limit) {
-            let Change { names, percent, .. } = pair.comparison.worst();
+        for pair in pairs.iter().filter(|pair| pair.worst().percent > limit) {
+            let Change { names, percent, .. } = pair.worst();
             let what = if names.is_empty() { "the total".to_owned() } else { names.join(" ") };
             terminal::error(format_args!(
                 "{}: {what} grew by {percent:.2}% of the base's total, which is above {limit}%",
@@ -135,36 +117,34 @@ impl Diff {
     }
 }
 
-impl Pair<'_> {
+impl Comparison<'_> {
     fn name(&self) -> String {
         let (base, new) = (&self.base.short_name, &self.new.short_name);
         if base == new { new.clone() } else { format!("{base} → {new}") }
     }
 
     fn shown(&self, layout: &Layout) -> &[Change] {
-        let changes = &self.comparison.changes;
-        &changes[..changes.len().min(layout.limit.unwrap_or(usize::MAX))]
+        &self.changes[..self.changes.len().min(layout.limit.unwrap_or(usize::MAX))]
     }
 
     fn table(&self, shown: &[Change], layout: &Layout) -> Table {
         let figures = ["Base", "New", "Change"].map(Column::figures);
-        let mut flat = layout.clone();
-        flat.hierarchy = false;
+        let flat = Layout { hierarchy: false, ..layout.clone() };
         let mut table = Table::new(figures.into_iter().chain(key_columns(&flat)));
         let value = |value| units::value(value, &self.new.value_type.unit);
         let figures = |change: &Change| {
-            let (sign, style) = match change.growth() {
+            let (sign, style) = match change.growth {
                 1.. => ("+", Style::new().red()),
                 0 => ("", Style::new()),
                 _ => ("", Style::new().blue()),
             };
             let percent = format!("{sign}{}", units::percent(change.percent));
             let growth =
-                Cell::styled(format!("{sign}{} {percent:>7}", value(change.growth())), style);
+                Cell::styled(format!("{sign}{} {percent:>7}", value(change.growth)), style);
             [Cell::new(value(change.base)), Cell::new(value(change.new)), growth].into_iter()
         };
         let all = format!("(all {})", self.new.value_type.name);
-        table.row(figures(&self.comparison.total).chain([Cell::styled(all, Style::new().bold())]));
+        table.row(figures(&self.total).chain([Cell::styled(all, Style::new().bold())]));
         for change in shown {
             table.row(figures(change).chain(change.names.iter().map(Cell::new)));
         }
@@ -182,7 +162,7 @@ impl Pair<'_> {
         json!({
             "base": class_json(self.base),
             "new": class_json(self.new),
-            "total": row(&self.comparison.total),
+            "total": row(&self.total),
             "rows": self.shown(layout).iter().map(row).collect::<Value>(),
         })
     }

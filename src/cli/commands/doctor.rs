@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::agent::{self, Verdict};
 use anyhow::Result;
 use clap::{Args, ValueHint};
+use console::Style;
 
+use crate::agent::{self, Verdict};
 use crate::cli::terminal::Page;
 
 #[derive(Args)]
@@ -23,9 +24,9 @@ impl Doctor {
         let mut page = Page::new();
         for finding in &findings {
             let (mark, style) = match finding.verdict {
-                Verdict::Ok => ("ok", console::Style::new().green()),
-                Verdict::Warn => ("warn", console::Style::new().yellow()),
-                _ => ("FAIL", console::Style::new().red().bold()),
+                Verdict::Ok => ("ok", Style::new().green()),
+                Verdict::Warn => ("warn", Style::new().yellow()),
+                Verdict::Fail => ("FAIL", Style::new().red().bold()),
             };
             page.item(&format!("{mark:5} {:10} ", finding.topic), &style, &finding.message);
         }

@@ -4,13 +4,13 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::report::FlameGraph;
 use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
 
 use crate::cli::destination::Destination;
 use crate::cli::input::{Inputs, Request, TimeRange};
 use crate::cli::view::Naming;
+use crate::report::FlameGraph;
 
 #[derive(Args)]
 pub struct Flamegraph {

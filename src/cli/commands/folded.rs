@@ -2,12 +2,12 @@
 
 use std::process::ExitCode;
 
-use crate::report::{Event, Names, write_folded};
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
 use crate::cli::destination::Destination;
 use crate::cli::input::{Inputs, Request};
+use crate::report::{Event, write_folded};
 
 #[derive(Args)]
 pub struct Folded {
@@ -24,7 +24,7 @@ impl Folded {
         let request = Request { output: self.output.path(), ..Request::default() };
         let profile = self.inputs.load(&request)?.into_profile();
         let event = Event::new(&profile, self.inputs.options.sample_index())?;
-        self.output.write(|out| write_folded(event, Names::Full, out))?;
+        self.output.write(|out| write_folded(event, out))?;
         Ok(ExitCode::SUCCESS)
     }
 }

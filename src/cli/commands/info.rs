@@ -1,15 +1,16 @@
 //! `pilotlight info`
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::process::ExitCode;
 
-use crate::profile::{Label, Marker, Separate};
-use crate::report::{Classes, Coverage, Event, Image};
 use anyhow::Result;
 use clap::Args;
 
 use crate::cli::input::{Apart, Inputs, Part, Request};
 use crate::cli::terminal::{Cell, Column, Page, Table, units};
+use crate::profile::{Label, Marker};
+use crate::report::{Coverage, Event, Weight, images};
 
 const MOST_VALUES_LISTED: usize = 6;
 
@@ -21,12 +22,8 @@ pub struct Info {
 
 impl Info {
     pub fn run(self) -> Result<ExitCode> {
-        let request = Request {
-            apart: Apart::Everything,
-            separate: vec![Separate::Application],
-            ..Request::default()
-        };
-        let loaded = self.inputs.load(&request)?;
+        let loaded =
+            self.inputs.load(&Request { apart: Apart::Everything, ..Request::default() })?;
         let mut page = Page::new();
         for (index, (part, event)) in loaded.events()?.into_iter().enumerate() {
             if index > 0 {
@@ -34,10 +31,9 @@ impl Info {
             }
             page.heading(part.summary.describe());
             page.table(facts(part, event));
-            let classes = Classes::single(event);
-            let images = classes.invert();
+            let images = Vec::from_iter(images(event));
             if !images.is_empty() {
-                page.table(image_table(images, classes.classes()[0].magnitude));
+                page.table(image_table(images, Coverage::of(event).whole));
             }
         }
         page.print()?;
@@ -98,30 +94,20 @@ fn labels(part: &Part) -> Vec<String> {
         let key = profile.string(label.key).to_owned();
         values.entry(key).or_default().insert(profile.label_text(label.value).into_owned());
     }
-    // The merge added this one, and the images show it.
-    values.remove(Label::APPLICATION);
     let line = |(key, values): (String, BTreeSet<_>)| {
         Some(format!("{key}: {}", some_of(values.into_iter())?))
     };
     values.into_iter().filter_map(line).collect()
 }
 
-fn image_table(mut images: Vec<Image>, whole: i64) -> Table {
-    let sum = |image: &Image, children| {
-        image.groups.iter().map(|group| group.weight.measure(children)).fold(0, i64::saturating_add)
-    };
-    images.sort_by_key(|image| std::cmp::Reverse(sum(image, false)));
-    let columns = [
-        Column::figures("Self"),
-        Column::figures("Total"),
-        Column::text("Build id"),
-        Column::text("Image"),
-    ];
-    let mut table = Table::new(columns);
-    for image in &images {
-        let [own, total] = [false, true].map(|children| units::share(sum(image, children), whole));
-        let build_id = if image.build_id.is_empty() { "none" } else { &image.build_id };
-        table.row([own.as_str(), &total, build_id, &image.path].map(Cell::new));
+fn image_table(mut images: Vec<([&str; 2], Weight)>, whole: i64) -> Table {
+    images.sort_by_key(|(_, weight)| Reverse(weight.own));
+    let columns = ["Self", "Total"].map(Column::figures).into_iter();
+    let mut table = Table::new(columns.chain(["Build id", "Image"].map(Column::text)));
+    for ([path, build_id], weight) in images {
+        let [own, total] = [weight.own, weight.total].map(|value| units::share(value, whole));
+        let build_id = if build_id.is_empty() { "none" } else { build_id };
+        table.row([&own, &total, build_id, path].map(Cell::new));
     }
     table
 }

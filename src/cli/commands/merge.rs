@@ -3,12 +3,12 @@
 use std::io::{IsTerminal, Write, stdout};
 use std::process::ExitCode;
 
-use crate::profile::Profile;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
 
 use crate::cli::destination::Destination;
 use crate::cli::input::{Inputs, Request};
+use crate::profile::Profile;
 
 #[derive(Args)]
 pub struct Merge {

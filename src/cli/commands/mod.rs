@@ -1,6 +1,5 @@
 //! The subcommands, one file each.
 
-mod completions;
 mod diff;
 mod doctor;
 mod flamegraph;
@@ -11,13 +10,31 @@ mod push;
 mod report;
 mod symbolize;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Subcommand;
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+
+use super::destination::Destination;
+
+/// Reads the profiles that the pilotlight agent records, and any other pprof file.
+#[derive(Parser)]
+#[command(name = "pilotlight", version, max_term_width = 100, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  pilotlight report --since 14:05 --until 14:10     What was hot then
+  pilotlight diff 20m..10m 10m.. --normalize        What changed ten minutes ago
+  pilotlight flamegraph --since 1h -o flames.html   A page to explore";
 
 #[derive(Subcommand)]
-pub enum Command {
+enum Command {
     /// List the functions that cost the most
     Report(report::Report),
     /// Write an interactive flame graph as one HTML page
@@ -37,22 +54,33 @@ pub enum Command {
     /// Check the agent's settings, its folder, its collector and a program
     Doctor(doctor::Doctor),
     /// Print a completion script for a shell
-    Completions(completions::Completions),
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
 }
 
-impl Command {
+impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
-        match self {
-            Self::Report(command) => command.run(),
-            Self::Flamegraph(command) => command.run(),
-            Self::Diff(command) => command.run(),
-            Self::Info(command) => command.run(),
-            Self::Merge(command) => command.run(),
-            Self::Symbolize(command) => command.run(),
-            Self::Folded(command) => command.run(),
-            Self::Push(command) => command.run(),
-            Self::Doctor(command) => command.run(),
-            Self::Completions(command) => command.run(),
+        match self.command {
+            Command::Report(command) => command.run(),
+            Command::Flamegraph(command) => command.run(),
+            Command::Diff(command) => command.run(),
+            Command::Info(command) => command.run(),
+            Command::Merge(command) => command.run(),
+            Command::Symbolize(command) => command.run(),
+            Command::Folded(command) => command.run(),
+            Command::Push(command) => command.run(),
+            Command::Doctor(command) => command.run(),
+            Command::Completions { shell } => completions(shell),
         }
     }
+}
+
+fn completions(shell: Shell) -> Result<ExitCode> {
+    // The generator panics on a failed write, so it gets a writer that cannot fail.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "pilotlight", &mut script);
+    Destination::Stdout.write(|out| out.write_all(&script))?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -5,14 +5,14 @@ use std::process::ExitCode;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{env, thread};
 
-use crate::agent;
-use crate::export::{Collector, SinkError, Snapshot};
-use crate::profile::Kind;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueHint};
 
+use crate::agent;
 use crate::cli::input::{Source, parse_label, without_repeated_dumps};
 use crate::cli::terminal::{self, Page, Progress};
+use crate::export::{Collector, SinkError, Snapshot};
+use crate::profile::Kind;
 
 /// Before each further attempt, unless the collector asks for longer.
 const PAUSES_MILLIS: [u64; 3] = [250, 1000, 4000];

@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 use std::process::ExitCode;
 
-use crate::profile::Profile;
-use crate::report::{Classes, Coverage, Event};
-use crate::symbolize::{ImageReport, Outcome};
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
 use crate::cli::destination::Destination;
 use crate::cli::input::Inputs;
 use crate::cli::terminal::{Cell, Column, Page, Table, units};
+use crate::profile::Profile;
+use crate::report::{Coverage, Event, images};
+use crate::symbolize::{ImageReport, Outcome};
 
 #[derive(Args)]
 #[command(mut_arg("symbolize", |flag| flag.hide(true)), after_help = NOTES)]
@@ -47,14 +47,8 @@ fn describe(profile: &Profile, reports: &[ImageReport], selector: Option<&str>) 
     let event = Event::new(profile, selector)?;
     let coverage = Coverage::of(event);
     let share = |value| units::share(value, coverage.whole);
-    let images = Classes::single(event).invert();
-    let weight = |report: &ImageReport| {
-        let same =
-            images.iter().filter(|it| it.path == report.path() && it.build_id == report.build_id());
-        same.flat_map(|image| &image.groups)
-            .map(|it| it.weight.measure(false))
-            .fold(0, i64::saturating_add)
-    };
+    let images = images(event);
+    let weight = |it: &ImageReport| images.get(&[it.path(), it.build_id()]).map_or(0, |it| it.own);
     // An image that came with its names, as the vDSO does, is not worth reporting as missing.
     let is_news = |it: &&ImageReport| {
         it.is_unresolved() || matches!(it.outcome(), Outcome::Full | Outcome::Names)
@@ -75,9 +69,7 @@ fn describe(profile: &Profile, reports: &[ImageReport], selector: Option<&str>) 
     } else {
         page.table(table);
     }
-    page.paragraph(format!(
-        "{} of the total is in code that has no name.",
-        share(coverage.unnamed)
-    ));
+    let unnamed = share(coverage.unnamed);
+    page.paragraph(format!("{unnamed} of the total is in code that has no name."));
     page.print()
 }

@@ -5,13 +5,13 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::profile::Kind;
 use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::blocking::Response;
 use reqwest::{StatusCode, Url, redirect};
 
 use crate::agent;
 use crate::cli::http;
+use crate::profile::Kind;
 
 /// What a server may take beyond the seconds that it records for.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use crate::profile::{Kind, Label, Profile};
-use crate::report::{Coverage, Event, Key};
 use anyhow::Result;
 use chrono::SecondsFormat;
 use serde_json::{Value, json};
 
 use super::plan::{Accepted, hull};
 use crate::cli::terminal::{self, units};
+use crate::profile::{Kind, Label, Profile};
+use crate::report::{Coverage, Event, Key};
 
 /// One part at least, and exactly one unless the request kept something apart.
 pub struct Loaded {

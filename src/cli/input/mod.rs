@@ -11,6 +11,7 @@ mod options;
 mod plan;
 mod read;
 mod repeats;
+mod request;
 mod source;
 mod sum;
 mod time;
@@ -18,16 +19,15 @@ mod timeline;
 
 use std::path::{Path, PathBuf};
 
-use crate::profile::Separate;
-use crate::report::Key;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
 pub use listing::without_repeated_dumps;
 pub use loaded::{Loaded, Part};
-use options::Treatment;
+use options::Shaper;
 pub use options::{Options, parse_label};
 use plan::Plan;
+pub use request::{Apart, Request};
 pub use source::Source;
 use sum::Sums;
 pub use time::{TimeRange, time_range_in};
@@ -40,33 +40,6 @@ pub struct Inputs {
 
     #[command(flatten)]
     pub options: Options,
-}
-
-/// Which profiles become separate parts, instead of being summed or refused.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Apart {
-    #[default]
-    Nothing,
-    Periods,
-    /// Kinds and sample types too.
-    Events,
-    /// Services too.
-    Everything,
-}
-
-/// What a command needs of the loading.
-#[derive(Default)]
-pub struct Request<'a> {
-    pub apart: Apart,
-    pub separate: Vec<Separate>,
-    /// Keys that the user asked for, and should hear about if they were not recorded.
-    pub expected_keys: Vec<Key>,
-    /// Keep windows of time apart, as few as a timeline can show.
-    pub timeline: bool,
-    /// Leave the files' own `drop_frames` for a later reader to apply, if nothing else prunes.
-    pub keeps_own_patterns: bool,
-    /// A file that will be written, and so must not be an input.
-    pub output: Option<&'a Path>,
 }
 
 impl Inputs {
@@ -91,18 +64,18 @@ impl Options {
     }
 
     fn load(&self, paths: &[PathBuf], range: TimeRange, request: &Request<'_>) -> Result<Loaded> {
-        let treatment = Treatment::new(self, request)?;
+        let shaper = Shaper::new(self, request)?;
         let plan = Plan::new(paths, range, self, request)?;
         let mut sums = Sums::new(&plan, request);
         read::each(
             &plan.sources,
-            |source| plan.read(source, &treatment),
+            |source| plan.read(source, &shaper),
             |source, read| sums.add(source, read),
         )?;
         let mut parts = sums.finish()?;
         for part in &mut parts {
             self.symbols.resolve(&mut part.profile)?;
-            treatment.apply_to_sum(&mut part.profile);
+            shaper.apply_to_sum(&mut part.profile);
         }
         let loaded = Loaded { parts, selector: self.sample_index().map(str::to_owned) };
         loaded.warn_of_unrecorded(&request.expected_keys);

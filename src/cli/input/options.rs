@@ -2,16 +2,17 @@
 
 use std::num::NonZeroUsize;
 
-use crate::profile::{Filter, Kind, Label, Origin, Profile, Pruner};
-use crate::report::fold_runtime;
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use regex_lite::Regex;
 
 use super::Request;
 use super::time::{Moment, TimeRange};
 use crate::cli::symbols::Symbols;
 use crate::cli::terminal;
+use crate::profile::{Kind, Label, Origin, Profile, Pruner, compile};
+use crate::report::fold_runtime;
 
 #[derive(Args)]
 pub struct Options {
@@ -111,15 +112,16 @@ impl Options {
 }
 
 /// The shaping options, compiled.
-pub(super) struct Treatment<'a> {
+pub(super) struct Shaper<'a> {
     shaping: &'a Shaping,
     applies_own_patterns: bool,
-    by_label: Filter,
     pruner: Pruner,
-    by_function: Filter,
+    focus: Vec<Regex>,
+    ignore: Vec<Regex>,
+    hide: Vec<Regex>,
 }
 
-impl<'a> Treatment<'a> {
+impl<'a> Shaper<'a> {
     pub fn new(options: &'a Options, request: &Request<'_>) -> Result<Self> {
         let shaping = &options.shaping;
         let [drop, keep] =
@@ -128,40 +130,28 @@ impl<'a> Treatment<'a> {
         if pruner.is_empty() && !keep.is_empty() {
             terminal::warning("--keep-frames does nothing without --drop-frames");
         }
-        let by_function = || {
-            let filter = shaping.focus.iter().try_fold(Filter::default(), |f, p| f.focus(p))?;
-            let filter = shaping.ignore.iter().try_fold(filter, |f, p| f.ignore(p))?;
-            shaping.hide.iter().try_fold(filter, |f, p| f.hide(p))
-        };
-        Ok(Self {
-            shaping,
-            applies_own_patterns: !(request.keeps_own_patterns && pruner.is_empty()),
-            by_label: shaping
-                .label
-                .iter()
-                .fold(Filter::default(), |f, (key, value)| f.label(key, value)),
-            pruner,
-            by_function: by_function()?,
-        })
+        let [focus, ignore, hide] = [&shaping.focus, &shaping.ignore, &shaping.hide]
+            .map(|patterns| patterns.iter().map(|it| compile(it, it)).collect::<Result<_, _>>());
+        let (focus, ignore, hide) = (focus?, ignore?, hide?);
+        let applies_own_patterns = !(request.keeps_own_patterns && pruner.is_empty());
+        Ok(Self { shaping, applies_own_patterns, pruner, focus, ignore, hide })
     }
 
     /// What depends on the file itself: its own patterns, and its origin's labels. `None` if the
     /// labels rule out the whole file, so that its duration must not count either.
     pub fn apply_to_file(&self, mut profile: Profile, origin: &Origin) -> Result<Option<Profile>> {
         if self.applies_own_patterns {
-            profile
-                .apply_drop_frames()
-                .map_err(|error| anyhow!("its drop_frames or keep_frames: {error}"))?;
-        }
-        if self.by_label.is_empty() {
-            return Ok(Some(profile));
+            profile.apply_drop_frames().context("its drop_frames or keep_frames")?;
         }
         let wanted = &self.shaping.label;
+        if wanted.is_empty() {
+            return Ok(Some(profile));
+        }
         let pid = origin.pid.map(|pid| (Label::PID.to_owned(), pid.to_string()));
         let is_ruled_out = |own: (String, String)| {
             wanted.iter().any(|(key, _)| *key == own.0) && !wanted.contains(&own)
         };
-        let profile = profile.filter(&self.by_label);
+        let profile = profile.filter_labels(wanted);
         let is_irrelevant = profile.samples().len() == 0
             && origin.labels.clone().into_iter().chain(pid).any(is_ruled_out);
         Ok((!is_irrelevant).then_some(profile))
@@ -172,8 +162,14 @@ impl<'a> Treatment<'a> {
         if !self.pruner.is_empty() {
             *profile = profile.prune(&self.pruner);
         }
-        if !self.by_function.is_empty() {
-            *profile = profile.filter(&self.by_function);
+        if !self.focus.is_empty() {
+            *profile = profile.filter_functions(&self.focus, true);
+        }
+        if !self.ignore.is_empty() {
+            *profile = profile.filter_functions(&self.ignore, false);
+        }
+        if !self.hide.is_empty() {
+            *profile = profile.hide_functions(&self.hide);
         }
         if self.shaping.fold_runtime {
             *profile = fold_runtime(profile);

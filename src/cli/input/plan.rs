@@ -4,18 +4,18 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::profile::{Kind, Origin, Profile};
 use anyhow::{Result, anyhow, bail};
 
 use super::address::Address;
 use super::listing::{
     agents_folder, check_not_an_input, drop_dumps_beside_snapshots, is_dump, list,
 };
-use super::options::{Options, Treatment};
+use super::options::{Options, Shaper};
 use super::source::{Place, Source};
 use super::time::TimeRange;
 use super::{Apart, Request};
 use crate::cli::terminal::units;
+use crate::profile::{Kind, Origin, Profile};
 
 pub struct Plan<'a> {
     /// The agent's snapshots, then its dumps from the newest, then the rest.
@@ -137,7 +137,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Decodes a source, and checks what its name could not tell. `None` if it is not selected.
-    pub fn read(&self, source: &Source, treatment: &Treatment<'_>) -> Result<Option<Accepted>> {
+    pub fn read(&self, source: &Source, shaper: &Shaper<'_>) -> Result<Option<Accepted>> {
         let profile = source.decode()?;
         let origin = profile.origin();
         let has_service = |service: &String| origin.service.as_ref() == Some(service);
@@ -153,7 +153,7 @@ impl<'a> Plan<'a> {
             None => bail!("it does not record its time, so a time range cannot apply to it"),
         }
         let totals = (0..profile.sample_types().len()).map(|index| profile.total(index)).collect();
-        let profile = treatment.apply_to_file(profile, &origin)?;
+        let profile = shaper.apply_to_file(profile, &origin)?;
         Ok(profile.map(|profile| Accepted { profile, origin, totals }))
     }
 

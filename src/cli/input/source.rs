@@ -6,11 +6,11 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::profile::{Kind, MAX_PROFILE_BYTES, Profile};
 use anyhow::{Context, Result, ensure};
 
 use super::address::Address;
 use crate::cli::terminal;
+use crate::profile::{Kind, MAX_PROFILE_BYTES, Profile};
 
 const PEEKED_BYTES: u64 = 1024;
 

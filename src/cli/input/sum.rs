@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use crate::profile::{ErrorKind, Kind, Merger, Separate, ValueType};
 use anyhow::{Context, Result, bail};
 
 use super::levels::Levels;
@@ -13,6 +12,7 @@ use super::repeats::Repeats;
 use super::source::Source;
 use super::{Apart, Request, timeline};
 use crate::cli::terminal::{self, units};
+use crate::profile::{ErrorKind, Kind, MergeKey, Merger, ValueType};
 
 const MOST_WARNINGS: usize = 10;
 
@@ -53,7 +53,7 @@ impl Sum {
 pub struct Sums<'a> {
     plan: &'a Plan<'a>,
     apart: Apart,
-    separate: Vec<Separate>,
+    separate: Vec<MergeKey>,
     sums: BTreeMap<PartKey, Sum>,
     services: BTreeSet<String>,
     kinds: BTreeSet<Kind>,
@@ -64,7 +64,7 @@ pub struct Sums<'a> {
 
 impl<'a> Sums<'a> {
     pub fn new(plan: &'a Plan<'a>, request: &Request<'_>) -> Self {
-        let timeline = request.timeline.then(|| Separate::Time(timeline::step(&plan.sources)));
+        let timeline = request.timeline.then(|| MergeKey::Time(timeline::step(&plan.sources)));
         Self {
             plan,
             apart: request.apart,

@@ -6,12 +6,12 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::profile::Profile;
-use crate::symbolize::{ImageReport, Resolver};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 
 use crate::cli::terminal;
+use crate::profile::Profile;
+use crate::symbolize::{ImageReport, Resolver};
 use debuginfod::Debuginfod;
 
 #[derive(Args)]

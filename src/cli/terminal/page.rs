@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 use console::{Style, Term};
 
-use super::{Table, text};
+use super::{Table, text, units};
 use crate::cli::destination::Destination;
 
 pub struct Page {
@@ -62,6 +62,14 @@ impl Page {
     pub fn table(&mut self, table: Table) {
         self.blank();
         self.lines.extend(table.lines(self.width));
+    }
+
+    /// Says how many rows a table does not show, if any.
+    pub fn left_out(&mut self, count: usize, noun: &str, hint: &str) {
+        if count > 0 {
+            self.blank();
+            self.note(format!("{} not shown{hint}", units::count(count, noun)));
+        }
     }
 
     pub fn print(self) -> Result<()> {

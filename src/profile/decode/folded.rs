@@ -1,39 +1,40 @@
 //! Reading collapsed stacks: on each line, frames from the root joined by `;`, then a count.
 
-use std::borrow::Cow;
-
 use super::sections::MAX_TABLE_ENTRIES;
+use super::uncompress;
 use crate::profile::{Builder, Error, ErrorKind, Profile, ValueType};
 
 const MAX_STACK_FRAMES: usize = 1_000_000;
 
-/// The bytes as text, unless they are binary. UTF-16 is what PowerShell's `>` writes.
-pub fn as_text(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = units.as_chunks().0.iter().copied().map(unit).collect();
-        Some(String::from_utf16_lossy(&units).into())
-    };
-    match bytes {
-        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes),
-        _ if bytes.iter().take(4096).any(|&byte| byte < b'\t') => None,
-        _ => Some(String::from_utf8_lossy(bytes)),
+impl Profile {
+    /// Like [`decode`](Self::decode), but also reads collapsed stacks, as the type `samples/count`.
+    pub(crate) fn decode_any(file: &[u8]) -> Result<Self, Error> {
+        let bytes = uncompress(file)?;
+        // A byte order mark overrides UTF-8, as in what PowerShell's `>` writes.
+        Self::decode_plain(&bytes)
+            .or_else(|as_pprof| parse(&encoding_rs::UTF_8.decode(&bytes).0, &as_pprof))
     }
 }
 
-pub fn parse(text: &str) -> Result<Profile, Error> {
-    let text = text.trim_start_matches('\u{feff}');
+/// Until one stack has been read, the file may as well be a damaged pprof file.
+fn parse(text: &str, as_pprof: &Error) -> Result<Profile, Error> {
     let mut builder = Builder::new([ValueType::new("samples", "count")]);
     let mut stack = Vec::new();
     let mut magnitude = 0_i64;
-    let line_end = if text.contains('\n') { '\n' } else { '\r' };
-    for (number, line) in (1..).zip(text.split(line_end).map(str::trim)) {
+    for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r')).map(str::trim)) {
         if line.is_empty() || line == "#" || line.starts_with("# ") {
             continue;
         }
         let (frames, count) = line.rsplit_once(char::is_whitespace).unwrap_or(("", line));
-        let count = parse_count(count).filter(|_| !frames.is_empty());
-        let count = count.ok_or_else(|| bad_line(number, builder.profile()))?;
+        let Some(count) = parse_count(count).filter(|_| !frames.is_empty()) else {
+            let fault = format!("line {number} is not a stack followed by a whole number");
+            return Err(match builder.profile().samples().len() {
+                0 => {
+                    Error::new(as_pprof.kind(), format!("{as_pprof}; as collapsed stacks, {fault}"))
+                }
+                _ => Error::new(ErrorKind::Malformed, format!("damaged collapsed stacks: {fault}")),
+            });
+        };
         magnitude = (magnitude.checked_add_unsigned(count.unsigned_abs()))
             .ok_or_else(|| Error::past_limit("in the sum of its counts", i64::MAX))?;
         stack.clear();
@@ -49,10 +50,7 @@ pub fn parse(text: &str) -> Result<Profile, Error> {
         }
     }
     if builder.profile().samples().len() == 0 {
-        return Err(Error::new(
-            ErrorKind::Malformed,
-            "the file has no stacks, only blank lines or comments",
-        ));
+        return Err(Error::new(ErrorKind::Malformed, "the file has only blank lines or comments"));
     }
     Ok(builder.finish())
 }
@@ -62,15 +60,6 @@ fn parse_count(text: &str) -> Option<i64> {
     let whole =
         text.split_once('.').filter(|(_, fraction)| matches!(*fraction, "0" | "00" | "000000"));
     whole.map_or(text, |(whole, _)| whole).parse().ok()
-}
-
-fn bad_line(number: u64, so_far: &Profile) -> Error {
-    let what = match so_far.samples().len() {
-        0 => "not a pprof profile or collapsed stacks",
-        _ => "damaged collapsed stacks",
-    };
-    let message = format!("{what}: line {number} is not a stack followed by a whole number");
-    Error::new(ErrorKind::Malformed, message)
 }
 
 #[cfg(test)]
@@ -95,16 +84,16 @@ mod tests {
     #[test]
     fn names_what_is_wrong() {
         for (file, cause) in [
-            ("hello world", "not a pprof profile or collapsed stacks: line 1 "),
-            ("12345\n", "not a pprof profile or collapsed stacks: line 1 "),
+            ("hello world", "; as collapsed stacks, line 1 "),
+            ("12345\n", "; as collapsed stacks, line 1 "),
             ("a 1\n\na;b", "damaged collapsed stacks: line 3 "),
             ("a 1\nb 1.5", "damaged collapsed stacks: line 2 "),
             ("a 1\nb 1.000", "damaged collapsed stacks: line 2 "),
-            (" \n\n", "the file has no stacks"),
+            (" \n\n", "the file has only blank lines"),
             ("a 9223372036854775807\na 1", "too large: "),
         ] {
             let message = Profile::decode_any(file.as_bytes()).unwrap_err().to_string();
-            assert!(message.starts_with(cause), "{file:?}: {message}");
+            assert!(message.contains(cause), "{file:?}: {message}");
         }
     }
 }

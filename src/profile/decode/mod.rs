@@ -1,6 +1,9 @@
-//! Reading a pprof file, whoever wrote it.
+//! Reading a pprof file, whoever wrote it: `sections` splits it and checks its sizes, and `tables`
+//! builds the profile and checks its references.
 
+#[cfg(feature = "cli")]
 mod folded;
+#[cfg(feature = "cli")]
 mod peek;
 mod sections;
 mod tables;
@@ -17,7 +20,11 @@ use super::{Error, ErrorKind, Profile};
 use sections::Sections;
 
 /// The most bytes that one profile may have once uncompressed: 256 MiB.
-pub const MAX_PROFILE_BYTES: usize = 256 << 20;
+pub(crate) const MAX_PROFILE_BYTES: usize = 256 << 20;
+const MAX_SAMPLE_TYPES: usize = 256;
+/// A small file can name a location with many inlined frames many times over, and reports expand
+/// each use.
+const MAX_FRAMES: usize = 500_000_000;
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
@@ -27,28 +34,24 @@ impl Profile {
     /// # Errors
     ///
     /// If the file is empty, truncated, foreign or inconsistent, or is past a limit:
-    /// [`MAX_PROFILE_BYTES`], 10 million entries in a table, 1 MiB in one entry or in the header,
+    /// 256 MiB uncompressed, 10 million entries in a table, 1 MiB in one entry or in the header,
     /// 256 sample types, or 500 million frames over all samples, inlined ones counted.
     pub fn decode(file: &[u8]) -> Result<Self, Error> {
         Self::decode_plain(&uncompress(file)?)
     }
 
-    /// Like [`decode`](Self::decode), but also reads collapsed stacks (`main;parse 12`), as the
-    /// type `samples/count`.
-    ///
-    /// # Errors
-    ///
-    /// As `decode`. For text, names the first line that is not a stack and a count.
-    pub fn decode_any(file: &[u8]) -> Result<Self, Error> {
-        let bytes = uncompress(file)?;
-        Self::decode_plain(&bytes).or_else(|error| {
-            folded::as_text(&bytes).map_or(Err(error), |text| folded::parse(&text))
-        })
-    }
-
     fn decode_plain(bytes: &[u8]) -> Result<Self, Error> {
         let profile = tables::read(&Sections::split(bytes)?)?;
-        profile.check_shape()?;
+        if profile.sample_types.is_empty() && !profile.samples.is_empty() {
+            return Err(Error::invalid_profile("it has samples but no sample types"));
+        }
+        if profile.sample_types.len() > MAX_SAMPLE_TYPES {
+            return Err(Error::past_limit("sample types", MAX_SAMPLE_TYPES));
+        }
+        let frames = profile.stacks.items().iter().map(|&id| profile.location(id).lines.len());
+        if frames.fold(0, usize::saturating_add) > MAX_FRAMES {
+            return Err(Error::past_limit("frames", MAX_FRAMES));
+        }
         Ok(profile)
     }
 }

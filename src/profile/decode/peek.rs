@@ -7,26 +7,15 @@ use flate2::bufread::GzDecoder;
 
 use super::GZIP_MAGIC;
 use super::sections::Sections;
-use crate::profile::{Header, Profile};
+use crate::profile::{Header, Profile, wire};
 
 /// Enough for the fields before the time in any file that [`Profile::encode`] writes.
 const PREFIX_BYTES: u64 = 512;
 
-impl Header {
-    /// The time covered, in nanoseconds since the Unix epoch, if the start was recorded.
-    pub fn time_range(&self) -> Option<Range<i64>> {
-        time_range(self.time_nanos, self.duration_nanos)
-    }
-}
-
-fn time_range(start: i64, duration: i64) -> Option<Range<i64>> {
-    (start != 0).then(|| start..start.saturating_add(duration.max(0)))
-}
-
 impl Profile {
     /// The [`Header::time_range`] of a pprof file, from its first kilobyte or so. It is found
     /// there in the files that this crate writes; on `None`, decode the file.
-    pub fn peek_time_range(start_of_file: &[u8]) -> Option<Range<i64>> {
+    pub(crate) fn peek_time_range(start_of_file: &[u8]) -> Option<Range<i64>> {
         let mut inflated = Vec::new();
         let prefix = if start_of_file.starts_with(GZIP_MAGIC) {
             // A prefix ends early by its nature, and what came before the error is kept.
@@ -37,8 +26,9 @@ impl Profile {
         };
         let mut sections = Sections::default();
         let _ = sections.extend(prefix);
-        let header = sections.header;
+        let wire::Header { time_nanos, duration_nanos, .. } = sections.header;
+        let header = Header { time_nanos, duration_nanos, ..Header::default() };
         // Without a duration so far, the file may still give one further on.
-        time_range(header.time_nanos, header.duration_nanos).filter(|range| !range.is_empty())
+        header.time_range().filter(|range| !range.is_empty())
     }
 }

@@ -19,6 +19,7 @@ fn random_profiles_survive_the_round_trip() {
     }
 }
 
+#[cfg(feature = "cli")]
 #[test]
 fn the_time_is_known_from_the_start_of_a_file() {
     let profile = random_profile(3);
@@ -33,8 +34,10 @@ fn every_truncation_is_refused() {
     let profile = random_profile(5);
     for file in [profile.encode(), profile.encode_gzip()] {
         for length in 0..file.len() {
-            let error = Profile::decode_any(&file[..length]).unwrap_err();
+            let error = Profile::decode(&file[..length]).unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Malformed, "{length} bytes: {error}");
+            #[cfg(feature = "cli")]
+            assert!(Profile::decode_any(&file[..length]).is_err(), "{length} bytes");
         }
     }
 }
@@ -47,7 +50,7 @@ fn a_damaged_file_is_refused_or_valid() {
     for _ in 0..3000 {
         let mut damaged = file.clone();
         damaged[random.usize(..file.len())] = random.u8(..);
-        if let Ok(profile) = Profile::decode_any(&damaged) {
+        if let Ok(profile) = Profile::decode(&damaged) {
             assert_eq!(profile.validate(), Ok(()));
             assert_eq!(Profile::merge([&profile]).unwrap().validate(), Ok(()));
             accepted += 1;

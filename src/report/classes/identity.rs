@@ -1,83 +1,94 @@
 //! What defines a class: its order, its names, and the rule that only one axis may vary.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
-use super::{Axis, Class, Event, Split};
 use crate::profile::{Error, ErrorKind, Label, ValueType};
-use crate::report::Key;
-use crate::report::keys::{Facts, UNKNOWN};
+use crate::report::keys::{SampleKeys, UNKNOWN};
+use crate::report::{Event, Key};
 
 const MOST_VALUES_LISTED: usize = 5;
 
-/// One part of an identity. Numbers sort by value, and before text.
+/// A way in which classes may differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Axis {
+    /// The sample type, the period or the chosen label. A single class has this axis too.
+    Event,
+    Process,
+    Thread,
+    Cpu,
+}
+
+impl fmt::Display for Axis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// The value of a key that is split by. Numbers sort by value, and before text.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Part {
-    Merged,
+enum Value {
     Number(i64),
     Text(String),
     Unknown,
 }
 
-impl Part {
-    fn new(is_split: bool, value: impl FnOnce() -> Option<String>) -> Self {
-        match is_split.then(value) {
-            None => Self::Merged,
-            Some(None) => Self::Unknown,
-            Some(Some(text)) => match text.parse::<i64>() {
-                Ok(number) if number.to_string() == text => Self::Number(number),
-                _ => Self::Text(text),
-            },
-        }
+impl Value {
+    fn new(text: Option<String>) -> Self {
+        text.map_or(Self::Unknown, |text| match text.parse::<i64>() {
+            Ok(number) if number.to_string() == text => Self::Number(number),
+            _ => Self::Text(text),
+        })
     }
 
-    fn describe(&self, prefix: &str) -> Option<String> {
+    fn after(&self, prefix: &str) -> String {
         match self {
-            Self::Merged => None,
-            Self::Number(number) => Some(format!("{prefix}{number}")),
-            Self::Text(text) => Some(format!("{prefix}{text}")),
-            Self::Unknown => Some(format!("{prefix}{UNKNOWN}")),
+            Self::Number(number) => format!("{prefix}{number}"),
+            Self::Text(text) => format!("{prefix}{text}"),
+            Self::Unknown => format!("{prefix}{UNKNOWN}"),
         }
     }
 }
 
-/// The fields are in the order by which classes sort.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// The fields are in the order by which classes sort. What is not split by is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Identity {
-    cpu: Part,
-    process: Part,
-    thread: Part,
-    label: Part,
+    cpu: Option<Value>,
+    process: Option<Value>,
+    thread: Option<Value>,
+    label: Option<(String, Value)>,
     value_type: ValueType,
     period: i64,
-    label_name: String,
 }
 
 impl Identity {
-    pub fn of(event: &Event<'_>, facts: &Facts<'_>, labels: &[Label], split: &Split) -> Self {
-        let label_name = split.label.clone().unwrap_or_default();
-        let thread =
-            || facts.label(labels, Label::TID).or_else(|| facts.value(labels, &Key::Thread));
-        Self {
-            cpu: Part::new(split.cpu, || facts.value(labels, &Key::Cpu)),
-            process: Part::new(split.process, || facts.value(labels, &Key::Process)),
-            thread: Part::new(split.thread, thread),
-            label: Part::new(split.label.is_some(), || facts.label(labels, &label_name)),
-            value_type: event.value_type().clone(),
-            period: event.profile.header().period,
-            label_name,
+    pub fn of(event: &Event<'_>, keys: &SampleKeys<'_>, labels: &[Label], split: &[Key]) -> Self {
+        let (value_type, period) = (event.value_type().clone(), event.profile.header().period);
+        let mut identity = Self { value_type, period, ..Self::default() };
+        for key in split {
+            let tid = keys.label(labels, Label::TID).filter(|_| *key == Key::Thread);
+            let value = Value::new(tid.or_else(|| keys.value(labels, key)));
+            match key {
+                Key::Process => identity.process = Some(value),
+                Key::Thread => identity.thread = Some(value),
+                Key::Label(name) => identity.label = Some((name.clone(), value)),
+                _ => identity.cpu = Some(value),
+            }
         }
+        identity
     }
 
     /// Each part in words, or `None` where it is merged or not recorded.
     fn words(&self) -> [Option<String>; 6] {
-        let thread_prefix = if matches!(self.thread, Part::Text(_)) { "" } else { "thread " };
+        let thread_prefix =
+            if matches!(self.thread, Some(Value::Text(_))) { "" } else { "thread " };
         [
             Some(self.value_type.to_string()),
             (self.period != 0).then(|| format!("period {}", self.period)),
-            self.label.describe(&format!("{}=", self.label_name)),
-            self.process.describe("pid "),
-            self.thread.describe(thread_prefix),
-            self.cpu.describe("cpu "),
+            self.label.as_ref().map(|(name, value)| value.after(&format!("{name}="))),
+            self.process.as_ref().map(|value| value.after("pid ")),
+            self.thread.as_ref().map(|value| value.after(thread_prefix)),
+            self.cpu.as_ref().map(|value| value.after("cpu ")),
         ]
     }
 
@@ -132,20 +143,19 @@ pub fn axis(identities: &[&Identity]) -> Result<Axis, Error> {
     }
 }
 
-/// Names each class by its identity, and returns what they all share.
-pub fn name(identities: &[Identity], classes: &mut [Class]) -> String {
+/// The short and the long name of each identity, and what they all share.
+pub fn names(identities: &[Identity]) -> (Vec<[String; 2]>, String) {
     let all: Vec<_> = identities.iter().map(Identity::words).collect();
-    let Some(first) = all.first() else { return String::new() };
+    let Some(first) = all.first() else { return Default::default() };
     let is_shared: Vec<bool> =
         (0..first.len()).map(|part| all.iter().all(|words| words[part] == first[part])).collect();
     let parts = |words: &[Option<String>], shared: bool, separator| {
         let chosen = words.iter().zip(&is_shared).filter(|(_, is_shared)| **is_shared == shared);
         join(chosen.map(|(word, _)| word), separator)
     };
-    for (class, words) in classes.iter_mut().zip(&all) {
-        class.long_name = join(words.iter(), ", ");
-        class.short_name =
-            if all.len() == 1 { class.value_type.name.clone() } else { parts(words, false, " ") };
-    }
-    parts(first, true, ", ")
+    let names = identities.iter().zip(&all).map(|(identity, words)| match all.len() {
+        1 => [identity.value_type.name.clone(), join(words.iter(), ", ")],
+        _ => [parts(words, false, " "), join(words.iter(), ", ")],
+    });
+    (names.collect(), parts(first, true, ", "))
 }

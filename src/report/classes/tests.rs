@@ -1,19 +1,15 @@
 use super::*;
+use crate::profile::Profile;
 use crate::profile::testing::{profile_of, random_profile};
 
 fn arrange<'a>(profiles: &'a [Profile], axes: &str) -> Result<Classes<'a>, String> {
-    let split = Split {
-        process: axes.contains("process"),
-        thread: axes.contains("thread"),
-        cpu: axes.contains("cpu"),
-        label: axes.contains("label").then(|| "route".to_owned()),
-    };
+    let split: Vec<Key> = axes.split_terminator(',').map(|key| key.parse().unwrap()).collect();
     let events: Vec<_> = profiles.iter().flat_map(Event::all).collect();
     Classes::arrange(&events, &split).map_err(|error| error.to_string())
 }
 
 fn columns(classes: &Classes<'_>) -> Vec<String> {
-    classes.classes().iter().map(|class| format!("{}: {}", class.short_name, class.total)).collect()
+    classes.classes.iter().map(|class| format!("{}: {}", class.short_name, class.total)).collect()
 }
 
 fn with_period(period: i64, samples: &[&str]) -> Profile {
@@ -26,18 +22,18 @@ fn with_period(period: i64, samples: &[&str]) -> Profile {
 fn classes_sort_numerically_and_share_a_header() {
     let profiles = [with_period(5, &["a cpu=10 pid=7 1", "a cpu=9 pid=7 2", "b cpu=9 pid=7 4"])];
     let classes = arrange(&profiles, "cpu,process").unwrap();
-    assert_eq!(classes.axis(), Axis::Cpu);
+    assert_eq!(classes.axis, Axis::Cpu);
     assert_eq!(columns(&classes), ["cpu 9: 6", "cpu 10: 1"]);
-    assert_eq!(classes.shared(), "samples/count, period 5, pid 7");
-    assert_eq!(classes.classes()[0].long_name, "samples/count, period 5, pid 7, cpu 9");
+    assert_eq!(classes.shared, "samples/count, period 5, pid 7");
+    assert_eq!(classes.classes[0].long_name, "samples/count, period 5, pid 7, cpu 9");
 }
 
 #[test]
 fn one_class_takes_the_event_axis_and_no_input_gives_none() {
     let profiles = [profile_of(&["a cpu=1 1"]), profile_of(&["a cpu=2 2"])];
     let classes = arrange(&profiles, "").unwrap();
-    assert_eq!((classes.axis(), columns(&classes)), (Axis::Event, vec!["samples: 3".to_owned()]));
-    assert!(arrange(&[], "cpu").unwrap().classes().is_empty());
+    assert_eq!((classes.axis, columns(&classes)), (Axis::Event, vec!["samples: 3".to_owned()]));
+    assert!(arrange(&[], "cpu").unwrap().classes.is_empty());
 }
 
 #[test]
@@ -46,7 +42,7 @@ fn periods_never_merge_and_share_their_axis_with_the_label() {
         [with_period(10, &["a route=x 1"]), with_period(9, &["a route=x 2", "a route=w 4"])];
     assert_eq!(columns(&arrange(&profiles, "").unwrap()), ["period 9: 6", "period 10: 1"]);
     assert_eq!(
-        columns(&arrange(&profiles, "label").unwrap()),
+        columns(&arrange(&profiles, "label:route").unwrap()),
         ["period 9 route=w: 4", "period 9 route=x: 2", "period 10 route=x: 1"]
     );
 }
@@ -65,7 +61,7 @@ fn two_axes_are_refused_with_their_values_and_the_cure() {
 #[test]
 fn process_and_thread_vary_together_only_when_equal() {
     let single_threaded = [profile_of(&["a pid=1 tid=1 1", "a pid=2 tid=2 1"])];
-    assert_eq!(arrange(&single_threaded, "process,thread").unwrap().axis(), Axis::Process);
+    assert_eq!(arrange(&single_threaded, "process,thread").unwrap().axis, Axis::Process);
     let threaded = [profile_of(&["a pid=1 tid=1 1", "a pid=2 tid=3 1"])];
     assert!(arrange(&threaded, "process,thread").unwrap_err().ends_with("--merge thread"));
 }
@@ -89,11 +85,8 @@ fn matching_needs_equal_counts_and_agreeing_axes() {
 fn classes_conserve_the_total() {
     for seed in 0..50 {
         let profile = random_profile(seed);
-        let split = Split { thread: true, ..Split::default() };
+        let split = [Key::Thread];
         let classes = Classes::arrange(&[Event::new(&profile, None).unwrap()], &split).unwrap();
-        assert_eq!(
-            classes.classes().iter().map(|class| class.total).sum::<i64>(),
-            profile.total(1)
-        );
+        assert_eq!(classes.classes.iter().map(|class| class.total).sum::<i64>(), profile.total(1));
     }
 }

@@ -7,7 +7,7 @@ use super::json::{array, object, string};
 use crate::profile::tables::Index;
 use crate::profile::{Label, LabelValue, Profile};
 use crate::report::frames::{Dictionary, Frames, Name};
-use crate::report::plumbing::{RUNTIME_FRAME, is_plumbing};
+use crate::report::runtime_frames::{RUNTIME_FRAME, is_runtime_frame};
 
 const NANOS_IN_A_MILLI: i64 = 1_000_000;
 
@@ -40,7 +40,7 @@ pub fn json(graph: &FlameGraph<'_>) -> String {
     let Tables { dictionary, nodes, label_sets, .. } = tables;
     let types = (graph.profile.sample_types().iter())
         .map(|each| object([("name", string(&each.name)), ("unit", string(&each.unit))]));
-    let plumbing = dictionary.texts().zip(0..).filter(|(name, _)| is_plumbing(name));
+    let plumbing = dictionary.texts().zip(0..).filter(|(name, _)| is_runtime_frame(name));
     object([
         ("title", string(&graph.title)),
         ("types", array(types)),

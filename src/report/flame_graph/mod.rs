@@ -6,7 +6,7 @@
 mod data;
 mod json;
 
-use super::comparison::duration_ratio;
+use super::classes::duration_ratio;
 use super::{Classes, Event, Names};
 use crate::profile::{Error, ErrorKind, Profile, ValueType};
 
@@ -22,17 +22,12 @@ const SCRIPTS: &[&str] = &[
 
 /// An interactive flame graph of a profile.
 ///
-/// The page has a timeline if the profile was merged with
-/// [`Separate::Time`](crate::profile::Separate::Time).
+/// ```no_run
+/// use pilotlight::{profile::Kind, report::FlameGraph};
 ///
-/// ```
-/// use pilotlight::profile::Profile;
-/// use pilotlight::report::FlameGraph;
-///
-/// let profile = Profile::decode_any(b"main;parse 3\nmain;render 5")?;
-/// let page = FlameGraph::new(&profile).title("shop").to_html();
-/// assert!(page.starts_with("<!doctype html>"));
-/// # Ok::<(), pilotlight::profile::Error>(())
+/// let profile = pilotlight::agent::start().history(Kind::Cpu)?;
+/// std::fs::write("cpu.html", FlameGraph::new(&profile).to_html())?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct FlameGraph<'a> {
@@ -58,13 +53,13 @@ impl<'a> FlameGraph<'a> {
 
     /// Sets the page's title.
     #[must_use]
-    pub fn title(self, title: impl Into<String>) -> Self {
+    pub(crate) fn title(self, title: impl Into<String>) -> Self {
         Self { title: title.into(), ..self }
     }
 
     /// Sets how functions are named.
     #[must_use]
-    pub fn names(self, names: Names) -> Self {
+    pub(crate) fn names(self, names: Names) -> Self {
         Self { names, ..self }
     }
 
@@ -73,7 +68,7 @@ impl<'a> FlameGraph<'a> {
     /// # Errors
     ///
     /// As [`Profile::sample_index`].
-    pub fn sample_index(self, selector: Option<&str>) -> Result<Self, Error> {
+    pub(crate) fn sample_index(self, selector: Option<&str>) -> Result<Self, Error> {
         Ok(Self { sample_index: self.profile.sample_index(selector)?, ..self })
     }
 
@@ -84,10 +79,8 @@ impl<'a> FlameGraph<'a> {
     ///
     /// If the sample types or periods differ, or there is no duration to normalize by, or
     /// [levels](ValueType::is_level) would be normalized.
-    pub fn base(self, base: &'a Profile, normalize: bool) -> Result<Self, Error> {
-        let classes = |profile| {
-            Classes::arrange(&Event::all(profile).collect::<Vec<_>>(), &Default::default())
-        };
+    pub(crate) fn base(self, base: &'a Profile, normalize: bool) -> Result<Self, Error> {
+        let classes = |profile| Classes::arrange(&Event::all(profile).collect::<Vec<_>>(), &[]);
         classes(base)?.check_match(&classes(self.profile)?)?;
         let [before, after] = [base, self.profile].map(|profile| profile.header().duration_nanos);
         if normalize && base.sample_types().iter().any(ValueType::is_level) {

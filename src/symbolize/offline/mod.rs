@@ -98,7 +98,8 @@ impl Resolver {
     /// It is given the build id in hexadecimal, and returns where it has put the file, or `None`
     /// if there is no such file. This is the place for a debuginfod client or an artifact store.
     #[must_use]
-    pub fn fetch_with(
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) fn fetch_with(
         mut self,
         fetch: impl FnMut(&str) -> io::Result<Option<PathBuf>> + Send + 'static,
     ) -> Self {

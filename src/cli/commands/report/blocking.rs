@@ -1,22 +1,23 @@
 //! `pilotlight report --blocking`
 
-use crate::profile::{Filter, Label, Profile};
-use crate::report::{BlockingSite, Event, blocking_sites};
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use console::Style;
 use serde_json::{Value, json};
 
 use crate::cli::input::Loaded;
 use crate::cli::terminal::{self, Cell, Column, Page, Table, units};
+use crate::cli::view::LIMIT_HINT;
+use crate::profile::{Label, Profile};
+use crate::report::{BlockingSite, Event, blocking_sites};
 
 /// Sets of labels under one site.
 const LABEL_ROWS: usize = 5;
 
 pub fn print(loaded: &Loaded, limit: Option<usize>, as_json: bool) -> Result<()> {
     let profile = &loaded.parts[0].profile;
-    let wall = profile.sample_index(Some("wall"));
-    ensure!(wall.is_ok(), "--blocking needs wall-clock profiles: set PILOTLIGHT_PROFILES=cpu,wall");
-    let wall = wall?;
+    let Ok(wall) = profile.sample_index(Some("wall")) else {
+        bail!("--blocking needs wall-clock profiles: set PILOTLIGHT_PROFILES=cpu,wall");
+    };
     let sites = blocking_sites(Event::new(profile, Some("wall"))?);
     let lost = sites.iter().map(|site| site.value).fold(0, i64::saturating_add);
     let (shown, hidden) = sites.split_at(limit.unwrap_or(usize::MAX).min(sites.len()));
@@ -46,19 +47,13 @@ pub fn print(loaded: &Loaded, limit: Option<usize>, as_json: bool) -> Result<()>
     if !shown.is_empty() {
         page.table(table(shown, lost));
     }
-    if !hidden.is_empty() {
-        page.blank();
-        page.note(format!(
-            "{} not shown; --limit 0 shows all",
-            units::count(hidden.len(), "more site")
-        ));
-    }
+    page.left_out(hidden.len(), "more site", LIMIT_HINT);
     page.print()
 }
 
 /// Without its outer frames, a stack does not say whether it is a worker's.
 fn asleep_with_no_root(profile: &Profile, wall: usize) -> i64 {
-    let asleep = profile.filter(&Filter::default().label(Label::STATE, "sleeping"));
+    let asleep = profile.filter_labels(&[(Label::STATE.into(), "sleeping".into())]);
     let marked = asleep
         .samples()
         .filter(|sample| sample.stack.last().is_none_or(|&root| asleep.marker(root).is_some()));
@@ -95,7 +90,7 @@ fn table(sites: &[BlockingSite], lost: i64) -> Table {
 }
 
 fn site_json(site: &BlockingSite) -> Value {
-    let BlockingSite { function, file, line, callee, value, by_labels, .. } = site;
+    let BlockingSite { function, file, line, callee, value, by_labels } = site;
     let share = |(labels, value): &(_, i64)| json!({ "labels": labels, "value": value });
     json!({
         "function": function,

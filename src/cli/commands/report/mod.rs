@@ -1,19 +1,20 @@
 //! `pilotlight report`
 
 mod blocking;
-mod json;
+mod results;
 mod text;
 
 use std::process::ExitCode;
 
-use crate::profile::Kind;
-use crate::report::{Branch, CallGraph, CallGraphMode, Classes, Direction, Hierarchy, Layout};
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use crate::cli::input::{Inputs, Loaded, Request};
+use crate::cli::input::{Inputs, Request};
 use crate::cli::terminal::{self, Progress};
 use crate::cli::view::{View, parse_percent};
+use crate::profile::Kind;
+use crate::report::{CallGraph, CallGraphMode, Hierarchy, Layout};
+use results::Results;
 
 const DEFAULT_BRANCH_PERCENT: f64 = 0.5;
 /// The default limit when each row has more rows under it.
@@ -30,7 +31,7 @@ pub struct Report {
 
     /// Show under each row the stacks that lead to it
     #[arg(short = 'g', long, value_name = "MODE", ignore_case = true, conflicts_with = "split")]
-    call_graph: Option<Mode>,
+    call_graph: Option<CallGraphMode>,
 
     /// Follow the call graph towards the root [default]
     #[arg(long, requires = "call_graph", conflicts_with = "callees")]
@@ -55,26 +56,6 @@ pub struct Report {
     inputs: Inputs,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Mode {
-    /// A tree, in shares of the whole profile
-    Graph,
-    /// A tree, in shares of each parent
-    Fractal,
-    /// Whole chains
-    Flat,
-}
-
-/// Everything that is printed.
-struct Findings<'a> {
-    loaded: &'a Loaded,
-    classes: &'a Classes<'a>,
-    layout: Layout,
-    hierarchy: Hierarchy<'a>,
-    /// For each row, if they were asked for.
-    call_graphs: Option<(CallGraph, Vec<Vec<Branch>>)>,
-}
-
 impl Report {
     pub fn run(mut self) -> Result<ExitCode> {
         let layout = self.layout();
@@ -88,16 +69,18 @@ impl Report {
         let progress = Progress::new("Sorting");
         let mut hierarchy =
             Hierarchy::with_progress(&classes, &layout, |done, of| progress.set(done, of));
-        let call_graphs =
-            self.call_graph().map(|settings| (settings, hierarchy.call_graphs(0, settings)));
+        let call_graphs = self.call_graph.map(|mode| {
+            let min_percent = self.min_percent.unwrap_or(DEFAULT_BRANCH_PERCENT);
+            let settings = CallGraph { mode, callees: self.callees, min_percent };
+            (settings, hierarchy.call_graphs(settings))
+        });
         drop(progress);
 
-        let findings =
-            Findings { loaded: &loaded, classes: &classes, layout, hierarchy, call_graphs };
+        let results = Results { loaded: &loaded, hierarchy, call_graphs };
         if self.view.json {
-            terminal::print_json(&json::describe(&findings))?;
+            terminal::print_json(&results.to_json())?;
         } else {
-            text::describe(&findings).print()?;
+            text::describe(&results).print()?;
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -111,17 +94,5 @@ impl Report {
             layout.min_percent = self.min_percent.unwrap_or(0.0);
         }
         layout
-    }
-
-    fn call_graph(&self) -> Option<CallGraph> {
-        let mut settings = CallGraph::default();
-        settings.mode = match self.call_graph? {
-            Mode::Graph => CallGraphMode::Graph,
-            Mode::Fractal => CallGraphMode::Fractal,
-            Mode::Flat => CallGraphMode::Flat,
-        };
-        settings.direction = if self.callees { Direction::Callees } else { Direction::Callers };
-        settings.min_percent = self.min_percent.unwrap_or(DEFAULT_BRANCH_PERCENT);
-        Some(settings)
     }
 }

@@ -1,32 +1,33 @@
 //! A report for people to read.
 
-use crate::report::{Branch, CallGraphMode, Class, Direction, Row, percent};
 use console::Style;
 
-use super::Findings;
+use super::results::Results;
 use crate::cli::terminal::{Cell, Column, Page, Table, units};
-use crate::cli::view::{describe_total, key_columns};
+use crate::cli::view::{LIMIT_HINT, key_columns};
+use crate::report::{Branch, CallGraphMode, Class, Hierarchy, Row, percent};
 
 /// What one class's column takes, at least, with its margin.
 const CLASS_WIDTH: usize = 16;
 const LEAST_NAME_WIDTH: usize = 32;
 const DEEPEST_INDENT: usize = 12;
 
-pub fn describe(findings: &Findings<'_>) -> Page {
-    let Findings { loaded, classes, layout, hierarchy, .. } = findings;
+pub fn describe(results: &Results<'_>) -> Page {
+    let Results { loaded, hierarchy, .. } = results;
+    let Hierarchy { classes, layout, .. } = hierarchy;
     let mut page = Page::new();
     page.heading(loaded.describe());
-    match classes.classes() {
+    match &classes.classes[..] {
         [class] => {
             page.paragraph(describe_total(class));
             loaded.caveats().into_iter().for_each(|caveat| page.note(caveat));
-            page.table(self_and_total(findings, class));
+            page.table(self_and_total(results, class));
         }
         several => {
             let measure = if layout.children { "Total" } else { "Self" };
-            let shared = Some(classes.shared()).filter(|shared| !shared.is_empty());
+            let shared = Some(&classes.shared).filter(|shared| !shared.is_empty());
             let shared = shared.map(|shared| format!(" ({shared})")).unwrap_or_default();
-            page.paragraph(format!("{measure} by {}{shared}", classes.axis()));
+            page.paragraph(format!("{measure} by {}{shared}", classes.axis));
             loaded.caveats().into_iter().for_each(|caveat| page.note(caveat));
             let widest = several
                 .iter()
@@ -34,16 +35,20 @@ pub fn describe(findings: &Findings<'_>) -> Page {
                 .fold(CLASS_WIDTH, usize::max);
             let side_by_side = (page.width().saturating_sub(LEAST_NAME_WIDTH) / widest).max(1);
             for (band, classes) in several.chunks(side_by_side).enumerate() {
-                page.table(by_class(findings, classes, band * side_by_side));
+                page.table(by_class(results, classes, band * side_by_side));
             }
         }
     }
-    if hierarchy.filtered() > 0 {
-        page.blank();
-        let hint = if layout.min_percent > 0.0 { "" } else { "; --limit 0 shows all" };
-        page.note(format!("{} not shown{hint}", units::count(hierarchy.filtered(), "more row")));
-    }
+    let hint = if layout.min_percent > 0.0 { "" } else { LIMIT_HINT };
+    page.left_out(hierarchy.filtered, "more row", hint);
     page
+}
+
+fn describe_total(class: &Class) -> String {
+    let total = units::value(class.total, &class.value_type.unit);
+    let duration = (class.duration_nanos > 0)
+        .then(|| format!(" in {}", units::duration(class.duration_nanos)));
+    format!("{}: {total}{}", class.value_type.name, duration.unwrap_or_default())
 }
 
 fn share(value: i64, class: &Class) -> Cell {
@@ -62,19 +67,15 @@ fn names(row: &Row) -> impl Iterator<Item = Cell> {
     row.names.iter().map(|name| Cell::new(name).after("  ".repeat(row.depth)))
 }
 
-fn self_and_total(findings: &Findings<'_>, class: &Class) -> Table {
+fn self_and_total(results: &Results<'_>, class: &Class) -> Table {
     let figures = ["Self", "Total"].map(Column::figures);
-    let mut table = Table::new(figures.into_iter().chain(key_columns(&findings.layout)));
-    for (index, row) in findings.hierarchy.rows().iter().enumerate() {
+    let mut table = Table::new(figures.into_iter().chain(key_columns(&results.hierarchy.layout)));
+    for (index, row) in results.hierarchy.rows().iter().enumerate() {
         let weight = row.weights[0];
-        table.row(
-            [weight.own, weight.total]
-                .map(|value| share(value, class))
-                .into_iter()
-                .chain(names(row)),
-        );
-        if let Some((settings, graphs)) = &findings.call_graphs {
-            let arrow = if settings.direction == Direction::Callers { "← " } else { "→ " };
+        let shares = [weight.own, weight.total].map(|value| share(value, class));
+        table.row(shares.into_iter().chain(names(row)));
+        if let Some((settings, graphs)) = &results.call_graphs {
+            let arrow = if settings.callees { "→ " } else { "← " };
             graphs[index]
                 .iter()
                 .for_each(|branch| add_branch(&mut table, branch, arrow, settings.mode));
@@ -101,16 +102,17 @@ fn add_branch(table: &mut Table, branch: &Branch, arrow: &str, mode: CallGraphMo
 }
 
 /// `first` is the position of `classes[0]` among all the classes.
-fn by_class(findings: &Findings<'_>, classes: &[Class], first: usize) -> Table {
+fn by_class(results: &Results<'_>, classes: &[Class], first: usize) -> Table {
     let figures = classes.iter().map(|class| Column::figures(&class.short_name));
-    let mut table = Table::new(figures.chain(key_columns(&findings.layout)));
+    let mut table = Table::new(figures.chain(key_columns(&results.hierarchy.layout)));
     let total = |class: &Class| {
         Cell::new(format!("{} {:>6}", units::value(class.total, &class.value_type.unit), ""))
     };
     table.row(classes.iter().map(total).chain([Cell::styled("(all)", Style::new().dim())]));
-    for row in findings.hierarchy.rows() {
-        let values =
-            row.weights[first..].iter().map(|weight| weight.measure(findings.layout.children));
+    for row in results.hierarchy.rows() {
+        let values = row.weights[first..]
+            .iter()
+            .map(|weight| weight.measure(results.hierarchy.layout.children));
         table.row(values.zip(classes).map(|(value, class)| share(value, class)).chain(names(row)));
     }
     table

@@ -1,4 +1,4 @@
-//! Recognising stacks and locations that an earlier profile of a merge already had.
+//! The `Merger`'s cache of the stacks and locations that earlier profiles already had.
 //!
 //! Importing a stack looks up each of its strings, functions and locations in the merge's tables,
 //! and nearly all of that time is cache misses. Consecutive windows are mostly alike, so a merge
@@ -18,14 +18,14 @@ use super::{Importer, Line, LocationId, Mapping, Profile, StringId};
 pub(super) struct Digest(u64, u64);
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Recall {
+pub(super) struct MergeCache {
     seeds: [RandomState; 2],
     locations: HashMap<Digest, LocationId>,
     stacks: HashMap<Digest, StackId>,
     stack_buffer: Vec<LocationId>,
 }
 
-impl Recall {
+impl MergeCache {
     fn digest<T: Hash>(&self, parts: impl IntoIterator<Item = T>) -> Digest {
         let [mut first, mut second] = self.seeds.each_ref().map(BuildHasher::build_hasher);
         for part in parts {

@@ -2,7 +2,7 @@
 
 use crate::profile::{Profile, short_name};
 
-/// The leaf of a sample that was taken in the plumbing itself.
+/// The leaf of a sample that was taken in one of those frames.
 pub(super) const RUNTIME_FRAME: &str = "[runtime]";
 
 /// Beginnings of short names, less any leading `<`.
@@ -53,7 +53,7 @@ const FRAGMENTS: &[&str] = &[
 const WHOLE_NAMES: &[&str] =
     &["_start", "start_thread", "thread_start", "clone", "clone3", "__clone", "__clone3"];
 
-pub(super) fn is_plumbing(name: &str) -> bool {
+pub(super) fn is_runtime_frame(name: &str) -> bool {
     let short = short_name(name);
     let path = short.trim_start_matches('<');
     PREFIXES.iter().any(|prefix| path.starts_with(prefix))
@@ -67,18 +67,13 @@ pub(super) fn is_plumbing(name: &str) -> bool {
 /// `[runtime]`, not to its caller.
 pub fn fold_runtime(profile: &Profile) -> Profile {
     let is_hidden: Vec<bool> =
-        profile.functions().map(|(id, _)| is_plumbing(profile.function_name(id))).collect();
-    profile.rebuild(|importer| {
-        let mut stack = Vec::new();
-        for sample in profile.samples() {
-            stack.clear();
-            let leaf = sample.stack.first().and_then(|&leaf| profile.location(leaf).lines.first());
-            if leaf.is_some_and(|line| is_hidden[line.function.index()]) {
-                stack.push(importer.target.frame(RUNTIME_FRAME));
-            }
-            importer.visible_locations(sample.stack, &is_hidden, &mut stack);
-            importer.sample_with_stack(sample, &stack);
+        profile.functions().map(|(id, _)| is_runtime_frame(profile.function_name(id))).collect();
+    profile.map_stacks(|importer, old, new| {
+        let leaf = old.first().and_then(|&leaf| profile.location(leaf).lines.first());
+        if leaf.is_some_and(|line| is_hidden[line.function.index()]) {
+            new.push(importer.target.frame(RUNTIME_FRAME));
         }
+        importer.visible_locations(old, &is_hidden, new);
     })
 }
 
@@ -88,7 +83,7 @@ mod tests {
     use crate::profile::testing::{profile_of, stacks};
 
     #[test]
-    fn tells_plumbing_from_work() {
+    fn tells_the_runtime_from_work() {
         for name in [
             "tokio::runtime::task::harness::Harness<T,S>::poll",
             "core::ops::function::FnOnce::call_once{{vtable.shim}}",
@@ -97,7 +92,7 @@ mod tests {
             "<std::thread::local::LocalKey<T>>::try_with::<F>",
             "std::panicking::catch_unwind::do_call",
         ] {
-            assert!(is_plumbing(name), "{name}");
+            assert!(is_runtime_frame(name), "{name}");
         }
         for name in [
             "shop::checkout::{{closure}}",
@@ -106,12 +101,12 @@ mod tests {
             "tokio::sync::mutex::Mutex<T>::lock",
             "std::panicking::begin_panic",
         ] {
-            assert!(!is_plumbing(name), "{name}");
+            assert!(!is_runtime_frame(name), "{name}");
         }
     }
 
     #[test]
-    fn time_in_the_plumbing_stays_visible() {
+    fn time_in_the_runtime_stays_visible() {
         let profile = profile_of(&[
             "clone3 tokio::runtime::poll+handler __rust_try parse 1",
             "clone3 tokio::runtime::poll+handler tokio::runtime::wake 2",

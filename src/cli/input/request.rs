@@ -1,0 +1,32 @@
+//! What a command asks of the loading, beside what the user's options ask.
+
+use std::path::Path;
+
+use crate::profile::MergeKey;
+use crate::report::Key;
+
+/// Which profiles become separate parts, instead of being summed or refused.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Apart {
+    #[default]
+    Nothing,
+    Periods,
+    /// Kinds and sample types too.
+    Events,
+    /// Services too.
+    Everything,
+}
+
+#[derive(Default)]
+pub struct Request<'a> {
+    pub apart: Apart,
+    pub separate: Vec<MergeKey>,
+    /// Keys that the user asked for, and should hear about if they were not recorded.
+    pub expected_keys: Vec<Key>,
+    /// Keep windows of time apart, as few as a timeline can show.
+    pub timeline: bool,
+    /// Leave the files' own `drop_frames` for a later reader to apply, if nothing else prunes.
+    pub keeps_own_patterns: bool,
+    /// A file that will be written, and so must not be an input.
+    pub output: Option<&'a Path>,
+}

@@ -1,0 +1,36 @@
+//! The unit that every report works on.
+
+use crate::profile::{Error, Profile, Sample, ValueType};
+
+/// One sample type of one profile: what a report measures.
+#[derive(Clone, Copy, Debug)]
+pub struct Event<'a> {
+    pub(super) profile: &'a Profile,
+    pub(super) sample_index: usize,
+}
+
+impl<'a> Event<'a> {
+    /// The sample type that `selector` means.
+    ///
+    /// # Errors
+    ///
+    /// As [`Profile::sample_index`].
+    pub fn new(profile: &'a Profile, selector: Option<&str>) -> Result<Self, Error> {
+        Ok(Self { profile, sample_index: profile.sample_index(selector)? })
+    }
+
+    /// Every sample type of a profile.
+    pub(crate) fn all(profile: &'a Profile) -> impl Iterator<Item = Self> {
+        (0..profile.sample_types().len()).map(move |sample_index| Self { profile, sample_index })
+    }
+
+    pub(crate) fn value_type(&self) -> &'a ValueType {
+        &self.profile.sample_types()[self.sample_index]
+    }
+
+    /// The samples that have a value for this event, with that value.
+    pub(super) fn samples(self) -> impl Iterator<Item = (Sample<'a>, i64)> {
+        let values = self.profile.samples().map(move |each| (each, each.values[self.sample_index]));
+        values.filter(|(_, value)| *value != 0)
+    }
+}
