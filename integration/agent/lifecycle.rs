@@ -24,11 +24,17 @@ fn a_stopped_agent_sees_nothing_and_can_start_again() {
 fn several_callers_get_profiles_on_demand_beside_the_windows() {
     let ended = host("on_demand").set("WINDOW", "250ms").run();
     assert_within("total", ended.recorded().total(), ended.fact("cpu"), 5.0);
+    ended.recorded().assert_ran("early", 0.2, 1, 99);
+    ended.recorded().assert_ran("until_they_are_done", ended.fact("beside them"), 1, 99);
 }
 
 #[test]
 fn start_costs_its_caller_little_and_work_before_the_tables_is_counted() {
     let ended = host("start_and_work_at_once").run();
     assert!(ended.fact("start cpu") < 0.002);
-    assert!(ended.recorded().total() >= 0.3);
+    let recorded = ended.recorded();
+    assert!(recorded.total() >= 0.3);
+    // The first timer is set a moment after `start` has returned.
+    let working = recorded.only(|stack| stack.has("spin") || stack.has("burn"));
+    assert_within("the work", working.total(), 0.3, 20.0);
 }

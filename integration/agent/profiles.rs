@@ -47,6 +47,10 @@ fn windows_follow_each_other_and_add_up_to_getrusage() {
         1.0,
         5.0,
     );
+    recorded.assert_ran("early", 1.0, 1, 99);
+    // A new thread may run unseen for 200 ms.
+    let other = recorded.only(|stack| stack.thread == "other");
+    other.assert_share("under its own function", 0.75, |stack| stack.has("on_a_thread"));
 
     let windows = ended.profiles("cpu-");
     let end = |window: &Profile| window.header().time_nanos + window.header().duration_nanos;

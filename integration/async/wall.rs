@@ -62,6 +62,7 @@ fn a_process_that_has_no_descriptors_left_keeps_its_time_and_is_told_why() {
     let ended = host.set("WALL_FREQUENCY", 99).run();
     let main = Recorded::of(&ended.profiles("wall-")).only(|stack| stack.thread == "host");
     assert!(main.total() >= 0.95 * ended.fact("life"), "{main}");
+    assert!(main.under("sleep") > 0.1, "it slept for 0.2 s while there were descriptors\n{main}");
     assert!(ended.stderr.contains("cannot look at sleeping threads"), "{}", ended.stderr);
 }
 

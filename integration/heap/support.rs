@@ -6,10 +6,9 @@ use pilotlight_integration::{Host, Process};
 /// The host's block that is always sampled.
 pub const LARGE: i64 = 32 << 20;
 
-/// Only a flush closes a window, and it has time enough even on a crowded machine.
+/// Only a flush closes a window.
 pub fn host(scenario: &str) -> Host {
-    let host = Host::new(env!("CARGO_BIN_EXE_heap-host")).arg(scenario);
-    host.set("WINDOW", "1h").set("FLUSH_DEADLINE", "60s")
+    Host::new(env!("CARGO_BIN_EXE_heap-host")).arg(scenario).set("WINDOW", "1h")
 }
 
 /// Has the scenario `grow` take the step with this number.

@@ -35,5 +35,7 @@ fn lasting_cpu_use_leaves_a_dump() {
     let dump = &process.finish().profiles("dump-cpu-")[0];
     let reason = dump.origin().dump.unwrap();
     assert!(reason.starts_with("cpu: ") && reason.ends_with(", above 2%"), "{reason}");
-    assert!(dump.header().duration_nanos >= 1_000_000_000 && Recorded::of([dump]).total() > 0.02);
+    assert!(dump.header().duration_nanos >= 1_000_000_000);
+    let recorded = Recorded::of([dump]);
+    assert!(recorded.under("spin_for_ever") > 0.02, "{recorded}");
 }

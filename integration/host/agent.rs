@@ -9,7 +9,9 @@ use pilotlight::profile::Kind;
 use pilotlight_integration::Recorded;
 
 use crate::argument;
-use crate::work::{burn, burners, fact, profiled, start_and_wait, wait_for_the_test};
+use crate::work::{
+    burn, burners, callers, fact, profiled, start_and_wait, thread_cpu, wait_for_the_test,
+};
 
 crate::scenarios![
     chain,
@@ -26,6 +28,7 @@ crate::scenarios![
 ];
 
 burners!(early, late, on_a_thread);
+callers!(until_they_are_done);
 
 fn chain() {
     profiled(|_| outer());
@@ -138,9 +141,14 @@ fn on_demand() {
         thread::scope(|scope| {
             let callers =
                 [(); 2].map(|()| scope.spawn(|| agent.profile(Kind::Cpu, length).unwrap()));
-            while !callers.iter().all(|caller| caller.is_finished()) {
-                late(0.01);
-            }
+            let before = thread_cpu();
+            until_they_are_done(|| {
+                // On a crowded machine they can be done before there is enough to judge.
+                while thread_cpu() < before + 0.2 || !callers.iter().all(|it| it.is_finished()) {
+                    late(0.05);
+                }
+            });
+            fact("beside them", thread_cpu() - before);
             for profile in callers.map(|caller| caller.join().unwrap()) {
                 let recorded = Recorded::of([&profile]);
                 assert!(profile.header().duration_nanos as u128 >= length.as_nanos());
@@ -161,9 +169,9 @@ fn bad_value_in_code() {
 }
 
 fn start_and_work_at_once() {
-    let (began, cpu_before) = (Instant::now(), crate::work::thread_cpu());
+    let (began, cpu_before) = (Instant::now(), thread_cpu());
     let agent = agent::start();
-    fact("start cpu", crate::work::thread_cpu() - cpu_before);
+    fact("start cpu", thread_cpu() - cpu_before);
     fact("start elapsed", began.elapsed().as_secs_f64());
     burn(0.3);
     agent.stop().unwrap();

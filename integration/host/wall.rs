@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use pilotlight::labels;
 use pilotlight::profile::Kind;
-use pilotlight_integration::Recorded;
+use pilotlight_integration::{Recorded, Stack};
 
 use crate::work::{burn, burners, callers, fact, profiled, timed};
 
@@ -162,7 +162,8 @@ fn idle_threads() {
             let profile = agent.profile(Kind::Wall, 2000 * MS).unwrap();
             let used = agent.status().agent_cpu - before;
             fact("share of a core", used.div_duration_f64(began.elapsed()));
-            let idle = Recorded::of([&profile]).only(|stack| stack.thread == "idle");
+            let is_waiting = |stack: &Stack| stack.thread == "idle" && stack.has("wait");
+            let idle = Recorded::of([&profile]).only(is_waiting);
             fact("idle threads", idle.total() * 1e9 / profile.header().duration_nanos as f64);
         });
         end.wait();

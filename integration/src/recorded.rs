@@ -81,7 +81,8 @@ impl Recorded {
         Self { stacks: self.stacks.iter().filter(|stack| wanted(stack)).cloned().collect() }
     }
 
-    /// CPU seconds in all.
+    /// CPU seconds in all. The agent books what it did not sample as `[unsampled]`, so the total of
+    /// a whole profile is right even with no samples: assert on [`under`](Self::under) as well.
     pub fn total(&self) -> f64 {
         self.stacks.iter().map(|stack| stack.seconds).sum()
     }
@@ -94,6 +95,22 @@ impl Recorded {
     /// CPU seconds below a marker root.
     pub fn marked(&self, marker: Marker) -> f64 {
         self.only(|stack| stack.marker == Some(marker)).total()
+    }
+
+    /// Asserts that the samples under `function` add up to the `seconds` that it ran, in `runs`
+    /// unbroken runs on threads that were sampled at `hertz`.
+    ///
+    /// A thread's samples are evenly spaced, so each end of a run is off by less than a period and a
+    /// kernel tick, which is at most 10 ms. These errors are independent, and the tolerance is four
+    /// standard deviations of their sum.
+    #[track_caller]
+    pub fn assert_ran(&self, function: &str, seconds: f64, runs: u32, hertz: u32) {
+        let variance_of_an_end = (f64::from(hertz).powi(-2) + 0.01_f64.powi(2)) / 12.0;
+        let tolerance = 4.0 * (2.0 * f64::from(runs) * variance_of_an_end).sqrt();
+        let sampled = self.under(function);
+        println!("{function}: {sampled:.4} s against {seconds:.4} ± {tolerance:.4}");
+        assert!(tolerance < seconds / 2.0, "{function} runs too briefly to be judged");
+        assert!((sampled - seconds).abs() <= tolerance, "{function} has {sampled} s\n{self}");
     }
 
     /// Asserts that at least `least` of the time, which must be some, is in such stacks.

@@ -2,7 +2,7 @@
 
 use pilotlight::profile::Profile;
 use pilotlight::symbolize::Resolver;
-use pilotlight_integration::{Ended, Host, Recorded};
+use pilotlight_integration::{Ended, Host, Recorded, assert_within};
 
 use crate::support::{Workshop, all_frames};
 
@@ -57,7 +57,11 @@ fn a_debug_file_that_is_truncated_under_the_agent_costs_only_names() {
     let mut process = host.spawn();
     process.wait_for("ready");
     workshop.run("truncate -s 1000000 symbols");
-    assert!(process.finish().recorded().total() > 0.25);
+    // The work has no name now, but it has its callers.
+    let recorded = process.finish().recorded();
+    let working =
+        recorded.only(|stack| stack.thread == "host" && stack.is_whole() && stack.depth > 6);
+    assert_within("the work", working.total(), 0.3, 15.0);
 }
 
 #[test]

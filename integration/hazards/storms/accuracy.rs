@@ -115,7 +115,7 @@ fn in_the_c_library() {
     });
 }
 
-/// Prints the share of a core that the agent's threads use over one window, after the first.
+/// Prints the share of a core that the agent's threads use over one window of a long run.
 fn many_idle_threads() {
     for index in 0..2000 {
         let nap = move || loop {
@@ -124,7 +124,11 @@ fn many_idle_threads() {
         thread::Builder::new().stack_size(64 << 10).spawn(nap).unwrap();
     }
     let agent = start_and_wait();
-    agent.flush().unwrap();
+    // The agent samples itself too, and reads the debug info of each part of its code once, at the
+    // first sample there. A hundred samples put that behind it, as hours of running would.
+    while agent.status().agent_cpu < Duration::from_secs(1) {
+        agent.flush().unwrap();
+    }
     let (before, began) = (agent.status(), Instant::now());
     thread::sleep(Duration::from_millis(10_300));
     let after = agent.status();

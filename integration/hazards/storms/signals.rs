@@ -30,7 +30,7 @@ crate::scenarios![
     timers_come_late,
 ];
 
-burners!(afterwards);
+burners!(afterwards, with_a_timer);
 
 static CALLS: AtomicU32 = AtomicU32::new(0);
 
@@ -202,6 +202,7 @@ fn few_pending_signals() {
             let value = libc::sigval { sival_ptr: ptr::null_mut() };
             // SAFETY: no memory is involved.
             assert_eq!(unsafe { libc::sigqueue(libc::getpid(), libc::SIGRTMIN(), value) }, 0);
+            with_a_timer(0.5);
         });
     });
     assert_eq!(CALLS.load(Relaxed), 1);
@@ -224,6 +225,8 @@ fn timers_come_late() {
         burn(0.3);
         agent.flush().unwrap();
         limit(u64::MAX);
-        afterwards(0.7);
+        // The agent tries again within a second.
+        afterwards(1.1);
+        with_a_timer(0.5);
     });
 }

@@ -125,7 +125,12 @@ fn slow_handler_on_small_stack() {
     // Binds the handler's symbols now: the loader needs kilobytes for that.
     in_handler(0.001);
     let churn = || thread::spawn(|| burn(0.002)).join().unwrap();
-    profiled(|_| beside(&[&churn], || (0..40).for_each(|_| raise(libc::SIGUSR1))));
+    profiled(|_| {
+        beside(&[&churn], || (0..40).for_each(|_| raise(libc::SIGUSR1)));
+        // Takes the sample that stands for the time in which there was no room.
+        burn(0.05);
+        innermost(0.3);
+    });
 }
 
 fn handlers_stack_use() {

@@ -8,8 +8,9 @@ use crate::storm;
 #[test]
 fn the_total_is_within_one_percent_at_any_rate_and_nearly_all_of_it_sampled() {
     // The host and the worker can each be a period ahead of their clocks, so a run is 200 periods.
-    for (frequency, seconds) in [(19, "12"), (99, "2.5"), (999, "2")] {
-        let ended = storm("equal_work").arg("1").arg(seconds).set("CPU_FREQUENCY", frequency).run();
+    for (frequency, seconds) in [(19, 12.0), (99, 2.5), (999, 2.0)] {
+        let host = storm("equal_work").arg("1").arg(seconds.to_string());
+        let ended = host.set("CPU_FREQUENCY", frequency).run();
         let recorded = ended.recorded();
         assert_within(
             &format!("total at {frequency} Hz"),
@@ -17,6 +18,7 @@ fn the_total_is_within_one_percent_at_any_rate_and_nearly_all_of_it_sampled() {
             ended.fact("cpu"),
             1.0,
         );
+        recorded.assert_ran("work", seconds, 1, frequency);
         recorded.assert_share("sampled", 0.98, |stack| stack.marker != Some(Marker::Unsampled));
     }
 }
@@ -92,8 +94,7 @@ fn time_in_the_c_library_the_vdso_and_the_kernel_is_counted_under_its_rust_calle
 
 #[test]
 fn two_thousand_idle_threads_cost_under_a_thousandth_of_a_core() {
-    // A chance sample in code whose debug info is yet to be read would cost more than the threads do.
-    let share = storm("many_idle_threads").set("SYMBOLS", "names").run().fact("share");
+    let share = storm("many_idle_threads").run().fact("share");
     assert!(share < 0.001, "{share}");
 }
 

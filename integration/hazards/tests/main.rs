@@ -22,8 +22,7 @@ fn storm(scenario: &str) -> Host {
     let command = std::env::var("STORMS").unwrap_or_default();
     let mut words = command.split_whitespace();
     let host = Host::new(words.next().unwrap_or(env!("CARGO_BIN_EXE_storms")));
-    // No test here is about lines, and reading them would be much of the time.
-    words.chain([scenario]).fold(host, Host::arg).set("SYMBOLS", "names")
+    words.chain([scenario]).fold(host, Host::arg)
 }
 
 /// Compiles a file of `c/` into the host's scratch folder.

@@ -110,6 +110,7 @@ fn a_thread_that_blocks_every_signal_shows_as_unsampled_and_is_named() {
 fn with_few_pending_signals_allowed_the_total_is_right_and_the_host_can_queue_one() {
     let ended = storm("few_pending_signals").run();
     assert_within("total", ended.recorded().total(), ended.fact("cpu"), 3.0);
+    ended.recorded().assert_ran("with_a_timer", 0.5, 1, 99);
     assert!(ended.stdout.contains("ulimit -i"));
 }
 
@@ -117,5 +118,5 @@ fn with_few_pending_signals_allowed_the_total_is_right_and_the_host_can_queue_on
 fn a_thread_that_gets_its_timer_late_is_not_counted_twice() {
     let ended = storm("timers_come_late").run();
     assert_within("total", ended.recorded().total(), ended.fact("cpu"), 3.0);
-    assert_sampled(&ended, &["afterwards"]);
+    ended.recorded().assert_ran("with_a_timer", 0.5, 1, 99);
 }

@@ -115,9 +115,10 @@ fn a_slow_handler_on_a_small_alternate_stack_does_not_overflow() {
     let ended = run("2048");
     assert_sampled(&ended, &["in_handler"]);
     assert!(ended.stdout.contains("short-lived threads show as [unsampled], because"));
-    // With no room to unwind, the time is still counted.
+    // With no room to unwind, the time is still counted, and sampling goes on afterwards.
     let ended = run("768");
     assert_within("total", ended.recorded().total(), ended.fact("cpu"), 3.0);
+    ended.recorded().assert_ran("innermost", 0.3, 1, 999);
 }
 
 #[test]

@@ -50,8 +50,8 @@ fn a_c_program_can_load_and_unload_two_copies_and_the_second_says_why_it_stays_o
 
 #[test]
 fn a_thousand_starts_and_stops_leave_nothing_behind() {
-    let host = storm("starts_and_stops").set("CPU_FREQUENCY", 999).set("SYMBOLS", "none");
-    let ended = host.set("FLUSH_DEADLINE", "60s").set("RETENTION_BYTES", "64KiB").run();
+    let host = storm("starts_and_stops").set("CPU_FREQUENCY", 999);
+    let ended = host.set("RETENTION_BYTES", "64KiB").run();
     assert!(ended.fact("samples") > 100.0);
     // The last agent's threads may still hold their buffers, but 900 leaks of 64 bytes would show.
     assert!(ended.fact("growth") < 50_000.0);

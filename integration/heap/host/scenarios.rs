@@ -250,11 +250,13 @@ fn grow() {
 }
 
 fn spin() {
-    agent::start();
-    thread::spawn(|| {
+    #[inline(never)]
+    fn spin_for_ever() {
         loop {
             black_box(());
         }
-    });
+    }
+    agent::start();
+    thread::spawn(spin_for_ever);
     std::io::stdin().lines().for_each(drop);
 }
