@@ -22,6 +22,8 @@ mod status;
 mod platform;
 
 pub use check::{Finding, Verdict};
+#[cfg(feature = "cli")]
+pub(crate) use config::dir_variable;
 pub use config::{Builder, Separate, Unwind};
 pub use error::{Error, ErrorKind};
 pub use handle::Agent;

@@ -10,6 +10,12 @@ use super::{Config, DumpSignal, Problem, signal, values};
 use crate::os::{signal_names, user};
 use crate::profile::Pruner;
 
+/// `PILOTLIGHT_DIR` as the agent reads it, but not yet made absolute.
+#[cfg(feature = "cli")]
+pub(crate) fn dir_variable() -> Option<std::path::PathBuf> {
+    Environment::of_process().get(&format!("{PREFIX}DIR")).map(Into::into)
+}
+
 /// The variables that may concern us.
 pub(super) struct Environment(BTreeMap<String, OsString>);
 

@@ -20,6 +20,8 @@ mod variables;
 
 pub use builder::Builder;
 pub(crate) use builder::Resolved;
+#[cfg(feature = "cli")]
+pub(crate) use environment::dir_variable;
 pub(crate) use problem::Problem;
 pub(crate) use settings::{Config, DumpSignal, MemoryThreshold};
 pub use settings::{Separate, Unwind};

@@ -12,8 +12,7 @@ use crate::{agent, export};
 
 /// Where an agent with this environment writes.
 pub fn agents_folder() -> Result<PathBuf> {
-    let settings = agent::builder().resolve().config.export;
-    let folder = settings.dir.unwrap_or_else(export::users_folder);
+    let folder = agent::dir_variable().unwrap_or_else(export::users_folder);
     ensure!(
         folder.exists(),
         "no profiles yet in {}, where the agent writes; name a file or a folder, or set PILOTLIGHT_DIR",
