@@ -3,6 +3,7 @@
 //! A scenario prints what it measured as `name = number`, and asserts what only it can see.
 
 mod agent;
+mod daemon;
 mod labels;
 mod scenario;
 mod symbols;
@@ -15,6 +16,7 @@ use scenario::{argument, scenarios};
 fn main() {
     scenario::run(&[
         agent::SCENARIOS,
+        daemon::SCENARIOS,
         labels::SCENARIOS,
         symbols::SCENARIOS,
         traces::SCENARIOS,

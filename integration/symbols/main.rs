@@ -1,6 +1,7 @@
 //! Symbols: where they are found, that they are right, and what they cost.
 #![cfg(target_os = "linux")]
 
+mod daemons;
 mod damage;
 mod finding;
 mod oracle;

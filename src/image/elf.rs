@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::{LittleEndian as LE, Pod};
 
+use super::descriptor::Descriptor;
 use super::source::{Source, Stamp};
 use super::{BuildId, ElfAddress, FileOffset, ImageError};
 
@@ -62,15 +63,22 @@ pub(crate) struct ElfFile {
 
 impl ElfFile {
     pub(crate) fn open(path: &Path) -> Result<Self, ImageError> {
-        Self::parse(Source::open(path)?, path.to_owned())
+        Self::parse(Source::file(Descriptor::open(path)?.into())?, path.to_owned())
     }
 
     pub(crate) fn from_bytes(bytes: impl Into<Box<[u8]>>) -> Result<Self, ImageError> {
         Self::parse(Source::Bytes(bytes.into()), PathBuf::new())
     }
 
-    fn parse(source: Source, path: PathBuf) -> Result<Self, ImageError> {
-        let start = source.read(FileOffset(0), source.size().min(6))?;
+    /// The same file as it is now, through the same descriptor.
+    #[cfg(sampling)]
+    pub(crate) fn reopen(&self) -> Result<Self, ImageError> {
+        let Source::File(descriptor, _) = &self.source else { return Err(ImageError::Changed) };
+        Self::parse(Source::file(descriptor.clone())?, self.path.clone())
+    }
+
+    pub(super) fn parse(source: Source, path: PathBuf) -> Result<Self, ImageError> {
+        let start = source.read(FileOffset(0), source.stamp().size.min(6))?;
         match start.strip_prefix(b"\x7fELF") {
             Some([2, 1]) => {}
             Some([_, _]) => return Err(ImageError::Unsupported),
@@ -148,7 +156,7 @@ impl ElfFile {
 
     /// The size of the file when it was opened.
     pub(crate) fn size(&self) -> u64 {
-        self.source.size()
+        self.source.stamp().size
     }
 
     /// Fails, before it allocates, if the bytes do not lie within the file.

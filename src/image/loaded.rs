@@ -12,7 +12,7 @@ pub(crate) struct ImageId(pub u64);
 /// Where an image's bytes can be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum ImageKind {
-    /// The program itself, which `/proc/self/exe` reaches even after a deploy has replaced it.
+    /// The program itself.
     Executable,
     Library,
     /// The kernel's library has no file, so this is a copy of it.

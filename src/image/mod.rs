@@ -2,6 +2,7 @@
 
 mod address;
 mod compressed;
+mod descriptor;
 mod elf;
 mod error;
 mod identity;
@@ -9,6 +10,8 @@ mod identity;
 mod loaded;
 #[cfg(sampling)]
 mod loader;
+#[cfg(sampling)]
+mod mapped;
 mod paged;
 mod reading;
 #[cfg(sampling)]

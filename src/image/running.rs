@@ -1,52 +1,67 @@
-//! Opening the file that a loaded image came from, and never one that took its place.
+//! Opens the file that a loaded image came from, and never one that took its place.
+//!
+//! The unwinder and the symbolizer call this each time they need the file. By then a deploy may have
+//! replaced it, or the process may have changed its root, its user or its mounts.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::descriptor::inode;
+use super::loader::map_file;
+use super::source::Source;
 use super::{ElfFile, ImageError, ImageKind, LoadedImage};
 
+/// The first fails once the main thread has exited, and the second is an emulator's own. In a program
+/// run as `ld.so PROGRAM`, both lead to the loader.
+const LINKS_TO_THE_PROGRAM: [&str; 2] = ["/proc/self/exe", "/proc/thread-self/exe"];
+
 impl LoadedImage {
-    /// The file that is really running, even after a deploy, or the reason why it is out of reach.
+    /// The file that is really running, or the reason why it is out of reach.
     pub(crate) fn open(&self) -> Result<ElfFile, ImageError> {
-        let mut file = self.open_anywhere()?;
+        self.open_or_reopen(None)
+    }
+
+    /// Like [`open`](Self::open), but first tries `earlier`: the file that was loaded at this
+    /// image's address when the agent started.
+    pub(crate) fn open_or_reopen(&self, earlier: Option<&ElfFile>) -> Result<ElfFile, ImageError> {
+        let links = LINKS_TO_THE_PROGRAM.iter().filter(|_| self.kind == ImageKind::Executable);
+        let linked = links.map(|link| ElfFile::open(Path::new(link)));
+        let mut loaded = earlier.map(ElfFile::reopen).into_iter().chain(linked).flatten();
+        let mut file = match &self.kind {
+            ImageKind::Vdso(bytes) => ElfFile::from_bytes(bytes.clone()),
+            _ => loaded.find(|file| self.is_still(file)).map_or_else(|| self.by_path(), Ok),
+        }?;
         file.path.clone_from(&self.path);
         Ok(file)
     }
 
-    fn open_anywhere(&self) -> Result<ElfFile, ImageError> {
-        match &self.kind {
-            ImageKind::Vdso(bytes) => ElfFile::from_bytes(bytes.clone()),
-            // The link leads to the loader in a program run as `ld.so PROGRAM`, and `/proc` can be
-            // missing.
-            ImageKind::Executable => ElfFile::open(Path::new("/proc/self/exe"))
-                .ok()
-                .filter(|file| self.has_headers_of(file))
-                .map_or_else(|| self.open_checked(&self.path), Ok),
-            ImageKind::Library => self.open_checked(&self.path).or_else(|error| {
-                self.mapped_file().and_then(|path| self.open_checked(&path).ok()).ok_or(error)
-            }),
-        }
+    fn by_path(&self) -> Result<ElfFile, ImageError> {
+        let error = match ElfFile::open(&self.path) {
+            Ok(file) if self.is_in(&file) => return Ok(file),
+            Ok(_) => ImageError::OtherBuild,
+            Err(error) => error,
+        };
+        // If it is being rewritten in place, its mapping is no better, and reading that is not safe.
+        let is_rewritten = !matches!(error, ImageError::Io(_))
+            && self.path.metadata().is_ok_and(|now| inode(&now) == self.inode);
+        let mapped = (!is_rewritten).then(|| map_file(self)).flatten();
+        let file = mapped.and_then(|it| ElfFile::parse(Source::Mapped(it), "".into()).ok());
+        file.filter(|file| self.is_still(file)).ok_or(error)
+    }
+
+    /// For any file. With no build id, headers alone do not tell two builds apart.
+    fn is_in(&self, file: &ElfFile) -> bool {
+        let same_inode = self.inode.is_some() && file.stamp().inode == self.inode;
+        self.has_headers_of(file) && (self.build_id.is_some() || same_inode)
+    }
+
+    /// For a file that was loaded at this image's address. That is evidence enough for the program,
+    /// which is never unloaded, and all there is to go by without `/proc`.
+    fn is_still(&self, file: &ElfFile) -> bool {
+        let is_enough = self.kind == ImageKind::Executable || self.inode.is_none();
+        self.is_in(file) || is_enough && self.has_headers_of(file)
     }
 
     fn has_headers_of(&self, file: &ElfFile) -> bool {
         file.build_id() == self.build_id.as_ref() && file.segments() == self.segments
-    }
-
-    fn open_checked(&self, path: &Path) -> Result<ElfFile, ImageError> {
-        let file = ElfFile::open(path)?;
-        let same_inode = self.inode.is_some() && file.stamp().inode == self.inode;
-        let same = self.has_headers_of(&file) && (self.build_id.is_some() || same_inode);
-        if same { Ok(file) } else { Err(ImageError::OtherBuild) }
-    }
-
-    /// The kernel's link to a mapped file, which outlives the file's name. Following it takes
-    /// `CAP_CHECKPOINT_RESTORE` or `CAP_SYS_ADMIN`.
-    fn mapped_file(&self) -> Option<PathBuf> {
-        let code = self.code().next()?.0.start.0;
-        std::fs::read_dir("/proc/self/map_files").ok()?.flatten().find_map(|entry| {
-            let name = entry.file_name();
-            let (start, end) = name.to_str()?.split_once('-')?;
-            let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
-            range.contains(&code).then(|| entry.path())
-        })
     }
 }

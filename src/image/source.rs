@@ -1,97 +1,68 @@
-//! The bytes of a file, read by position.
+//! The bytes behind an `ElfFile`, read by position.
 //!
-//! Nothing is mapped: a mapped file that someone truncates raises SIGBUS, and the pages that were
-//! touched count as the host's resident memory.
+//! A file that can be opened is never mapped: one that someone truncates would raise SIGBUS, and the
+//! pages that were touched would count as the host's resident memory.
 
-use std::fs::{File, Metadata, OpenOptions};
-use std::io;
-use std::path::Path;
+use std::fs::Metadata;
+use std::io::{self, Read};
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::descriptor::{Descriptor, inode};
 use super::{FileOffset, ImageError};
+
+const ENDS_EARLY: ImageError = ImageError::Damaged("the file ends early");
 
 /// What changes when a file is rewritten or replaced.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Stamp {
-    size: u64,
+    pub(super) size: u64,
     modified: Option<SystemTime>,
     pub(super) inode: Option<u64>,
 }
 
 impl Stamp {
     fn of(metadata: &Metadata) -> Self {
-        #[cfg(unix)]
-        let inode = Some(std::os::unix::fs::MetadataExt::ino(metadata));
-        #[cfg(not(unix))]
-        let inode = None;
-        Self { size: metadata.len(), modified: metadata.modified().ok(), inode }
+        Self { size: metadata.len(), modified: metadata.modified().ok(), inode: inode(metadata) }
     }
 }
 
 #[derive(Debug)]
 pub(super) enum Source {
-    File { file: File, stamp: Stamp },
+    File(Arc<Descriptor>, Stamp),
     Bytes(Box<[u8]>),
+    #[cfg(sampling)]
+    Mapped(super::mapped::Mapped),
 }
 
 impl Source {
-    pub(super) fn open(path: &Path) -> io::Result<Self> {
-        let mut options = OpenOptions::new();
-        // Paths come from profiles and debug info. Opening a FIFO must not wait for a writer.
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::custom_flags(
-            &mut options,
-            libc::O_NONBLOCK | libc::O_NOCTTY,
-        );
-        let not_regular = || io::Error::other("not a regular file");
-        if !path.metadata()?.is_file() {
-            return Err(not_regular());
-        }
-        let file = options.read(true).open(path)?;
-        let metadata = file.metadata()?;
-        metadata
-            .is_file()
-            .then(|| Self::File { file, stamp: Stamp::of(&metadata) })
-            .ok_or_else(not_regular)
-    }
-
-    /// The size when the file was opened.
-    pub(super) fn size(&self) -> u64 {
-        match self {
-            Self::File { stamp, .. } => stamp.size,
-            Self::Bytes(bytes) => bytes.len() as u64,
-        }
+    pub(super) fn file(descriptor: Arc<Descriptor>) -> io::Result<Self> {
+        let stamp = Stamp::of(&descriptor.metadata()?);
+        Ok(Self::File(descriptor, stamp))
     }
 
     /// The stamp when the file was opened.
     pub(super) fn stamp(&self) -> Stamp {
         match self {
-            Self::File { stamp, .. } => *stamp,
-            Self::Bytes(_) => Stamp::default(),
+            Self::File(_, stamp) => *stamp,
+            Self::Bytes(bytes) => Stamp { size: bytes.len() as u64, ..Stamp::default() },
+            #[cfg(sampling)]
+            Self::Mapped(mapped) => Stamp { size: mapped.size(), ..Stamp::default() },
         }
     }
 
     pub(super) fn has_changed(&self) -> bool {
-        match self {
-            Self::File { file, stamp } => {
-                !file.metadata().is_ok_and(|now| Stamp::of(&now) == *stamp)
-            }
-            Self::Bytes(_) => false,
-        }
-    }
-
-    pub(super) fn check(&self, offset: FileOffset, len: u64) -> Result<(), ImageError> {
-        match offset.0.checked_add(len) {
-            Some(end) if end <= self.size() => Ok(()),
-            _ => Err(ImageError::Damaged("the file ends early")),
-        }
+        let Self::File(file, stamp) = self else { return false };
+        !file.metadata().is_ok_and(|now| Stamp::of(&now) == *stamp)
     }
 
     pub(super) fn read_into(&self, offset: FileOffset, out: &mut [u8]) -> Result<(), ImageError> {
         self.check(offset, out.len() as u64)?;
         match self {
-            Self::File { file, .. } => read_exact_at(file, out, offset.0)?,
+            Self::File(file, _) => file.reader(offset.0).read_exact(out)?,
             Self::Bytes(bytes) => out.copy_from_slice(&bytes[offset.0 as usize..][..out.len()]),
+            #[cfg(sampling)]
+            Self::Mapped(mapped) => mapped.read_into(offset.0, out).ok_or(ENDS_EARLY)?,
         }
         Ok(())
     }
@@ -105,15 +76,9 @@ impl Source {
         self.read_into(offset, &mut bytes)?;
         Ok(bytes)
     }
-}
 
-#[cfg(unix)]
-fn read_exact_at(file: &File, out: &mut [u8], offset: u64) -> io::Result<()> {
-    std::os::unix::fs::FileExt::read_exact_at(file, out, offset)
-}
-
-#[cfg(not(unix))]
-fn read_exact_at(mut file: &File, out: &mut [u8], offset: u64) -> io::Result<()> {
-    io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
-    io::Read::read_exact(&mut file, out)
+    fn check(&self, offset: FileOffset, len: u64) -> Result<(), ImageError> {
+        let end = offset.0.checked_add(len);
+        if end.is_some_and(|end| end <= self.stamp().size) { Ok(()) } else { Err(ENDS_EARLY) }
+    }
 }

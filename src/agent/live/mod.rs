@@ -73,7 +73,8 @@ pub(super) fn launch(
     let shared = Arc::new(Shared::new(config, notices.clone()));
     let (running, requests, alive) = Running::new(shared.clone());
     let previous = previous.map(Running::worker_ended);
-    let launch = Launch { shared, sinks, signals, began, cpu_at_start, requests };
+    let writer = writer::Writer::new(&shared.config, notices.clone());
+    let launch = Launch { shared, writer, sinks, signals, began, cpu_at_start, requests };
     let body = move || {
         let _alive = alive;
         // The handlers' context is global, so the last worker must have let go of it.

@@ -40,13 +40,18 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub(super) fn new(shared: Arc<Shared>, samplers: Samplers, began: Moment) -> Self {
-        let Shared { config, notices, .. } = &*shared;
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        samplers: Samplers,
+        writer: Writer,
+        began: Moment,
+    ) -> Self {
+        let config = &shared.config;
         let bytes_each = (config.history_bytes / config.profiles.len().max(1)) as u64;
         let history = |&kind| (kind, History::new(config.history, bytes_each));
         Self {
             samplers,
-            writer: Writer::new(config, notices.clone()),
+            writer,
             window: Stretch::new(began, config.window),
             recordings: Vec::new(),
             heap_so_far: Stretch::new(began, Duration::MAX),

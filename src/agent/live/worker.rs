@@ -12,6 +12,7 @@ use super::request::{Request, Shared};
 use super::samplers::Samplers;
 use super::stretch::Moment;
 use super::triggers::Triggers;
+use super::writer::Writer;
 use crate::agent::{Error, ErrorKind, State};
 use crate::diagnostics;
 use crate::export::{Exporter, Sinks};
@@ -24,6 +25,8 @@ const HOST_CHECK: Duration = Duration::from_secs(2);
 
 pub(super) struct Launch {
     pub shared: Arc<Shared>,
+    /// Made before `start()` returns, since its symbolizer opens files that a `chroot` would hide.
+    pub writer: Writer,
     pub sinks: Sinks,
     pub signals: Signals,
     pub began: Moment,
@@ -53,12 +56,14 @@ struct Worker {
 }
 
 impl Worker {
-    fn new(Launch { shared, sinks, signals, began, cpu_at_start, requests }: Launch) -> Self {
+    fn new(
+        Launch { shared, writer, sinks, signals, began, cpu_at_start, requests }: Launch,
+    ) -> Self {
         let Shared { config, notices, exporter, .. } = &*shared;
         let samplers = Samplers::start(config, signals, cpu_at_start, notices);
         exporter
             .get_or_init(|| Exporter::start(&config.export, &config.service, config.window, sinks));
-        let recorder = Recorder::new(shared.clone(), samplers, began);
+        let recorder = Recorder::new(shared.clone(), samplers, writer, began);
         let triggers = Triggers::new(config, notices);
         Self { shared, requests, recorder, dumps: Dumps::default(), triggers }
     }

@@ -6,15 +6,18 @@
 //!    for the loader's.
 //! 4. No `fork` happens meanwhile, or the child would find the loader locked for good.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::ops::{ControlFlow, Range};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use libc::{Elf64_Phdr, dl_phdr_info};
 
+use crate::image::mapped::Mapped;
 use crate::image::{
     BuildId, ElfAddress, FileOffset, LoadBias, LoadedImage, RuntimeAddress, Segment,
 };
-use crate::os::{fork, probe};
+use crate::os::{fork, probe, process};
 
 /// Notes are a few dozen bytes; a header that claims more is not worth following.
 const MAX_NOTE_BYTES: u64 = 4096;
@@ -146,6 +149,30 @@ pub(crate) fn copy_from_memory(image: &LoadedImage, start: ElfAddress, most: u64
     copy
 }
 
+/// A mapping of the whole file of the image that is loaded where `image` was.
+pub(in crate::image) fn map_file(image: &LoadedImage) -> Option<Mapped> {
+    const DT_TEXTREL: u64 = 22;
+    let mut mapped = None;
+    for_each_image(|loaded| {
+        if loaded.dlpi_addr != image.bias.0 {
+            return ControlFlow::Continue(());
+        }
+        let find = |kind| headers(loaded).iter().find(|header| header.p_type == kind);
+        let start = |header: &Elf64_Phdr| image.bias.to_runtime(ElfAddress(header.p_vaddr));
+        // SAFETY: rule 1. Any bytes are valid entries.
+        let entries = |it| unsafe { readable(start(it), it.p_filesz).align_to::<[u64; 2]>().1 };
+        let is_patched = find(libc::PT_DYNAMIC)
+            .is_some_and(|dynamic| entries(dynamic).iter().any(|entry| entry[0] == DT_TEXTREL));
+        let first = find(libc::PT_LOAD).filter(|it| (it.p_offset, it.p_flags) == (0, libc::PF_R));
+        // SAFETY: rule 1. The loader writes to a read-only segment only for text relocations, and
+        // debuggers and hooks write to code, of which this one has none.
+        mapped =
+            first.filter(|_| !is_patched).and_then(|it| unsafe { Mapped::duplicate(start(it).0) });
+        ControlFlow::Break(())
+    });
+    mapped?.grow()
+}
+
 /// Copies the kernel's library, which is mapped whole, its section headers last.
 pub(super) fn copy_vdso(start: RuntimeAddress) -> Box<[u8]> {
     // SAFETY: the vDSO is never unmapped, and begins with its aligned ELF header.
@@ -154,6 +181,14 @@ pub(super) fn copy_vdso(start: RuntimeAddress) -> Box<[u8]> {
         let size = header.e_shoff + u64::from(header.e_shnum) * u64::from(header.e_shentsize);
         readable(start, size).into()
     }
+}
+
+/// The path by which the program was executed, for when there is no `/proc`.
+pub(super) fn program_name() -> PathBuf {
+    let name = process::auxiliary(libc::AT_EXECFN) as *const libc::c_char;
+    // SAFETY: the kernel put a C string there, on the main thread's stack, which is never unmapped.
+    let name = if name.is_null() { c"[executable]" } else { unsafe { CStr::from_ptr(name) } };
+    OsStr::from_bytes(name.to_bytes()).into()
 }
 
 fn headers(image: &dl_phdr_info) -> &[Elf64_Phdr] {

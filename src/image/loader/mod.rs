@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use change::Change;
 pub(crate) use listing::copy_from_memory;
+pub(super) use listing::map_file;
 use listing::{Counters, Listed};
 
 use super::{ImageId, ImageKind, LoadedImage, RuntimeAddress};
@@ -83,7 +84,7 @@ fn describe(listed: Listed, is_first: bool, files: &[maps::MappedFile]) -> Optio
         image.path.clone_from(&file.path);
         image.inode = Some(file.inode);
     } else if is_first {
-        image.path = std::env::current_exe().unwrap_or_else(|_| "[executable]".into());
+        image.path = std::env::current_exe().unwrap_or_else(|_| listing::program_name());
     }
     Some(image)
 }

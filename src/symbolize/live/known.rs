@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::kept::KeptFiles;
 use super::notices::Notices;
 use crate::image::{ElfAddress, ElfFile, ImageError, ImageKind, LoadedImage, Reading, Stamp};
 use crate::symbolize::answers::{Answers, ImageNumber};
@@ -32,12 +33,13 @@ impl KnownImage {
     pub(super) fn learn(
         &mut self,
         image: &LoadedImage,
+        kept: &KeptFiles,
         addresses: &[ElfAddress],
         context: Context<'_>,
         answers: &mut Answers,
         notices: &mut Notices,
     ) -> bool {
-        let resolved = match self.resolve(image, addresses, context, &mut answers.interner) {
+        let resolved = match self.resolve(image, kept, addresses, context, &mut answers.interner) {
             Ok(resolved) => resolved,
             Err(error) => {
                 notices.unreadable(&image.path, &error);
@@ -59,14 +61,15 @@ impl KnownImage {
     fn resolve(
         &mut self,
         image: &LoadedImage,
+        kept: &KeptFiles,
         addresses: &[ElfAddress],
         context: Context<'_>,
         interner: &mut Interner,
     ) -> Result<Resolved, ImageError> {
-        let file = image.open()?;
+        let file = kept.image(image)?;
         let has_enough =
             if context.wants_lines { file.has_dwarf() } else { file.has_symbol_table() };
-        let debug = if has_enough { None } else { self.debug_file.open(&file, context) };
+        let debug = if has_enough { None } else { self.debug_file.open(&file, kept, context) };
         let is_away = debug.is_none() && matches!(self.debug_file, DebugFile::Found(..));
         // Lines in the distribution's libraries are not worth their price in a running process:
         // libc's take 4 MiB and a quarter of a second. They can be added offline.
@@ -93,16 +96,20 @@ impl KnownImage {
 impl DebugFile {
     /// Searches once, since that can take a checksum of the whole file. A file that was found and
     /// has gone is looked for until it is back.
-    fn open(&mut self, image: &ElfFile, context: Context<'_>) -> Option<ElfFile> {
+    fn open(&mut self, image: &ElfFile, kept: &KeptFiles, context: Context<'_>) -> Option<ElfFile> {
         match self {
             Self::Absent => return None,
             Self::Unsought => {}
-            Self::Found(path, stamp) => match ElfFile::open(path).ok()? {
-                file if file.stamp() == *stamp => return Some(file),
-                _ => {}
-            },
+            Self::Found(path, stamp) => {
+                match kept.debug_file(image).or_else(|| ElfFile::open(path).ok())? {
+                    file if file.stamp() == *stamp => return Some(file),
+                    _ => {}
+                }
+            }
         }
-        let file = context.search.debug_file(image, image.path(), &Reading::new(None));
+        let file = kept
+            .debug_file(image)
+            .or_else(|| context.search.debug_file(image, image.path(), &Reading::new(None)));
         *self =
             file.as_ref().map_or(Self::Absent, |it| Self::Found(it.path().to_owned(), it.stamp()));
         file

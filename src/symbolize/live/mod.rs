@@ -1,5 +1,6 @@
 //! Symbolizing the running process, window after window.
 
+mod kept;
 mod known;
 mod notices;
 #[cfg(test)]
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use self::kept::KeptFiles;
 use self::known::KnownImage;
 use self::notices::Notices;
 use super::Symbols;
@@ -23,10 +25,11 @@ use crate::profile::Profile;
 /// A host can load new libraries without end. Beyond this many, those not seen lately are dropped.
 const MAX_IMAGES: usize = 256;
 
-/// Names the addresses of this process. Between calls it holds answers and indexes, and no file.
+/// Names the addresses of this process. Between calls it holds answers and indexes.
 pub(crate) struct Symbolizer {
     level: Symbols,
     budget: Budget,
+    kept: KeptFiles,
     images: HashMap<Identity, KnownImage>,
     images_seen: u64,
     calls: u64,
@@ -42,10 +45,12 @@ enum Identity {
 }
 
 impl Symbolizer {
+    /// Opens the files that the host may soon lose sight of, so call it before `start()` returns.
     pub(crate) fn new(level: Symbols, memory_budget: u64) -> Self {
         Self {
             level,
             budget: Budget::new(memory_budget),
+            kept: if level == Symbols::None { KeptFiles::default() } else { KeptFiles::open() },
             images: HashMap::new(),
             images_seen: 0,
             calls: 0,
@@ -98,7 +103,14 @@ impl Symbolizer {
             let addresses = mappings.iter().flat_map(|mapping| &locations[mapping.index()]);
             let new = self.answers.missing(known.number, addresses.map(|&(_, it)| in_file(it)));
             let is_final = new.is_empty()
-                || known.learn(image, &new, context, &mut self.answers, &mut self.notices);
+                || known.learn(
+                    image,
+                    &self.kept,
+                    &new,
+                    context,
+                    &mut self.answers,
+                    &mut self.notices,
+                );
 
             for mapping in mappings {
                 let frames = locations[mapping.index()].iter().map(|&(location, address)| {
