@@ -5,6 +5,12 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 TOOLS="${CI_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/pilotlight-ci}"
 mkdir -p "$TOOLS"
 
+# step COMMAND...: runs it under a heading that tells the time.
+step() {
+    echo "=== $* (at ${SECONDS} s)"
+    "$@"
+}
+
 # need_apt PACKAGE...: Debian packages.
 need_apt() {
     local package missing=() sudo=()
@@ -35,4 +41,11 @@ need_go() {
     need_conda go go-nocgo
     export GOTOOLCHAIN=local GOPROXY=off CGO_ENABLED=0
     go tool -n pprof >/dev/null
+}
+
+# The oldest Rust that we support, with the standard libraries of two other platforms.
+need_oldest_rust() {
+    local version packages=(rust rust-std-aarch64-unknown-linux-gnu rust-std-x86_64-pc-windows-msvc)
+    version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+    need_conda "rust-$version" "${packages[@]/%/=$version}"
 }

@@ -7,7 +7,8 @@ use std::hint::black_box;
 #[unsafe(no_mangle)]
 pub extern "C" fn work(seed: u64) {
     let numbers = (0..300).map(|n| (seed + n).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 44);
-    let mut words: Vec<String> = numbers.map(|n| format!("{:x}/{:.2}", n, n as f64 / 7.0)).collect();
+    let mut words: Vec<String> =
+        numbers.map(|n| format!("{:x}/{:.2}", n, n as f64 / 7.0)).collect();
     words.sort_by_key(|word| word.len());
     let mut counts = HashMap::<String, u32>::new();
     for piece in words.iter().flat_map(|word| word.split('/')) {

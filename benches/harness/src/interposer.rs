@@ -24,7 +24,10 @@ pub(crate) fn install(info: libc::siginfo_t) {
         let mut action: libc::sigaction = mem::zeroed();
         libc::sigaction(libc::SIGPROF, ptr::null(), &mut action);
         assert!(action.sa_sigaction > libc::SIG_IGN, "the profiler has no handler");
-        mem::transmute::<_, (Handler, [u64; 16])>((action.sa_sigaction, info))
+        mem::transmute::<(usize, libc::siginfo_t), (Handler, [u64; 16])>((
+            action.sa_sigaction,
+            info,
+        ))
     };
     assert!(TARGET.set(target).is_ok());
     timer::install(on_signal);

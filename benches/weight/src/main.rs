@@ -1,7 +1,7 @@
 //! Each feature links one profiler, with all that it takes to get a profile out.
 
 fn main() {
-    #[cfg(any(feature = "pilotlight", feature = "pilotlight-lean"))]
+    #[cfg(feature = "pilotlight-lean")]
     pilotlight::agent::start();
 
     #[cfg(feature = "pprof")]
@@ -11,7 +11,7 @@ fn main() {
         std::hint::black_box(report.pprof().unwrap().encode_to_vec());
     }
 
-    #[cfg(feature = "pyroscope")]
+    #[cfg(feature = "pyroscope-lean")]
     {
         use pyroscope::{backend::pprof_backend, pyroscope::PyroscopeAgentBuilder as Builder};
         let backend = pprof_backend(Default::default(), Default::default());

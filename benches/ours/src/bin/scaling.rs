@@ -27,7 +27,7 @@ fn main() {
         let run = |count: usize| {
             let mut child = Command::new(env::current_exe().unwrap());
             let output =
-                child.arg(what).arg(count.to_string()).arg(&*folder.path()).output().unwrap();
+                child.arg(what).arg(count.to_string()).arg(folder.path()).output().unwrap();
             assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
             String::from_utf8_lossy(&output.stdout).trim().parse::<f64>().unwrap()
         };
@@ -62,7 +62,9 @@ fn measure(what: &str, count: usize, folder: &Path) -> Duration {
     let before = window(&|n| descend(n, 12), LENGTH / 4);
     let after = match what {
         "threads" => {
-            let dozing = || (0..).for_each(|_| thread::sleep(Duration::from_secs(1)));
+            let dozing = || loop {
+                thread::sleep(Duration::from_secs(1))
+            };
             (0..count).for_each(|_| drop(thread::spawn(dozing)));
             window(&|_| descend(0, 12), LENGTH)
         }

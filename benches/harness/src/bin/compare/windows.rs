@@ -52,7 +52,9 @@ pub fn compare(handler_nanos: Option<f64>) {
         let percent = |nanos: f64| nanos * f64::from(FREQUENCY) / 1e7;
         let (signals, handler) = (percent(delivery::nanos()), percent(handler));
         let threads = 100.0 * last_steady / millis(WINDOW);
-        println!("\n| Share of a saturated core | Signals | Handler | Worker and push | All in |");
+        println!(
+            "\n| Share of a saturated core | Signals | Handler | The agent's threads | All in |"
+        );
         println!("|---|---|---|---|---|");
         let all = signals + handler + threads;
         println!("| pilotlight | {signals:.3}% | {handler:.3}% | {threads:.3}% | {all:.3}% |");
