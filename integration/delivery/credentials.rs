@@ -16,6 +16,8 @@ fn a_token_file_is_read_for_each_request() {
         missing.is_temporary() && missing.to_string().starts_with("cannot read /"),
         "{missing}"
     );
+    fs::write(&file, b"\xff\xfet\0\r\0\n\0").unwrap();
+    assert!(collector.push(&small_window()).unwrap_err().to_string().contains("UTF-16"));
     for saved in ["first\n", "\u{feff}second\r\n"] {
         fs::write(&file, saved).unwrap();
         collector.push(&small_window()).unwrap();

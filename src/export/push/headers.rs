@@ -70,6 +70,9 @@ pub(super) fn read_credential(path: &Path) -> Result<String, String> {
     let text = String::from_utf8_lossy(&bytes);
     match text.trim_start_matches('\u{feff}').trim() {
         _ if bytes.len() as u64 > MAX_BYTES => Err(format!("{} is over 4 MiB", path.display())),
+        text if text.contains('\0') => {
+            Err(format!("{} is binary or UTF-16: save it as UTF-8 text", path.display()))
+        }
         "" => Err(format!("{} is empty", path.display())),
         text => Ok(text.to_owned()),
     }
