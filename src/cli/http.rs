@@ -1,4 +1,4 @@
-//! What the commands that download have in common.
+//! The HTTP client that reads a service's endpoint and downloads debug files.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -18,12 +18,12 @@ use std::process::ExitCode;
 use clap::Parser;
 
 /// The exit status when a command could not do its work. 1 is for a check that it ran and failed.
-const TROUBLE: u8 = 2;
+const ERROR_STATUS: u8 = 2;
 
 /// The whole of the `pilotlight` binary.
 pub fn main() -> ExitCode {
     commands::Arguments::parse().run().unwrap_or_else(|error| {
         terminal::error(format_args!("{error:#}"));
-        ExitCode::from(TROUBLE)
+        ExitCode::from(ERROR_STATUS)
     })
 }

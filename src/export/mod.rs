@@ -15,7 +15,9 @@ mod url;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use exporter::{Exporter, Sinks};
-pub(crate) use folder::{Folder, users_folder};
+pub(crate) use folder::Folder;
+#[cfg(feature = "cli")]
+pub(crate) use folder::users_folder;
 #[cfg(feature = "push")]
 pub use push::Collector;
 pub use settings::Protocol;

@@ -1,4 +1,4 @@
-//! What a profile's tables hold, and the ids that refer to it.
+//! The rows of a profile's tables, after the messages of pprof, and the ids that refer to them.
 
 use std::fmt;
 use std::ops::Range;

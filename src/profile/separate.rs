@@ -1,4 +1,5 @@
-//! What a merge can keep apart, by turning a fact about each source into a label on its samples.
+//! Keeping the sources of a merge apart. The `Merger` adds to each sample labels that name its
+//! source's process, executable or time, so that only samples that agree in them are summed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

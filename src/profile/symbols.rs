@@ -1,4 +1,4 @@
-//! Giving names to the locations of a finished profile.
+//! Giving names to the locations of a finished profile, for `symbolize`.
 
 use super::tables::Index;
 use super::{

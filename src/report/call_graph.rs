@@ -1,11 +1,12 @@
 //! The callers or callees of a hierarchy's entries, by the rules of Linux perf.
 
+use std::cmp::Reverse;
+
 use foldhash::HashMap;
 
 use super::entries::{EntryId, ROOT};
 use super::frames::{Dictionary, Name};
 use super::{Hierarchy, Key, percent};
-use crate::profile::tables::Slices;
 
 /// The doc comments of the variants are the command line's help.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -39,165 +40,98 @@ pub struct Branch {
     pub percent: f64,
 }
 
-/// A sample, and how far along its stack the walk has come.
-#[derive(Clone, Copy)]
-struct Cursor {
-    chain: u32,
-    position: u32,
-}
-
-/// The stacks that some entry needs, each in the direction of the walk.
-#[derive(Default)]
-struct Chains {
-    names: Slices<Name>,
-    values: Vec<i64>,
-}
+/// The functions of one sample that the walk has yet to pass, and the sample's value.
+type Chain<'a> = (&'a [Name], i64);
 
 impl Hierarchy<'_> {
     /// The call graph of each row in the first class: its branches in the order in which to print
     /// them. Only rows of the last level have any.
     pub(crate) fn call_graphs(&mut self, settings: CallGraph) -> Vec<Vec<Branch>> {
-        let (chains, starts) = self.chains(settings.callees);
-        let whole = self.classes.classes[0].magnitude;
-        let walk = Walk { chains, dictionary: &self.entries.dictionary, settings, whole };
-        let graph = |cursors| match settings.mode {
-            CallGraphMode::Flat => walk.flat(cursors),
-            CallGraphMode::Graph | CallGraphMode::Fractal => walk.tree(cursors),
-        };
-        starts.into_iter().map(graph).collect()
-    }
-
-    /// The stacks that pass through any row, and for each row where it lies in them.
-    fn chains(&mut self, callees: bool) -> (Chains, Vec<Vec<Cursor>>) {
         let rows: HashMap<EntryId, usize> =
             self.rows.iter().map(|row| row.entry).zip(0..).collect();
-        // A row that names its function need not repeat it.
-        let skipped = usize::from(self.layout.sort.contains(&Key::Function));
-        let mut chains = Chains::default();
-        let mut starts = vec![Vec::<Cursor>::new(); self.rows.len()];
+        // The stacks that pass through any row, each with the row's first position in it.
+        let mut stacks = Vec::new();
         for member in self.classes.members(0) {
             let mut entries = self.entries.of_frames(&member);
+            let frames = &self.entries.profiles[member.event].1;
+            let mut names = Vec::from_iter(frames.names(member.sample.stack));
             if !self.layout.children {
                 entries[1..].fill(ROOT);
             }
-            if callees {
+            if settings.callees {
                 entries.reverse();
+                names.reverse();
             }
-            let (chain, mut is_needed) = (chains.values.len() as u32, false);
-            for (position, entry) in entries.iter().enumerate() {
-                if let Some(&row) = rows.get(entry)
-                    && starts[row].last().is_none_or(|cursor| cursor.chain != chain)
-                {
-                    starts[row].push(Cursor { chain, position: (position + skipped) as u32 });
-                    is_needed = true;
-                }
-            }
-            if is_needed {
-                let names = self.entries.profiles[member.event].1.names(member.sample.stack);
-                if callees {
-                    chains.names.push(names.rev())
-                } else {
-                    chains.names.push(names)
-                };
-                chains.values.push(member.value);
-            }
+            let found = entries.iter().enumerate().rev();
+            let starts: HashMap<_, _> =
+                found.filter_map(|(at, it)| Some((*rows.get(it)?, at))).collect();
+            stacks.extend((!starts.is_empty()).then_some((names, member.value, starts)));
         }
-        (chains, starts)
+        // A row that names its function need not repeat it.
+        let skipped = usize::from(self.layout.sort.contains(&Key::Function));
+        let mut chains = vec![Vec::new(); self.rows.len()];
+        for (names, value, starts) in &stacks {
+            starts.iter().for_each(|(&row, at)| chains[row].push((&names[at + skipped..], *value)));
+        }
+        let whole = self.classes.classes[0].magnitude;
+        let splitter = Splitter { dictionary: &self.entries.dictionary, settings, whole };
+        chains.into_iter().map(|chains| splitter.branches(chains)).collect()
     }
 }
 
-struct Walk<'a> {
-    chains: Chains,
+fn weigh(chains: &[Chain<'_>]) -> i64 {
+    chains.iter().map(|&(_, value)| value).fold(0, i64::saturating_add)
+}
+
+struct Splitter<'a> {
     dictionary: &'a Dictionary,
     settings: CallGraph,
     whole: i64,
 }
 
-/// Cursors that have the same functions ahead, for some distance.
-struct Group<'a> {
-    run: &'a [Name],
-    cursors: Vec<Cursor>,
-    weight: i64,
-}
-
-impl Walk<'_> {
-    fn ahead(&self, cursor: Cursor) -> &[Name] {
-        &self.chains.names.get(cursor.chain as usize)[cursor.position as usize..]
-    }
-
-    fn weigh(&self, cursors: &[Cursor]) -> i64 {
-        let values = cursors.iter().map(|cursor| self.chains.values[cursor.chain as usize]);
-        values.fold(0, i64::saturating_add)
-    }
-
-    fn texts(&self, run: &[Name]) -> impl Iterator<Item = &str> {
-        run.iter().map(|&name| self.dictionary.text(name))
-    }
-
-    /// Groups cursors by their next `distance` functions, heaviest first.
-    fn groups(&self, cursors: Vec<Cursor>, distance: usize) -> Vec<Group<'_>> {
-        let mut by_run = HashMap::<&[Name], Vec<Cursor>>::default();
-        for cursor in cursors {
-            let ahead = self.ahead(cursor);
-            if !ahead.is_empty() {
-                by_run.entry(&ahead[..distance.min(ahead.len())]).or_default().push(cursor);
-            }
-        }
-        let group =
-            |(run, cursors): (_, Vec<_>)| Group { run, weight: self.weigh(&cursors), cursors };
-        let mut groups: Vec<_> = by_run.into_iter().map(group).collect();
-        groups.sort_unstable_by(|left, right| {
-            let by_weight = right.weight.unsigned_abs().cmp(&left.weight.unsigned_abs());
-            by_weight.then_with(|| self.texts(left.run).cmp(self.texts(right.run)))
-        });
-        groups
-    }
-
-    fn is_shown(&self, group: &Group<'_>, base: i64) -> bool {
-        percent(group.weight, base).abs() >= self.settings.min_percent
-    }
-
-    fn branch(&self, depth: usize, run: &[Name], weight: i64, base: i64) -> Branch {
-        let functions = self.texts(run).map(str::to_owned).collect();
-        Branch { depth, functions, weight, percent: percent(weight, base) }
-    }
-
-    fn flat(&self, cursors: Vec<Cursor>) -> Vec<Branch> {
-        let groups = self.groups(cursors, usize::MAX).into_iter();
-        let shown = groups.filter(|group| self.is_shown(group, self.whole));
-        shown.map(|group| self.branch(0, group.run, group.weight, self.whole)).collect()
-    }
-
+impl Splitter<'_> {
     /// Without recursion, since a stack may be very deep.
-    fn tree(&self, cursors: Vec<Cursor>) -> Vec<Branch> {
+    fn branches(&self, chains: Vec<Chain<'_>>) -> Vec<Branch> {
         let mut branches = Vec::new();
-        let mut pending = self.fork(cursors, 0);
-        while let Some((branch, cursors)) = pending.pop() {
-            pending.extend(self.fork(cursors, branch.depth + 1));
+        let mut pending = self.fork(chains, 0);
+        while let Some((branch, chains)) = pending.pop() {
+            pending.extend(self.fork(chains, branch.depth + 1));
             branches.push(branch);
         }
         branches
     }
 
-    /// The branches that leave from where `cursors` stand, last first, each with its own cursors
-    /// moved to its end.
-    fn fork(&self, cursors: Vec<Cursor>, depth: usize) -> Vec<(Branch, Vec<Cursor>)> {
-        let is_fractal = self.settings.mode == CallGraphMode::Fractal;
-        let base = if is_fractal { self.weigh(&cursors).saturating_abs() } else { self.whole };
-        let groups = self.groups(cursors, 1).into_iter();
-        let (shown, hidden): (Vec<_>, Vec<_>) =
-            groups.partition(|group| self.is_shown(group, base));
-        let mut branches = Vec::new();
-        if is_fractal && !hidden.is_empty() {
-            let weight = hidden.iter().map(|group| group.weight).fold(0, i64::saturating_add);
-            branches.push((self.branch(depth, &[], weight, base), Vec::new()));
+    /// The branches into which `chains` divide, the last to print first, each with what is left of
+    /// its chains. In flat mode, only equal chains share a branch, so nothing is left.
+    fn fork<'a>(&self, chains: Vec<Chain<'a>>, depth: usize) -> Vec<(Branch, Vec<Chain<'a>>)> {
+        let CallGraph { mode, min_percent, .. } = self.settings;
+        let is_fractal = mode == CallGraphMode::Fractal;
+        let base = if is_fractal { weigh(&chains).saturating_abs() } else { self.whole };
+        let mut groups = HashMap::<&[Name], Vec<Chain<'a>>>::default();
+        for (names, value) in chains.into_iter().filter(|(names, _)| !names.is_empty()) {
+            let key = if mode == CallGraphMode::Flat { names } else { &names[..1] };
+            groups.entry(key).or_default().push((names, value));
         }
-        for Group { mut cursors, weight, .. } in shown.into_iter().rev() {
-            let run = cursors.iter().fold(self.ahead(cursors[0]), |run, &cursor| {
-                &run[..run.iter().zip(self.ahead(cursor)).take_while(|(a, b)| a == b).count()]
+        let is_shown = |chains: &Vec<_>| percent(weigh(chains), base).abs() >= min_percent;
+        let (shown, hidden): (Vec<_>, Vec<_>) = groups.into_values().partition(is_shown);
+        let branch = |run: &[Name], chains: &[Chain<'_>]| {
+            let functions = run.iter().map(|&name| self.dictionary.text(name).into()).collect();
+            let weight = weigh(chains);
+            Branch { depth, functions, weight, percent: percent(weight, base) }
+        };
+        let mut branches = Vec::new();
+        for mut chains in shown {
+            let run = chains.iter().fold(chains[0].0, |run, (names, _)| {
+                &run[..run.iter().zip(*names).take_while(|(a, b)| a == b).count()]
             });
-            cursors.iter_mut().for_each(|cursor| cursor.position += run.len() as u32);
-            branches.push((self.branch(depth, run, weight, base), cursors));
+            chains.iter_mut().for_each(|(names, _)| *names = &names[run.len()..]);
+            branches.push((branch(run, &chains), chains));
+        }
+        branches.sort_by_cached_key(|(it, _)| {
+            (it.weight.unsigned_abs(), Reverse(it.functions.clone()))
+        });
+        if is_fractal && !hidden.is_empty() {
+            branches.insert(0, (branch(&[], &hidden.concat()), Vec::new()));
         }
         branches
     }

@@ -74,7 +74,7 @@ impl Diff {
     fn describe(&self, sides: [&Loaded; 2], pairs: &[Comparison<'_>], layout: &Layout) -> Page {
         let mut page = Page::new();
         for (name, side) in ["Base:", "New: "].into_iter().zip(sides) {
-            page.heading(format!("{name} {}", side.describe()));
+            page.heading(format!("{name} {}", side.summary.describe()));
             side.caveats().into_iter().for_each(|caveat| page.note(caveat));
         }
         if let Some(pair) = pairs.iter().find(|pair| !pair.new.value_type.is_level()) {

@@ -55,7 +55,8 @@ impl Push {
         let (progress, total, mut pushed) = (Progress::new("Pushing"), sources.len(), 0);
         for (done, source) in sources.iter().enumerate() {
             progress.set(done, total);
-            match self.snapshot(source).map(|snapshot| persist(&mut collector, &snapshot)) {
+            match self.snapshot(source).map(|snapshot| push_with_retries(&mut collector, &snapshot))
+            {
                 Ok(Ok(())) => pushed += 1,
                 Ok(Err(error)) if error.is_temporary() => {
                     bail!(
@@ -104,7 +105,7 @@ impl Push {
     }
 }
 
-fn persist(collector: &mut Collector, snapshot: &Snapshot) -> Result<(), SinkError> {
+fn push_with_retries(collector: &mut Collector, snapshot: &Snapshot) -> Result<(), SinkError> {
     for pause in PAUSES_MILLIS.map(Duration::from_millis) {
         match collector.push(snapshot) {
             Err(error) if error.is_temporary() => {

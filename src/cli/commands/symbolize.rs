@@ -50,11 +50,11 @@ fn describe(profile: &Profile, reports: &[ImageReport], selector: Option<&str>) 
     let images = images(event);
     let weight = |it: &ImageReport| images.get(&[it.path(), it.build_id()]).map_or(0, |it| it.own);
     // An image that came with its names, as the vDSO does, is not worth reporting as missing.
-    let is_news = |it: &&ImageReport| {
+    let is_listed = |it: &&ImageReport| {
         it.is_unresolved() || matches!(it.outcome(), Outcome::Full | Outcome::Names)
     };
     let mut rows: Vec<_> =
-        reports.iter().filter(is_news).map(|report| (weight(report), report)).collect();
+        reports.iter().filter(is_listed).map(|report| (weight(report), report)).collect();
     rows.sort_by_key(|&(weight, _)| Reverse(weight));
 
     let mut page = Page::new();

@@ -14,7 +14,7 @@ use crate::cli::http;
 use crate::profile::Kind;
 
 /// What a server may take beyond the seconds that it records for.
-const PATIENCE: Duration = Duration::from_secs(30);
+const EXTRA_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_SECONDS: u32 = 30;
 
 /// It displays without its credentials.
@@ -50,7 +50,7 @@ impl Address {
     pub fn open(&self) -> Result<Response> {
         let seconds = self.0.query_pairs().find(|(name, _)| name == "seconds");
         let seconds = seconds.and_then(|(_, text)| text.parse().ok()).unwrap_or(DEFAULT_SECONDS);
-        let timeout = PATIENCE + Duration::from_secs(seconds.into());
+        let timeout = EXTRA_TIMEOUT + Duration::from_secs(seconds.into());
         let mut client = http::client(timeout)?.redirect(redirect::Policy::none());
         let host = self.0.host_str().unwrap_or_default().trim_matches(['[', ']']);
         if host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()) {

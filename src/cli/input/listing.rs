@@ -1,4 +1,4 @@
-//! The files that the arguments stand for, before any option selects among them.
+//! Listing the files that the arguments name, before `plan` applies the options to the list.
 
 use std::collections::HashSet;
 use std::fs;

@@ -1,4 +1,4 @@
-//! What loading gives a command, and how to describe it.
+//! The merged profiles that a command gets, with the heading and the caveats to print for them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -15,6 +15,8 @@ use crate::report::{Coverage, Event, Key};
 /// One part at least, and exactly one unless the request kept something apart.
 pub struct Loaded {
     pub parts: Vec<Part>,
+    /// Of all parts together.
+    pub summary: Summary,
     /// The user's `--sample-index`.
     pub selector: Option<String>,
 }
@@ -45,7 +47,9 @@ impl Summary {
         self.files += 1;
         self.dumps += usize::from(origin.dump.is_some());
         self.dump_reasons.extend(origin.dump.clone());
-        self.cover(profile.header().time_range().as_ref());
+        if let Some(window) = profile.header().time_range() {
+            self.time = Some(hull(self.time.take(), &window));
+        }
         self.services.extend(origin.service.clone());
         self.kinds.extend(origin.kind);
         self.periods.insert(profile.header().period);
@@ -53,12 +57,6 @@ impl Summary {
         self.processes.extend(origin.pid.map(|pid| (pid, origin.process)));
         for (key, value) in &origin.labels {
             self.labels.entry(key.clone()).or_default().insert(value.clone());
-        }
-    }
-
-    fn cover(&mut self, window: Option<&Range<i64>>) {
-        if let Some(window) = window {
-            self.time = Some(hull(self.time.take(), window));
         }
     }
 
@@ -100,26 +98,8 @@ impl Loaded {
         Ok(events)
     }
 
-    fn overview(&self) -> Summary {
-        let mut all = Summary::default();
-        for Part { summary, .. } in &self.parts {
-            all.files += summary.files;
-            all.dumps += summary.dumps;
-            all.cover(summary.time.as_ref());
-            all.services.extend(summary.services.iter().cloned());
-            all.kinds.extend(&summary.kinds);
-            all.pids.extend(&summary.pids);
-            all.processes.extend(&summary.processes);
-        }
-        all
-    }
-
-    pub fn describe(&self) -> String {
-        self.overview().describe()
-    }
-
     pub fn to_json(&self) -> Value {
-        let Summary { files, time, services, kinds, pids, .. } = self.overview();
+        let Summary { files, time, services, kinds, pids, .. } = &self.summary;
         let rfc_3339 = |nanos| units::utc(nanos).to_rfc3339_opts(SecondsFormat::AutoSi, true);
         json!({
             "services": services,

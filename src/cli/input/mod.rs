@@ -72,12 +72,12 @@ impl Options {
             |source| plan.read(source, &shaper),
             |source, read| sums.add(source, read),
         )?;
-        let mut parts = sums.finish()?;
+        let (mut parts, summary) = sums.finish()?;
         for part in &mut parts {
             self.symbols.resolve(&mut part.profile)?;
             shaper.apply_to_sum(&mut part.profile);
         }
-        let loaded = Loaded { parts, selector: self.sample_index().map(str::to_owned) };
+        let loaded = Loaded { parts, summary, selector: self.sample_index().map(str::to_owned) };
         loaded.warn_of_unrecorded(&request.expected_keys);
         Ok(loaded)
     }

@@ -57,6 +57,7 @@ pub struct Sums<'a> {
     sums: BTreeMap<PartKey, Sum>,
     services: BTreeSet<String>,
     kinds: BTreeSet<Kind>,
+    summary: Summary,
     repeats: Repeats,
     /// Told at the end, so that they do not run into the progress bar.
     skipped: Vec<String>,
@@ -72,6 +73,7 @@ impl<'a> Sums<'a> {
             sums: BTreeMap::new(),
             services: BTreeSet::new(),
             kinds: BTreeSet::new(),
+            summary: Summary::default(),
             repeats: Repeats::default(),
             skipped: Vec::new(),
         }
@@ -119,6 +121,7 @@ impl<'a> Sums<'a> {
             });
         }
         sum.summary.add(&accepted);
+        self.summary.add(&accepted);
         sum.add_totals(&accepted.totals);
         levels.into_iter().for_each(|levels| sum.levels.add(levels));
         Ok(())
@@ -156,7 +159,7 @@ impl<'a> Sums<'a> {
         key
     }
 
-    pub fn finish(self) -> Result<Vec<Part>> {
+    pub fn finish(self) -> Result<(Vec<Part>, Summary)> {
         for skipped in self.skipped.iter().take(MOST_WARNINGS) {
             terminal::warning(format_args!("skipped {skipped}"));
         }
@@ -168,6 +171,6 @@ impl<'a> Sums<'a> {
         if parts.is_empty() {
             return Err(self.plan.nothing_selected());
         }
-        Ok(parts)
+        Ok((parts, self.summary))
     }
 }

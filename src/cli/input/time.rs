@@ -18,7 +18,7 @@ static NOW: LazyLock<DateTime<Local>> = LazyLock::new(Local::now);
 
 /// An `--until` clock time that is earlier than `--since` means the next day, unless that is yet to
 /// come and further on than this: then the two were more likely swapped.
-const LONGEST_NIGHT: TimeDelta = TimeDelta::hours(12);
+const LONGEST_OVERNIGHT_RANGE: TimeDelta = TimeDelta::hours(12);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Moment {
@@ -86,7 +86,7 @@ impl Moment {
         let on = |date: NaiveDate| Self::Local(date.and_time(clock)).resolve(now);
         if clock < start.time() {
             let next_day = on(start.date_naive() + Days::new(1))?;
-            if next_day <= *now || next_day.clone() - start <= LONGEST_NIGHT {
+            if next_day <= *now || next_day.clone() - start <= LONGEST_OVERNIGHT_RANGE {
                 return Ok(next_day);
             }
         }

@@ -33,7 +33,7 @@ pub fn print(loaded: &Loaded, limit: Option<usize>, as_json: bool) -> Result<()>
     }
 
     let mut page = Page::new();
-    page.heading(loaded.describe());
+    page.heading(loaded.summary.describe());
     let elapsed = units::duration(profile.header().duration_nanos);
     page.paragraph(match lost {
         0 => format!("No task was seen blocking a tokio worker in {elapsed}"),

@@ -16,7 +16,7 @@ pub fn describe(results: &Results<'_>) -> Page {
     let Results { loaded, hierarchy, .. } = results;
     let Hierarchy { classes, layout, .. } = hierarchy;
     let mut page = Page::new();
-    page.heading(loaded.describe());
+    page.heading(loaded.summary.describe());
     match &classes.classes[..] {
         [class] => {
             page.paragraph(describe_total(class));
