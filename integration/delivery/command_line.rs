@@ -133,7 +133,7 @@ fn a_services_url_is_an_input() {
         host("exit").set("LISTEN", 0).set("LISTEN_TOKEN", "hunter2").set("CPU_FREQUENCY", 499);
     let (process, address) = serving(host);
     let recording = format!("http://me:hunter2@{address}/debug/pprof/profile?seconds=");
-    assert!(pilotlight(&["report", &format!("{recording}1")]).run().stdout.contains("crunch"));
+    assert!(pilotlight(&["folded", &format!("{recording}1")]).run().stdout.contains("crunch"));
     let history = || pilotlight(&["folded", &format!("http://{address}")]);
     assert!(history().set("LISTEN_TOKEN", "hunter2").run().stdout.contains("crunch"));
 

@@ -1,6 +1,6 @@
 //! Snapshots in the local folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -170,4 +170,13 @@ fn a_write_that_fails_half_way_leaves_nothing_and_is_made_up_for() {
         (files_below(ended.scratch(), ".partial").len(), ended.stderr.lines().count()),
         (0, 1)
     );
+}
+
+#[test]
+fn a_process_keeps_its_id_and_a_forked_child_gets_another() {
+    let ended = host("child").run();
+    let origins = ended.profiles("cpu-").into_iter().map(|profile| profile.origin());
+    let processes = BTreeSet::from_iter(origins.map(|it| (it.process.unwrap(), it.pid)));
+    let [first, second] = Vec::from_iter(processes)[..] else { panic!("not two processes") };
+    assert!(first.0 != second.0 && first.1 != second.1);
 }

@@ -3,10 +3,12 @@
 use pilotlight::export::Snapshot;
 use pilotlight::profile::{Builder, Kind, ValueType};
 
+use crate::command_line::pilotlight;
 use crate::stand_in::{StandIn, Window};
 use crate::support::{collector, small_window};
 
-fn push_by(protocol: &str) -> Vec<Window> {
+/// A window of a process with pid 1, which holds so many bytes.
+fn heap_window(process: u64, in_use: i64) -> Snapshot {
     let model = small_window().profile().unwrap();
     let types = ["alloc", "inuse"].map(|when| {
         [("objects", "count"), ("space", "bytes")]
@@ -16,17 +18,20 @@ fn push_by(protocol: &str) -> Vec<Window> {
     let header = builder.header_mut();
     *header = model.header().clone();
     (header.period_type, header.period) = (ValueType::new("space", "bytes"), 512 << 10);
-    for (function, values) in [("passing", [9, 900, 0, 0]), ("kept", [1, 100, 2, 200])] {
+    for (function, values) in [("passing", [9, 900, 0, 0]), ("kept", [1, 100, 2, in_use])] {
         let stack = [builder.frame(function)];
         builder.sample(&stack, &[], &values);
     }
     let (mut profile, mut origin) = (builder.finish(), model.origin());
-    origin.kind = Some(Kind::Heap);
+    (origin.kind, origin.pid, origin.process) = (Some(Kind::Heap), Some(1), Some(process));
     profile.set_origin(&origin);
+    Snapshot::new(&profile)
+}
 
+fn push_by(protocol: &str) -> Vec<Window> {
     let stand_in = StandIn::start();
     let mut collector = collector(&[("PROTOCOL", protocol), ("URL", &stand_in.url_for(protocol))]);
-    collector.push(&Snapshot::new(&profile)).unwrap();
+    collector.push(&heap_window(0xab, 200)).unwrap();
     stand_in.windows()
 }
 
@@ -69,4 +74,28 @@ fn otlp_gets_a_profile_for_each_type() {
 #[test]
 fn a_plain_post_gets_the_file() {
     assert_eq!(shapes(&push_by("post")), [(IN_USE, 200, 1)]);
+}
+
+#[test]
+fn each_process_has_series_of_its_own() {
+    for protocol in ["pyroscope", "parca", "otlp"] {
+        let windows = push_by(protocol);
+        assert!(
+            windows.iter().all(|it| it.labels["process_id"] == "00000000000000ab"),
+            "{protocol}"
+        );
+    }
+}
+
+#[test]
+fn containers_with_the_same_pid_and_host_name_are_two_processes() {
+    let folder = tempfile::tempdir().unwrap();
+    for (process, mib) in [(1, 300), (2, 100)] {
+        let file = folder.path().join(format!("heap-20260102T030405Z-1-{process}.pb.gz"));
+        std::fs::write(file, heap_window(process, mib << 20).bytes()).unwrap();
+    }
+    let report = pilotlight(&["report", "--sort", "process"]).arg(folder.path()).run().stdout;
+    for text in ["2 files of 2 processes", "400MiB", "300MiB", "100MiB", "1#2"] {
+        assert!(report.contains(text), "{text}");
+    }
 }

@@ -7,6 +7,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 use std::io::Read;
 use std::net::{SocketAddr, TcpListener};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -113,6 +115,9 @@ fn main() {
         ["tokio"] => runtime().block_on(in_tokio()),
         ["mounted"] => mounted(),
         ["fork"] => fork_while_listening(),
+        ["change", change] => work_around(change),
+        ["fragile"] => fragile(),
+        ["child"] => parent_and_child(),
         ["leftovers"] => leftovers(),
         ref other => panic!("unknown scenario {other:?}"),
     }
@@ -162,6 +167,74 @@ fn fork_while_listening() {
     assert_eq!(until_child_runs.read(&mut [0]).unwrap(), 0);
     agent.stop().unwrap();
     TcpListener::bind(address).expect("the child does not hold the port");
+}
+
+#[inline(never)]
+fn before() {
+    (0..300).for_each(|_| crunch());
+    black_box("before");
+}
+
+#[inline(never)]
+fn after() {
+    (0..300).for_each(|_| crunch());
+    black_box("after");
+}
+
+fn become_nobody() {
+    // SAFETY: no memory is involved.
+    assert!(unsafe { libc::setgid(65534) == 0 && libc::setuid(65534) == 0 }, "this needs root");
+}
+
+fn work_around(change: &str) {
+    if change == "chmod" {
+        become_nobody();
+    }
+    let agent = agent::start();
+    before();
+    let _ = agent.flush();
+    let (folder, temporary) = (agent.status().dir.unwrap(), std::env::temp_dir());
+    match change {
+        "setuid" => become_nobody(),
+        "chroot" => std::os::unix::fs::chroot(temporary).unwrap(),
+        "chdir" => std::env::set_current_dir(temporary).unwrap(),
+        "chmod" => std::fs::set_permissions(folder, PermissionsExt::from_mode(0o500)).unwrap(),
+        "remove" => std::fs::remove_dir_all(folder.parent().unwrap()).unwrap(),
+        other => panic!("unknown change {other}"),
+    }
+    for _ in 0..2 {
+        after();
+        let _ = agent.flush();
+    }
+    agent.dump().unwrap();
+    println!("dir {}", agent.status().dir.unwrap().display());
+}
+
+/// Any write by this thread, to a file or to standard error, ends the process.
+fn fragile() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let no_bytes = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the descriptor is open, and the limit outlives the call.
+    unsafe {
+        libc::dup2(writer.as_raw_fd(), libc::STDERR_FILENO);
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+        libc::setrlimit(libc::RLIMIT_FSIZE, &no_bytes);
+    }
+    let agent = agent::start();
+    before();
+    assert!(agent.flush().is_err() && agent.stop().is_err());
+    assert!(agent.status().sinks.iter().all(|sink| sink.given_up > 0));
+}
+
+/// Each records a window, the parent both before and after the fork.
+fn parent_and_child() {
+    agent::start().flush().unwrap();
+    // SAFETY: the agent supports a child that starts its own.
+    let child = unsafe { libc::fork() };
+    agent::start().stop().unwrap();
+    // SAFETY: no status is asked for.
+    assert!(child == 0 || unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) } == child);
 }
 
 fn leftovers() {

@@ -9,6 +9,7 @@ mod gateways;
 mod heap;
 mod limits;
 mod outages;
+mod privileges;
 mod protocols;
 mod pull;
 mod settings;

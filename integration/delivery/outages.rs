@@ -131,7 +131,7 @@ fn what_a_killed_host_spilled_is_sent_once_by_the_hosts_that_follow() {
 #[test]
 fn a_silent_collector_costs_an_exit_only_the_deadline() {
     let collector = StandIn::scripted(|_, _| Answer::Hang);
-    let host = pushing("stop", &collector).set("PUSH_TIMEOUT", "1h").set("FLUSH_DEADLINE", "2s");
+    let host = pushing("stop", &collector).set("PUSH_TIMEOUT", "1h");
     let ended = host.run();
     assert!(ended.stdout.contains("stop: Err(Undelivered)"));
     assert!(ended.fact("seconds to stop") < 3.0);

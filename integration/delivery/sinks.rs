@@ -6,7 +6,7 @@ use crate::support::{host, ledger, pushing, recorded, told};
 #[test]
 fn sinks_that_panic_or_hang_hold_up_neither_the_host_nor_the_others() {
     let (collector, silent) = (StandIn::start(), StandIn::scripted(|_, _| Answer::Hang));
-    let mut host = pushing("bad-sinks", &collector).arg(silent.url()).set("FLUSH_DEADLINE", "3s");
+    let mut host = pushing("bad-sinks", &collector).arg(silent.url());
     host.command.env_remove("RUST_BACKTRACE");
     let mut process = host.spawn();
     process.wait_until("pushes", |_| collector.state().requests.len() >= 5);

@@ -26,7 +26,7 @@ impl Traced {
         let collector = StandIn::start();
         let host = Host::new(env!("CARGO_BIN_EXE_host")).arg(scenario).set("URL", collector.url());
         let host = host.set("PROTOCOL", protocol).set("SYMBOLS", "names").set("WINDOW", "1h");
-        let host = host.set("CPU_FREQUENCY", 999).set("FLUSH_DEADLINE", "60s");
+        let host = host.set("CPU_FREQUENCY", 999);
         let ended = settings.iter().fold(host, |host, (name, value)| host.set(name, value)).run();
         assert_eq!(ended.stderr, "");
         let span = |line: &str| {

@@ -14,11 +14,11 @@ use crate::stand_in::StandIn;
 
 pub const PROTOCOLS: [&str; 4] = ["pyroscope", "parca", "otlp", "post"];
 
-/// The service `shop`, with short windows, and time enough at exit even on a crowded machine.
+/// The service `shop`, with short windows.
 pub fn host(scenario: &str) -> Host {
     let host = Host::new(env!("CARGO_BIN_EXE_delivery-host")).arg(scenario);
-    let host = host.set("SERVICE", "shop").set("SYMBOLS", "names");
-    host.set("WINDOW", "100ms").set("FLUSH_DEADLINE", "60s")
+    let host = host.set("SERVICE", "shop");
+    host.set("WINDOW", "100ms")
 }
 
 pub fn pushing(scenario: &str, collector: &StandIn) -> Host {

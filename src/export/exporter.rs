@@ -1,4 +1,5 @@
-//! Handing each snapshot to every sink.
+//! Handing each window to every sink. The agent submits from its own thread, and flushes, stops and
+//! reads the status from the host's, where nothing here does I/O.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
@@ -6,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::folder::Folder;
 #[cfg(feature = "push")]
 use super::push::Collector;
-use super::queue::{self, Destination, Plan, Queue};
+use super::queue::{self, Destination, Queue, QueueSettings};
 use super::settings::ExportSettings;
 use super::{Sink, SinkStatus, Snapshot};
 use crate::profile::Profile;
@@ -24,6 +25,8 @@ pub(crate) struct Sinks {
 pub(crate) struct Exporter {
     queues: Vec<Queue>,
     folder: Folder,
+    /// Whether the first queue is the folder's.
+    keeps_snapshots: bool,
 }
 
 impl Exporter {
@@ -36,25 +39,31 @@ impl Exporter {
     ) -> Self {
         let folder = Folder::new(settings, service);
         let mut queues = Vec::new();
-        let mut add = |destination: Box<dyn Destination>, name, thread_name, spool| {
-            let plan =
-                Plan { name, thread_name, memory_bytes: settings.queue_bytes, window, spool };
-            queues.push(Queue::start(destination, plan));
+        let mut add = |destination, name, thread_name, spool| {
+            let memory_bytes = settings.queue_bytes;
+            let settings = QueueSettings { name, thread_name, memory_bytes, window, spool };
+            queues.push(Queue::start(destination, settings));
         };
-        if settings.keeps_snapshots() {
-            let sink: Box<dyn Sink> = Box::new(folder.clone());
-            add(Box::new(sink), folder.name(), c"pilotlight-dir", None);
+        let keeps_snapshots = settings.keeps_snapshots();
+        if keeps_snapshots {
+            add(
+                Destination::Sink(Box::new(folder.clone())),
+                folder.name(),
+                c"pilotlight-dir",
+                None,
+            );
         }
         #[cfg(feature = "push")]
         for collector in Collector::new(&settings.collector).into_iter().chain(sinks.collectors) {
             let (name, spool) = (collector.to_string(), (folder.clone(), collector.identity()));
-            add(Box::new(collector), name, c"pilotlight-push", Some(spool));
+            add(Destination::Collector(collector.into()), name, c"pilotlight-push", Some(spool));
         }
         for sink in sinks.own {
             let name = catch_unwind(AssertUnwindSafe(|| sink.name()));
-            add(Box::new(sink), name.unwrap_or_else(|_| "sink".into()), c"pilotlight-sink", None);
+            let name = name.unwrap_or_else(|_| "sink".into());
+            add(Destination::Sink(sink), name, c"pilotlight-sink", None);
         }
-        Self { queues, folder }
+        Self { queues, folder, keeps_snapshots }
     }
 
     /// Encodes a window and hands it to every sink, without waiting for any. What is returned
@@ -62,7 +71,10 @@ impl Exporter {
     pub(crate) fn submit(&self, profile: Profile) -> Snapshot {
         let encoded = Snapshot::new(&profile);
         let whole = encoded.with_profile(profile);
-        self.queues.iter().for_each(|queue| queue.submit(whole.clone()));
+        for (index, queue) in self.queues.iter().enumerate() {
+            let is_folder = self.keeps_snapshots && index == 0;
+            queue.submit(if is_folder { &encoded } else { &whole }.clone());
+        }
         encoded
     }
 
@@ -78,7 +90,12 @@ impl Exporter {
     }
 
     pub(crate) fn status(&self) -> Vec<SinkStatus> {
-        self.queues.iter().map(Queue::status).collect()
+        let mut status = Vec::from_iter(self.queues.iter().map(Queue::status));
+        if self.keeps_snapshots {
+            // The folder may have moved.
+            status[0].name = self.folder.name();
+        }
+        status
     }
 
     /// The service's folder, which takes dumps even when snapshots go elsewhere.

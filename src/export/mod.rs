@@ -12,8 +12,6 @@ mod sink;
 mod snapshot;
 mod url;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub(crate) use exporter::{Exporter, Sinks};
 pub(crate) use folder::Folder;
 #[cfg(feature = "cli")]
@@ -24,8 +22,3 @@ pub use settings::Protocol;
 pub use sink::{Sink, SinkError, SinkStatus};
 pub use snapshot::Snapshot;
 pub(crate) use url::Url;
-
-/// Locks even after a panic: these locks guard counters and queues, which stay usable.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

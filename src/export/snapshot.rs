@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use crate::os::job_thread;
 use crate::profile::{Error, Kind, Origin, Profile};
 
 /// The profile of one window, as a gzipped pprof file. Clones share the bytes.
@@ -26,11 +27,23 @@ struct File {
 impl Snapshot {
     /// Encodes a profile. Its [origin](Profile::origin) gives the service, the kind and the labels.
     pub fn new(profile: &Profile) -> Self {
-        Self::of_file(profile.encode_gzip(), profile, 1)
+        Self::covering(profile, 1)
     }
 
-    /// `bytes` is the encoding of `profile`, which covers so many `windows`.
-    pub(super) fn of_file(bytes: Vec<u8>, profile: &Profile, windows: u64) -> Self {
+    /// Encodes the merge of so many `windows`.
+    pub(super) fn covering(profile: &Profile, windows: u64) -> Self {
+        Self::of_file(profile.encode_gzip(), profile, windows)
+    }
+
+    /// Reads a file that [`bytes`](Self::bytes) gave.
+    pub(super) fn decode(bytes: Vec<u8>) -> Result<Self, Error> {
+        in_turn_if_large(plain_len(&bytes), move || {
+            let profile = Profile::decode(&bytes)?;
+            Ok(Self::of_file(bytes, &profile, 1).with_profile(profile))
+        })
+    }
+
+    fn of_file(bytes: Vec<u8>, profile: &Profile, windows: u64) -> Self {
         let nanos = |nanos: i64| Duration::from_nanos(nanos.try_into().unwrap_or(0));
         let file = File {
             bytes: bytes.into(),
@@ -104,18 +117,30 @@ impl Snapshot {
         (self.bytes().len() + labels.sum::<usize>() + 512) as u64
     }
 
-    pub(super) fn merged_with(&self, newer: &Self) -> Result<Self, Error> {
-        let merged = self.profile()?.followed_by(&newer.profile()?)?;
-        Ok(Self::of_file(merged.encode_gzip(), &merged, self.windows() + newer.windows()))
+    /// Tells whether the encoding has been freed.
+    #[cfg(test)]
+    pub(super) fn shared_bytes(&self) -> std::sync::Weak<impl Sized + use<>> {
+        Arc::downgrade(&self.file)
     }
 
-    /// The same total in at most half the memory, unless there is only one sample.
-    pub(super) fn halved(&self) -> Option<Self> {
-        let profile = self.profile().ok()?;
-        let folded =
-            (profile.samples().len() > 1).then(|| profile.fold_to(profile.memory_bytes() / 2))?;
-        Some(Self::of_file(folded.encode_gzip(), &folded, self.windows()))
+    /// What the profile beside the encoding costs, if it is still there.
+    pub(super) fn profile_bytes(&self) -> usize {
+        self.profile.as_deref().map_or(0, Profile::memory_bytes)
     }
+}
+
+/// The length of a gzip file's contents, with which it ends.
+pub(super) fn plain_len(file: &[u8]) -> usize {
+    file.last_chunk().map_or(0, |&length| u32::from_le_bytes(length) as usize)
+}
+
+/// Runs `work` on a profile whose encoding has this length: on the job thread if it may take
+/// megabytes, and else at once.
+pub(super) fn in_turn_if_large<T: Send + 'static>(
+    plain_len: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    if plain_len > 256 << 10 { job_thread::run(work) } else { work() }
 }
 
 impl fmt::Debug for Snapshot {

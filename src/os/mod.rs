@@ -1,6 +1,9 @@
 //! Safe wrappers over what the operating system offers and the standard library does not.
 
+pub(crate) mod job_thread;
 pub(crate) mod lock;
+pub(crate) mod monitor;
+pub(crate) mod per_process;
 pub(crate) mod random;
 pub(crate) mod signal_names;
 pub(crate) mod thread;

@@ -26,19 +26,36 @@ pub(crate) fn owns(_: &Metadata) -> bool {
     true
 }
 
-/// Whether files can be made in the folder, which a read-only mount forbids even to its owner.
+/// Whether the effective user is forbidden to make files in the folder, by its permissions or by a
+/// read-only mount.
 #[cfg(unix)]
-pub(crate) fn may_write(folder: &Path) -> bool {
+pub(crate) fn is_denied(folder: &Path) -> bool {
     let Ok(folder) = std::ffi::CString::new(folder.as_os_str().as_encoded_bytes()) else {
         return false;
     };
+    let wanted = libc::W_OK | libc::X_OK;
     // SAFETY: the path is a C string that outlives the call.
-    unsafe { libc::access(folder.as_ptr(), libc::W_OK) == 0 }
+    let result =
+        unsafe { libc::faccessat(libc::AT_FDCWD, folder.as_ptr(), wanted, libc::AT_EACCESS) };
+    let error = std::io::Error::last_os_error().raw_os_error();
+    result != 0 && matches!(error, Some(libc::EACCES | libc::EROFS))
 }
 
 #[cfg(not(unix))]
-pub(crate) fn may_write(_: &Path) -> bool {
-    true
+pub(crate) fn is_denied(_: &Path) -> bool {
+    false
+}
+
+/// Identifies the root directory, which `chroot` changes.
+#[cfg(unix)]
+pub(crate) fn root_directory() -> Option<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    std::fs::metadata("/").ok().map(|root| (root.dev(), root.ino()))
+}
+
+#[cfg(not(unix))]
+pub(crate) fn root_directory() -> Option<(u64, u64)> {
+    None
 }
 
 /// Whether the program has more privileges than whoever set its environment (`AT_SECURE`).

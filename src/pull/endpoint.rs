@@ -13,10 +13,10 @@ use http::request::Parts;
 use http::{Method, Request, StatusCode, Uri};
 
 use super::response::{self, Body, HTML, Response, TEXT};
+use super::source::{IsWanted, Source};
 use super::work::Workers;
-use super::{IsWanted, Source, access, index, metrics};
+use super::{access, index, metrics};
 use crate::profile::Kind;
-use crate::report::FlameGraph;
 
 /// Go's, also for a value that is not a positive number.
 const DEFAULT_SECONDS: u64 = 30;
@@ -57,8 +57,8 @@ impl Endpoint {
         Self {
             source,
             token: token.map(Into::into),
-            recordings: Workers::new(MAX_RECORDINGS),
-            history_jobs: Workers::new(MAX_HISTORY_JOBS),
+            recordings: Workers::side_by_side(MAX_RECORDINGS),
+            history_jobs: Workers::in_turn(MAX_HISTORY_JOBS),
         }
     }
 
@@ -88,8 +88,7 @@ impl Endpoint {
                 history_jobs.run(move |_| Ok(response::file(&source.history(kind)?))).await
             }
             "flamegraph" => {
-                let page = move || Ok(FlameGraph::new(&source.history(kind)?).to_html());
-                history_jobs.run(move |_| page().map(|page| response::ok(HTML, page))).await
+                history_jobs.run(move |_| Ok(response::flame_graph(&source.history(kind)?))).await
             }
             view => {
                 let Some((_, own, shown)) = Kind::pull_paths().find(|row| row.0 == view) else {

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::{Pin, pin};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -18,8 +18,9 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time;
 
-use super::Endpoint;
+use super::endpoint::Endpoint;
 use crate::diagnostics;
+use crate::os::monitor::Monitor;
 use crate::os::{self, inherit::ClosedInChildren};
 
 /// Further callers wait in the kernel's queue, where they cost the host no descriptor.
@@ -30,30 +31,25 @@ const TIME_TO_READ: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// Dropping it closes the port without waiting.
-pub(crate) struct Server(Arc<Shared>);
+pub(crate) struct Server(Arc<Control>);
 
 #[derive(Default)]
-struct Shared {
-    state: Mutex<State>,
-    ended: Condvar,
+struct Control {
+    state: Monitor<PortState>,
     stop: Notify,
 }
 
 #[derive(Default)]
-struct State {
+struct PortState {
     listening: Option<io::Result<SocketAddr>>,
     has_ended: bool,
 }
 
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
+impl Control {
     fn fail(&self, address: SocketAddr, error: io::Error, outlook: &str) {
         let error = io::Error::other(format!("cannot listen on {address}: {error}"));
         let message = format!("{error}{outlook}");
-        if !matches!(self.lock().listening.replace(Err(error)), Some(Err(_))) {
+        if !matches!(self.state.lock().listening.replace(Err(error)), Some(Err(_))) {
             diagnostics::warn(message);
         }
     }
@@ -63,33 +59,31 @@ impl Server {
     /// Returns at once. A port that is taken is tried again, since whoever has it is often the
     /// process that this one replaces.
     pub(crate) fn start(address: SocketAddr, endpoint: Endpoint) -> Self {
-        let shared = Arc::new(Shared::default());
-        let threads_end = Arc::clone(&shared);
+        let control = Arc::new(Control::default());
+        let threads_end = Arc::clone(&control);
         let started = os::thread::spawn(c"pilotlight-pull", move || {
             if let Err(error) = run(address, endpoint, &threads_end) {
                 threads_end.fail(address, error, "");
             }
-            threads_end.lock().has_ended = true;
-            threads_end.ended.notify_all();
+            threads_end.state.update(|state| state.has_ended = true);
         });
         if let Err(error) = started {
-            shared.fail(address, error, "");
-            shared.lock().has_ended = true;
+            control.fail(address, error, "");
+            control.state.lock().has_ended = true;
         }
-        Self(shared)
+        Self(control)
     }
 
     /// Where it listens, or why it does not. `None` before its first try and once it is stopped.
     pub(crate) fn listening(&self) -> Option<Result<SocketAddr, String>> {
-        let state = self.0.lock();
+        let state = self.0.state.lock();
         state.listening.as_ref().map(|found| found.as_ref().copied().map_err(ToString::to_string))
     }
 
     /// Closes the port and every connection, and waits for that until `deadline`.
     pub(crate) fn stop(&self, deadline: Instant) {
         self.0.stop.notify_one();
-        let left = deadline.saturating_duration_since(Instant::now());
-        drop(self.0.ended.wait_timeout_while(self.0.lock(), left, |state| !state.has_ended));
+        drop(self.0.state.wait(Some(deadline), |state| state.has_ended));
     }
 }
 
@@ -99,11 +93,11 @@ impl Drop for Server {
     }
 }
 
-fn run(address: SocketAddr, endpoint: Endpoint, shared: &Shared) -> io::Result<()> {
+fn run(address: SocketAddr, endpoint: Endpoint, control: &Control) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let serve = async { accept(listen(address, shared).await, endpoint).await };
-    runtime.block_on(race(shared.stop.notified(), serve));
-    shared.lock().listening = None;
+    let serve = async { accept(listen(address, control).await, endpoint).await };
+    runtime.block_on(race(control.stop.notified(), serve));
+    control.state.lock().listening = None;
     Ok(())
 }
 
@@ -113,15 +107,15 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     TcpListener::from_std(listener)
 }
 
-async fn listen(address: SocketAddr, shared: &Shared) -> ClosedInChildren<TcpListener> {
+async fn listen(address: SocketAddr, control: &Control) -> ClosedInChildren<TcpListener> {
     let mut pause = Duration::from_millis(100);
     loop {
         match ClosedInChildren::open(|| bind(address)) {
             Ok(listener) => {
-                shared.lock().listening = Some(listener.local_addr());
+                control.state.lock().listening = Some(listener.local_addr());
                 return listener;
             }
-            Err(error) => shared.fail(address, error, "; will keep trying"),
+            Err(error) => control.fail(address, error, "; will keep trying"),
         }
         time::sleep(pause).await;
         pause = LONGEST_PAUSE.min(pause * 2);

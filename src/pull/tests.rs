@@ -1,11 +1,14 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use crossbeam::channel::{Receiver, unbounded};
 use http::Request;
 
 use super::endpoint::MAX_RECORDINGS;
+use super::response::MAX_BYTES_IN_FLIGHT;
 use super::*;
 use crate::profile::testing::profile_of;
+use crate::profile::{Kind, Profile};
 
 /// A recording lasts until the gate opens, and its total is the seconds that were asked for.
 struct Canned {
@@ -28,8 +31,14 @@ impl Source for Canned {
         Ok(profile_of(&[&format!("main {}", duration.as_secs())]))
     }
 
-    fn history(&self, _: Kind) -> Result<Profile, String> {
-        Err("the agent has stopped".into())
+    /// Only that of the heap can be had, and it has 400,000 nodes.
+    fn history(&self, kind: Kind) -> Result<Profile, String> {
+        if kind != Kind::Heap {
+            return Err("the agent has stopped".into());
+        }
+        let line = |n: u32| format!("main f{} g{} {}1", n % 100, n / 100, "a+b+c+d ".repeat(10));
+        let lines = Vec::from_iter((0..10_000).map(line));
+        Ok(profile_of(&Vec::from_iter(lines.iter().map(String::as_str))))
     }
 
     fn totals(
@@ -137,4 +146,19 @@ async fn one_recording_too_many_is_refused_at_once() {
     drop(opener);
     assert!(callers.join_all().await.iter().all(|&(status, _)| status == 200));
     assert_eq!(get(endpoint, "/profile", "").await.0, 200);
+}
+
+#[tokio::test]
+async fn flame_graphs_are_folded_and_unread_ones_share_a_budget() {
+    let ask = || get(endpoint(None), "/flamegraph?kind=heap", "");
+    let mut unread = Vec::new();
+    while let (200, page) = ask().await {
+        assert!(str::from_utf8(&page).unwrap().contains("[folded]") && page.len() < 5 << 18);
+        unread.push(page);
+        assert!(unread.iter().map(|page| page.len()).sum::<usize>() <= MAX_BYTES_IN_FLIGHT);
+    }
+    assert!(unread.len() >= 3);
+    assert_eq!(get(endpoint(None), "/metrics", "").await.0, 200);
+    unread.pop();
+    assert_eq!(ask().await.0, 200);
 }

@@ -97,7 +97,7 @@ setters! {
     retention_bytes(bytes: u64) => bytes.to_string();
     /// How long files are kept. Default: 7 days.
     retention_age(age: Duration) => time(age);
-    /// The memory for each sink's undelivered windows, from 1 KiB. Default: 4 MiB.
+    /// The memory for each sink's undelivered windows, from 1 KiB. Default: 2 MiB.
     queue_bytes(bytes: u64) => bytes.to_string();
     /// The collector's address, or `"none"`. It needs the `push` feature.
     url(url: impl Into<String>) => url.into();

@@ -1,6 +1,6 @@
 //! Writing and listing our files in a folder that other processes use too.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, DirBuilder, DirEntry, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 #[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -113,4 +113,11 @@ pub(super) fn list(folder: &Path, ending: &str) -> Vec<Listed> {
 pub(super) fn remove_expired(folder: &Path, ending: &str, age: Duration) -> u64 {
     let expired = list(folder, ending).into_iter().filter(|file| file.is_older_than(age));
     expired.filter(|file| fs::remove_file(folder.join(&*file.name)).is_ok()).count() as u64
+}
+
+/// The spools in a service's folder, one for each collector that it has had.
+pub(super) fn spools_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let is_spool = |it: &DirEntry| it.file_name().to_string_lossy().starts_with(name::SPOOL_PREFIX);
+    entries.filter(is_spool).map(|entry| entry.path())
 }

@@ -1,4 +1,12 @@
-//! Which folder is used when the user names none.
+//! Where a service's files go.
+//!
+//! A process can lose the right to its folder at any time: it drops its privileges, enters a
+//! `chroot`, or the folder becomes read-only. So the place is chosen for each write. It is the first
+//! of these that the user is not denied:
+//!
+//! 1. `<folder>/<service>`, in the named folder or else the user's default one as of the start;
+//! 2. `<folder>/<service>-<uid>` in the named folder, where another user may have made the first;
+//! 3. `<service>` in each default folder of the present user.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -7,37 +15,110 @@ use crate::os::user;
 
 /// The folder for snapshots and dumps when `PILOTLIGHT_DIR` names none.
 pub(crate) fn users_folder() -> PathBuf {
-    let variable = |name| {
-        let path = PathBuf::from(env::var_os(name)?);
-        (path.is_absolute() && !user::is_privileged_program()).then_some(path)
-    };
-    let is_own = |home: &PathBuf| {
-        fs::metadata(home).is_ok_and(|found| found.is_dir() && user::owns(&found))
-            && user::may_write(home)
-    };
-    let state = variable("XDG_STATE_HOME")
-        .or_else(|| Some(variable("HOME").filter(is_own)?.join(".local/state")));
-    match state {
-        Some(state) => state.join("pilotlight"),
-        None => {
-            let system = if cfg!(unix) { "/tmp".into() } else { env::temp_dir() };
-            variable("TMPDIR").unwrap_or(system).join(format!("pilotlight-{}", user::id()))
-        }
+    Variables::read().default_folders().swap_remove(0)
+}
+
+/// Read once: a C library may change the environment under a later read.
+#[derive(Debug)]
+struct Variables {
+    state: Option<PathBuf>,
+    home: Option<PathBuf>,
+    temporary: Option<PathBuf>,
+}
+
+impl Variables {
+    fn read() -> Self {
+        let [state, home, temporary] = ["XDG_STATE_HOME", "HOME", "TMPDIR"].map(|name| {
+            let path = PathBuf::from(env::var_os(name)?);
+            (path.is_absolute() && !user::is_privileged_program()).then_some(path)
+        });
+        Self { state, home, temporary }
+    }
+
+    /// Those of the present user, best first. There is always one.
+    fn default_folders(&self) -> Vec<PathBuf> {
+        let is_own = |home: &&PathBuf| {
+            fs::metadata(home).is_ok_and(|found| found.is_dir() && user::owns(&found))
+                && !user::is_denied(home)
+        };
+        let in_home = self.home.iter().filter(is_own).map(|home| home.join(".local/state"));
+        let states =
+            self.state.iter().cloned().chain(in_home).map(|state| state.join("pilotlight"));
+        let system = if cfg!(unix) { "/tmp".into() } else { env::temp_dir() };
+        let temporary = self.temporary.iter().chain([&system]);
+        states.chain(temporary.map(|it| it.join(format!("pilotlight-{}", user::id())))).collect()
     }
 }
 
-/// Refuses a default folder that someone else prepared, as anyone can in `/tmp`.
-pub(super) fn check_ownership(folder: &Path) -> io::Result<()> {
-    // A link is followed only if it is the user's own too.
-    if user::owns(&fs::symlink_metadata(folder)?) && user::owns(&fs::metadata(folder)?) {
-        return Ok(());
+/// A folder for one service's files, which need not exist yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Location {
+    pub(super) path: PathBuf,
+    is_default: bool,
+}
+
+impl Location {
+    /// The folder that all services share.
+    pub(super) fn root(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
     }
-    let reason = format!("{} belongs to another user", folder.display());
-    Err(io::Error::new(io::ErrorKind::PermissionDenied, reason))
+
+    /// Refuses a default folder that someone else prepared, as anyone can in `/tmp`.
+    pub(super) fn check_ownership(&self) -> io::Result<()> {
+        let root = self.root();
+        // A link is followed only if it is the user's own too.
+        if !self.is_default
+            || user::owns(&fs::symlink_metadata(root)?) && user::owns(&fs::metadata(root)?)
+        {
+            return Ok(());
+        }
+        let reason = format!("{} belongs to another user", root.display());
+        Err(io::Error::new(io::ErrorKind::PermissionDenied, reason))
+    }
+
+    fn is_denied(&self, subfolder: &str) -> bool {
+        let folder = self.path.join(subfolder);
+        self.check_ownership().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+            || (folder.ancestors().find(|it| it.exists()))
+                .is_some_and(|nearest| nearest.is_dir() && user::is_denied(nearest))
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Locations {
+    /// Where the files belong.
+    pub(super) first: Location,
+    service: String,
+    variables: Variables,
+}
+
+impl Locations {
+    pub(super) fn new(named: Option<&Path>, service: &str) -> Self {
+        let (service, variables) = (component(service), Variables::read());
+        let root = named.map_or_else(|| variables.default_folders().swap_remove(0), Into::into);
+        let first = Location { path: root.join(&service), is_default: named.is_none() };
+        Self { first, service, variables }
+    }
+
+    /// Where to write now in `subfolder`, which may be empty. If nowhere will do, the first place.
+    pub(super) fn choose(&self, subfolder: &str) -> Location {
+        let Self { first, service, variables } = self;
+        if !first.is_denied(subfolder) {
+            return first.clone();
+        }
+        let beside = (!first.is_default).then(|| Location {
+            path: first.root().join(format!("{service}-{}", user::id())),
+            is_default: false,
+        });
+        let defaults = variables.default_folders().into_iter();
+        let defaults = defaults.map(|root| Location { path: root.join(service), is_default: true });
+        let mut others = beside.into_iter().chain(defaults);
+        others.find(|other| !other.is_denied(subfolder)).unwrap_or_else(|| first.clone())
+    }
 }
 
 /// Makes one path component out of a name that the user chose.
-pub(super) fn component(name: &str) -> String {
+fn component(name: &str) -> String {
     const MAX_BYTES: usize = 100;
     let mut component = String::new();
     for character in name.chars() {

@@ -10,6 +10,8 @@ pub(super) const PROFILE: &str = ".pb.gz";
 pub(super) const UNSENT: &str = ".unsent";
 /// Ends a file that is still being written. Its name starts with a dot too.
 pub(super) const PARTIAL: &str = ".partial";
+/// Begins the folder of the windows that wait for one collector.
+pub(super) const SPOOL_PREFIX: &str = ".unsent-";
 
 /// The part of a name before its ending. Those of one kind sort by time.
 pub(super) fn stem(kind: &str, time: SystemTime, number: u64) -> String {

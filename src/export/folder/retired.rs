@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use super::{files, name, spool};
+use super::{files, name};
 use crate::diagnostics;
 use crate::os::user;
 
@@ -57,7 +57,7 @@ pub(super) fn clear_out_beside(own: &Path) {
 fn clear_out(folder: &Path, age: Duration) {
     files::remove_expired(folder, name::PROFILE, age);
     let mut unsent = 0;
-    for spool in spool::all_in(folder) {
+    for spool in files::spools_in(folder) {
         unsent += files::remove_expired(&spool, name::UNSENT, age);
         let _ = fs::remove_dir(spool);
     }
@@ -65,7 +65,7 @@ fn clear_out(folder: &Path, age: Duration) {
         let folder = folder.display();
         diagnostics::warn(format_args!("unsent windows that expired in {folder}: {unsent}"));
     }
-    if spool::all_in(folder).next().is_none() && files::list(folder, name::PROFILE).is_empty() {
+    if files::spools_in(folder).next().is_none() && files::list(folder, name::PROFILE).is_empty() {
         let _ = fs::remove_file(folder.join(NOTE));
         // This fails if the user keeps files of their own there.
         let _ = fs::remove_dir(folder);

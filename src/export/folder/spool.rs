@@ -7,22 +7,24 @@
 use std::collections::VecDeque;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::files::{self, Listed};
-use super::{Folder, name};
-use crate::export::Snapshot;
+use super::location::Location;
+use super::name;
+use super::service::Folder;
+use crate::export::snapshot::Snapshot;
 use crate::os::lock::try_lock;
-use crate::profile::Profile;
-
-const FOLDER_PREFIX: &str = ".unsent-";
 
 /// How soon files are noticed that another process left after this one started.
 const RESCAN_AFTER: Duration = Duration::from_secs(60);
 
 pub(in crate::export) struct Spool {
     folder: Folder,
+    subfolder: String,
+    /// The service's folder as of the latest scan, and `subfolder` in it.
+    location: Location,
     path: PathBuf,
     /// The files that this process knows of and has not claimed, oldest first.
     known: VecDeque<Listed>,
@@ -48,10 +50,19 @@ impl Claim {
 impl Spool {
     /// `collector` tells destinations apart, so that no window reaches another tenant.
     pub(in crate::export) fn open(folder: Folder, collector: u32) -> Self {
-        let path = folder.path().join(format!("{FOLDER_PREFIX}{collector:08x}"));
-        let (known, scanned, losses) = (VecDeque::new(), Instant::now(), Vec::new());
-        let mut spool = Self { folder, path, known, known_bytes: 0, scanned, losses };
-        if spool.folder.check_ownership().is_ok() {
+        let subfolder = format!("{}{collector:08x}", name::SPOOL_PREFIX);
+        let location = folder.locate(&subfolder);
+        let mut spool = Self {
+            path: location.path.join(&subfolder),
+            folder,
+            subfolder,
+            location,
+            known: VecDeque::new(),
+            known_bytes: 0,
+            scanned: Instant::now(),
+            losses: Vec::new(),
+        };
+        if spool.location.check_ownership().is_ok() {
             spool.clear_out_former_collectors();
         }
         spool.scan();
@@ -68,8 +79,10 @@ impl Spool {
         window: &Snapshot,
         claimed: bool,
     ) -> io::Result<Option<Claim>> {
+        self.follow_folder();
         let name = (window.kind().name(), window.start(), name::UNSENT);
-        let (path, file) = self.folder.write_in(&self.path, name, window.bytes())?;
+        let (path, file) =
+            self.folder.write_in(&self.location, &self.subfolder, name, window.bytes())?;
         if claimed {
             return Ok(Some(Claim { path, file }));
         }
@@ -115,7 +128,17 @@ impl Spool {
     /// Looks for the files of other processes. It must not be called while a file is claimed:
     /// a process does not conflict with its own lock.
     pub(in crate::export) fn rescan_if_due(&mut self) {
+        self.follow_folder();
         if self.scanned.elapsed() >= RESCAN_AFTER && self.known.is_empty() {
+            self.scan();
+        }
+    }
+
+    /// What waits in a folder that this process may no longer use is left for the next start.
+    fn follow_folder(&mut self) {
+        let location = self.folder.locate(&self.subfolder);
+        if location != self.location {
+            (self.path, self.location) = (location.path.join(&self.subfolder), location);
             self.scan();
         }
     }
@@ -126,10 +149,9 @@ impl Spool {
     }
 
     fn scan(&mut self) {
-        if self.folder.check_ownership().is_ok() {
-            self.known = files::list(&self.path, name::UNSENT).into();
-            self.known_bytes = self.known.iter().map(|file| file.bytes).sum();
-        }
+        let is_own = self.location.check_ownership().is_ok();
+        self.known = if is_own { files::list(&self.path, name::UNSENT) } else { Vec::new() }.into();
+        self.known_bytes = self.known.iter().map(|file| file.bytes).sum();
         self.scanned = Instant::now();
     }
 
@@ -140,7 +162,7 @@ impl Spool {
     }
 
     fn enforce_retention(&mut self) {
-        let retention = self.folder.0.retention;
+        let retention = self.folder.retention;
         while self.known.front().is_some_and(|oldest| {
             self.known_bytes > retention.bytes || oldest.is_older_than(retention.age)
         }) {
@@ -153,20 +175,13 @@ impl Spool {
 
     /// Once the URL has changed, nobody else would ever delete what waited for the old one.
     fn clear_out_former_collectors(&mut self) {
-        let age = self.folder.0.retention.age;
-        let former = all_in(self.folder.path()).filter(|spool| *spool != self.path);
+        let age = self.folder.retention.age;
+        let former = files::spools_in(&self.location.path).filter(|spool| *spool != self.path);
         let expired = former.map(|spool| files::remove_expired(&spool, name::UNSENT, age)).sum();
         if expired > 0 {
             self.losses.push((expired, "they waited for a collector no longer in use".into()));
         }
     }
-}
-
-/// The spools in a service's folder, one for each collector that it has had.
-pub(super) fn all_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let spools = entries.filter(|it| it.file_name().to_string_lossy().starts_with(FOLDER_PREFIX));
-    spools.map(|entry| entry.path())
 }
 
 /// `None` if another process has the file, or has dealt with it.
@@ -183,9 +198,9 @@ fn read(path: PathBuf) -> io::Result<Option<(Snapshot, Claim)>> {
     let Some(claim) = claim(path)? else { return Ok(None) };
     let mut bytes = Vec::new();
     (&claim.file).read_to_end(&mut bytes)?;
-    let profile =
-        Profile::decode(&bytes).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
-    Ok(Some((Snapshot::of_file(bytes, &profile, 1).with_profile(profile), claim)))
+    let window =
+        Snapshot::decode(bytes).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
+    Ok(Some((window, claim)))
 }
 
 #[cfg(test)]

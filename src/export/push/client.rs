@@ -1,20 +1,20 @@
 //! One HTTP request at a time, on a runtime that lives on the sink's thread and runs only then.
 
 use std::error::Error;
-use std::fs;
 use std::future::poll_fn;
 use std::net::ToSocketAddrs;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::{Duration, SystemTime};
+use std::{fs, io};
 
 use reqwest::{NoProxy, dns, redirect};
+use rustls::CertificateError;
 use tokio::runtime::Runtime;
 
 use super::headers::headers;
 use super::reply::{Reply, Secrets};
 use super::tls;
-use crate::export::queue::Attend;
 use crate::export::settings::{CollectorSettings, Credentials, Proxy};
 use crate::export::{SinkError, Url};
 use crate::os;
@@ -28,6 +28,28 @@ pub(super) struct Request {
     pub(super) path: &'static str,
     pub(super) headers: Vec<(&'static str, String)>,
     pub(super) body: Vec<u8>,
+    /// What a reply means by this protocol.
+    pub(super) judge: fn(&Reply) -> Result<(), SinkError>,
+}
+
+/// A request under way. Dropping it abandons the request.
+pub(in crate::export) struct Exchange<'a> {
+    runtime: &'a Runtime,
+    answer: Pin<Box<dyn Future<Output = Result<(), SinkError>> + 'a>>,
+}
+
+impl Exchange<'_> {
+    /// Waits for the answer. `None` if `interruption` comes first, and then it may be called again.
+    pub(in crate::export) fn answer_unless(
+        &mut self,
+        interruption: impl Future<Output = ()>,
+    ) -> Option<Result<(), SinkError>> {
+        let mut interruption = pin!(interruption);
+        self.runtime.block_on(poll_fn(|context| match self.answer.as_mut().poll(context) {
+            Poll::Pending => interruption.as_mut().poll(context).map(|()| None),
+            answer => answer.map(Some),
+        }))
+    }
 }
 
 #[derive(Default)]
@@ -40,13 +62,12 @@ pub(super) struct Client {
 type FileTimes = [Option<SystemTime>; 3];
 
 impl Client {
-    pub(super) fn send(
+    pub(super) fn post(
         &mut self,
         url: &Url,
         settings: &CollectorSettings,
         request: Request,
-        attend: Attend<'_>,
-    ) -> Result<Reply, SinkError> {
+    ) -> Result<Exchange<'_>, SinkError> {
         let mut secrets = Secrets::default();
         let headers =
             headers(url, settings, &request.headers, &mut secrets).map_err(SinkError::temporary)?;
@@ -59,12 +80,15 @@ impl Client {
         };
         let timeout = settings.timeout.unwrap_or(DEFAULT_TIMEOUT);
         let target = target(url, if settings.url_is_exact { "" } else { request.path });
-        let mut exchange = pin!(async {
+        let credentials_rotate = matches!(settings.credentials, Credentials::TokenFile(_));
+        let answer = Box::pin(async move {
             // Lets an idle connection find out that the server has closed it meanwhile.
             tokio::task::yield_now().await;
             tokio::task::yield_now().await;
-            let request = http.post(target).headers(headers).body(request.body).timeout(timeout);
-            let mut response = request.send().await?;
+            let post = http.post(target).headers(headers).body(request.body).timeout(timeout);
+            let mut response = (post.send().await).map_err(|error| {
+                SinkError::temporary(secrets.hide_in(&describe(error, timeout)))
+            })?;
             let mut body = Vec::new();
             // The status has come, so the window must not be sent again if the rest does not.
             while let Ok(Some(chunk)) = response.chunk().await {
@@ -73,19 +97,10 @@ impl Client {
                     break;
                 }
             }
-            Ok((response.status(), response.headers().clone(), body))
+            let (status, headers) = (response.status(), response.headers().clone());
+            (request.judge)(&Reply { status, headers, body, secrets, credentials_rotate })
         });
-        let outcome = runtime.block_on(poll_fn(|context| match exchange.as_mut().poll(context) {
-            Poll::Pending if attend(context.waker()).is_break() => Poll::Ready(None),
-            poll => poll.map(Some),
-        }));
-        match outcome.ok_or_else(|| SinkError::temporary("the agent stopped"))? {
-            Ok((status, headers, body)) => {
-                let credentials_rotate = matches!(settings.credentials, Credentials::TokenFile(_));
-                Ok(Reply { status, headers, body, secrets, credentials_rotate })
-            }
-            Err(error) => Err(SinkError::temporary(secrets.hide_in(&describe(error, timeout)))),
-        }
+        Ok(Exchange { runtime, answer })
     }
 
     fn http(&mut self, url: &Url, settings: &CollectorSettings) -> Result<reqwest::Client, String> {
@@ -150,9 +165,13 @@ fn describe(error: reqwest::Error, timeout: Duration) -> String {
         return format!("no answer within {}", humantime::format_duration(timeout));
     }
     let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-    if cause.contains("UnknownIssuer") {
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| {
+        // An I/O error's `source` skips the error that it wraps.
+        let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+        wrapped.map(|wrapped| wrapped as &dyn Error).or(error.source())
+    });
+    let cause = causes.last().unwrap_or(&error);
+    if cause.downcast_ref() == Some(&rustls::Error::from(CertificateError::UnknownIssuer)) {
         return "the server's certificate is signed by an unknown CA: add the CA to the system's \
                 store, or name its file in PILOTLIGHT_CA_FILE"
             .into();

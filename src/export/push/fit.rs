@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use super::labels::{self, Naming};
 use super::series::{LabelSet, Series, Value};
-use crate::export::settings::Limits;
-use crate::export::{Protocol, Snapshot};
+use crate::export::settings::{Limits, Protocol};
+use crate::export::snapshot::{Snapshot, plain_len};
 use crate::profile::{Builder, Error, Label, LabelValue, Profile};
 
 pub(super) struct Fitter {
@@ -52,7 +52,7 @@ impl Fitter {
             (profile, is_changed) =
                 (Cow::Owned(profile.fold_to_samples(self.limits.samples)), true);
         }
-        if (is_changed || unzipped_len(snapshot.bytes()) > self.limits.bytes)
+        if (is_changed || plain_len(snapshot.bytes()) > self.limits.bytes)
             && let Some(folded) = profile.folded_by(Profile::encoded_len, self.limits.bytes)
         {
             (profile, is_changed) = (Cow::Owned(folded), true);
@@ -121,11 +121,6 @@ impl Fitter {
         valid.sort();
         valid
     }
-}
-
-/// A gzip file ends with the length of its contents.
-fn unzipped_len(file: &[u8]) -> usize {
-    file.last_chunk().map_or(0, |&length| u32::from_le_bytes(length) as usize)
 }
 
 fn read(profile: &Profile, labels: &[Label]) -> LabelSet {

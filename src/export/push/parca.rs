@@ -79,6 +79,7 @@ pub(super) fn request(window: &Fitted<'_>) -> Request {
             ("x-grpc-web", "1".into()),
         ],
         body: [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat(),
+        judge,
     }
 }
 

@@ -14,6 +14,7 @@ pub(super) fn request(snapshot: &Snapshot) -> Request {
             ("idempotency-key", format!("\"{}\"", WindowId::of(snapshot))),
         ],
         body: snapshot.bytes().to_vec(),
+        judge,
     }
 }
 

@@ -48,6 +48,7 @@ pub(super) fn request(window: &Fitted<'_>) -> Request {
             ("connect-protocol-version", "1".into()),
         ],
         body: PushRequest { series: vec![series] }.encode_to_vec(),
+        judge,
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a collector answered, and how to tell the user without giving away a secret.
 
+use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
 use reqwest::StatusCode;
@@ -45,18 +46,9 @@ impl Reply {
         self.header("content-type").is_some_and(|kind| kind.starts_with("text/html"))
     }
 
-    /// The body as an explanation. Of a gateway's error page, that is the title.
-    pub(super) fn text(&self) -> String {
-        let text = String::from_utf8_lossy(&self.body);
-        if !self.is_web_page() {
-            return text.into_owned();
-        }
-        let title = text.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
-        title
-            .map(|(title, _)| title)
-            .filter(|&title| title != self.status.to_string())
-            .unwrap_or("")
-            .into()
+    /// The body as an explanation. A gateway's error page says no more than its status.
+    pub(super) fn text(&self) -> Cow<'_, str> {
+        if self.is_web_page() { "".into() } else { String::from_utf8_lossy(&self.body) }
     }
 
     /// A login page or a web UI answers 200 to anything, and has stored nothing.

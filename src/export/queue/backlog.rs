@@ -3,15 +3,17 @@
 use std::collections::VecDeque;
 use std::io;
 
-use crate::export::Snapshot;
+use super::compact::{self, Losses};
 use crate::export::folder::{Claim, Spool};
+use crate::export::snapshot::Snapshot;
+use crate::os::job_thread;
 
 pub(super) struct Backlog {
     current: Option<Current>,
     spool: Option<Spool>,
     memory: VecDeque<Snapshot>,
     memory_budget: u64,
-    losses: Vec<(u64, String)>,
+    losses: Losses,
 }
 
 struct Current {
@@ -44,6 +46,7 @@ impl Backlog {
             spool.rescan_if_due();
         }
         self.memory.extend(snapshots);
+        compact::drop_older_profiles(&mut self.memory);
     }
 
     /// The oldest snapshot. It stays the same until [`Self::finish_current`].
@@ -55,7 +58,12 @@ impl Backlog {
                 _ => self.memory.pop_front().map(|snapshot| Current { snapshot, claim: None }),
             };
         }
-        Ok(self.current.as_ref().map(|current| current.snapshot.clone()))
+        // Only the first attempt gets the profile, so that a slow answer does not keep it in memory.
+        Ok(self.current.as_mut().map(|Current { snapshot, .. }| {
+            let whole = snapshot.clone();
+            snapshot.drop_profile();
+            whole
+        }))
     }
 
     pub(super) fn finish_current(&mut self) {
@@ -64,7 +72,7 @@ impl Backlog {
         }
     }
 
-    /// Moves all that is in memory to the disk, if this sink has a place there.
+    /// Keeps only the encodings, and moves them to the disk if this sink has a place there.
     pub(super) fn save(&mut self) -> io::Result<()> {
         let current = self.current.iter_mut().map(|current| &mut current.snapshot);
         current.chain(&mut self.memory).for_each(Snapshot::drop_profile);
@@ -79,53 +87,27 @@ impl Backlog {
         Ok(())
     }
 
-    pub(super) fn is_over_budget(&self) -> bool {
-        self.memory.iter().map(Snapshot::memory_bytes).sum::<u64>() > self.memory_budget
+    pub(super) fn memory_bytes(&self) -> u64 {
+        compact::memory_bytes(&self.memory)
     }
 
-    /// Gets back within the budget by losing detail, not time: first the borders between windows,
-    /// then the rarest stacks.
+    pub(super) fn is_over_budget(&self) -> bool {
+        self.memory_bytes() > self.memory_budget
+    }
+
+    /// Gets back within the budget.
     pub(super) fn compact(&mut self) {
-        while self.is_over_budget() {
-            if let Some((older, newer)) = self.shortest_pair() {
-                let merged = self.memory[older].merged_with(&self.memory[newer]);
-                match merged {
-                    Ok(merged) => {
-                        self.memory[older] = merged;
-                        self.memory.remove(newer);
-                    }
-                    Err(error) => {
-                        let lost = self.memory.remove(older).map_or(0, |lost| lost.windows());
-                        self.losses.push((lost, format!("the queue is full: {error}")));
-                    }
-                }
-                continue;
-            }
-            // A lone window is about to be sent, and is left whole.
-            let merged = self.memory.iter_mut().filter(|snapshot| snapshot.windows() > 1);
-            let Some(largest) = merged.max_by_key(|snapshot| snapshot.memory_bytes()) else {
-                return;
-            };
-            match largest.halved() {
-                Some(smaller) => *largest = smaller,
-                None => return,
-            }
+        if self.is_over_budget() {
+            let (mut windows, budget) = (std::mem::take(&mut self.memory), self.memory_budget);
+            let losses;
+            (losses, self.memory) =
+                job_thread::run(move || (compact::to_budget(&mut windows, budget), windows));
+            self.losses.extend(losses);
         }
     }
 
-    /// The neighbours of one kind that together cover the fewest windows; the oldest of those.
-    fn shortest_pair(&self) -> Option<(usize, usize)> {
-        let memory = &self.memory;
-        let next_alike = |older: usize| {
-            (older + 1..memory.len()).find(|&newer| memory[newer].kind() == memory[older].kind())
-        };
-        (0..memory.len())
-            .filter_map(|older| Some((older, next_alike(older)?)))
-            .min_by_key(|&(older, newer)| memory[older].windows() + memory[newer].windows())
-    }
-
     /// The windows that were given up since the last call, and why.
-    pub(super) fn take_losses(&mut self) -> Vec<(u64, String)> {
+    pub(super) fn take_losses(&mut self) -> Losses {
         self.losses.extend(self.spool.iter_mut().flat_map(Spool::take_losses));
         std::mem::take(&mut self.losses)
     }

@@ -1,33 +1,25 @@
-//! What a queue delivers to.
+//! What a queue delivers to, and how it is set up.
 
 use std::ffi::CStr;
-use std::ops::ControlFlow;
-use std::task::Waker;
 use std::time::Duration;
 
 use crate::export::folder::Folder;
-use crate::export::{Sink, SinkError, Snapshot};
+#[cfg(feature = "push")]
+use crate::export::push::Collector;
+use crate::export::sink::Sink;
 
-/// A sink as its courier sees it.
-pub(in crate::export) trait Destination: Send {
-    /// Tries once. One that waits without blocking calls `attend` whenever it is woken, and
-    /// abandons the attempt if that says to.
-    fn attempt(&mut self, snapshot: &Snapshot, attend: Attend<'_>) -> Result<(), SinkError>;
+pub(in crate::export) enum Destination {
+    /// Its call blocks the queue's thread.
+    Sink(Box<dyn Sink>),
+    /// The queue's thread stays free while it waits for the answer.
+    #[cfg(feature = "push")]
+    Collector(Box<Collector>),
 }
 
-/// Lets the courier look at its mail during an attempt. New mail wakes the given waker.
-pub(in crate::export) type Attend<'a> = &'a mut dyn FnMut(&Waker) -> ControlFlow<()>;
-
-impl Destination for Box<dyn Sink> {
-    fn attempt(&mut self, snapshot: &Snapshot, _: Attend<'_>) -> Result<(), SinkError> {
-        self.deliver(snapshot)
-    }
-}
-
-/// How a queue is to treat its sink.
-pub(in crate::export) struct Plan {
+pub(in crate::export) struct QueueSettings {
     pub(in crate::export) name: String,
     pub(in crate::export) thread_name: &'static CStr,
+    /// For the encodings of the windows that wait in memory.
     pub(in crate::export) memory_bytes: u64,
     pub(in crate::export) window: Duration,
     /// For a collector: where its windows wait on disk, and which collector it is.

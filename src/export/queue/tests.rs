@@ -1,14 +1,17 @@
-use crossbeam::channel::{Receiver, unbounded};
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{Receiver, Sender, unbounded};
 
 use super::*;
-use crate::export::SinkError;
-use crate::export::sink::Retry;
+use crate::export::sink::{Retry, Sink, SinkError};
+use crate::export::snapshot::Snapshot;
+use crate::os::job_thread;
 use crate::profile::testing::profile_of;
 
 struct Scripted<F>(F);
 
-impl<F: FnMut(&Snapshot) -> Result<(), SinkError> + Send> Destination for Scripted<F> {
-    fn attempt(&mut self, snapshot: &Snapshot, _: Attend<'_>) -> Result<(), SinkError> {
+impl<F: FnMut(&Snapshot) -> Result<(), SinkError> + Send + 'static> Sink for Scripted<F> {
+    fn deliver(&mut self, snapshot: &Snapshot) -> Result<(), SinkError> {
         self.0(snapshot)
     }
 }
@@ -29,9 +32,14 @@ fn queue_for(
         script(calls.next().unwrap())?;
         accepted.send(snapshot.profile().unwrap().total(0)).map_err(SinkError::permanent)
     });
-    let plan =
-        Plan { name: "test".into(), thread_name: c"test", memory_bytes: 2000, window, spool: None };
-    ([Queue::start(Box::new(sink), plan)], totals)
+    let settings = QueueSettings {
+        name: "test".into(),
+        thread_name: c"test",
+        memory_bytes: 2000,
+        window,
+        spool: None,
+    };
+    ([Queue::start(Destination::Sink(Box::new(sink)), settings)], totals)
 }
 
 fn window(total: i64) -> Snapshot {
@@ -91,20 +99,46 @@ fn a_full_queue_merges_and_keeps_the_total() {
     assert_eq!(counts(&queues[0]), [300, 0, 0, 0]);
 }
 
-#[test]
-fn a_stuck_sink_has_a_bounded_queue_and_does_not_hold_up_a_stop() {
-    let (_release, gate) = unbounded::<()>();
-    let (entered, has_entered) = unbounded();
-    let (queues, _totals) =
-        queue(move |_| entered.send(()).ok().and(gate.recv().ok()).ok_or(SinkError::permanent("")));
-    let snapshot = window(1);
-    queues[0].submit(snapshot.clone());
+/// A queue whose sink is inside its first call until the sender is dropped.
+fn stuck_queue() -> ([Queue; 1], Receiver<i64>, Sender<()>) {
+    let ((release, gate), (entered, has_entered)) = (unbounded::<()>(), unbounded());
+    let (queues, totals) = queue(move |_| {
+        let _ = (entered.send(()), gate.recv());
+        Ok(())
+    });
+    queues[0].submit(window(1));
     has_entered.recv().unwrap();
-    (1..20_000).for_each(|_| queues[0].submit(snapshot.clone()));
-    let [_, _, given_up, pending] = counts(&queues[0]);
-    assert!(given_up > 0 && given_up + pending == 20_000);
+    (queues, totals, release)
+}
+
+#[test]
+fn the_windows_behind_a_stuck_sink_are_merged_and_keep_their_total() {
+    let (queues, totals, release) = stuck_queue();
+    let second = window(2);
+    let bytes = second.shared_bytes();
+    queues[0].submit(second);
+    for total in 3..=100 {
+        queues[0].submit(window(total));
+        job_thread::run(|| ());
+    }
+    assert_eq!(bytes.strong_count(), 0, "the second window is still held as it came");
+    assert_eq!(counts(&queues[0]), [0, 0, 0, 100]);
+    drop(release);
+    assert!(flush(&queues, after(20_000)));
+    assert_eq!(totals.try_iter().sum::<i64>(), 100 * 101 / 2);
+    assert_eq!(counts(&queues[0]), [100, 0, 0, 0]);
+}
+
+#[test]
+fn a_stuck_sink_does_not_hold_up_a_stop_whose_caller_frees_no_window() {
+    let (queues, _totals, _release) = stuck_queue();
+    let second = window(2);
+    let bytes = second.shared_bytes();
+    queues[0].submit(second);
     assert!(!stop(&queues, after(50)));
-    assert_eq!(counts(&queues[0]), [0, 0, 20_000, 0]);
+    assert_eq!(counts(&queues[0]), [0, 0, 2, 0]);
+    drop(queues);
+    assert_eq!(bytes.strong_count(), 1);
 }
 
 #[test]

@@ -36,7 +36,7 @@ impl Default for ExportSettings {
         Self {
             dir: None,
             retention: Retention { bytes: 256 << 20, age: Duration::from_secs(7 * 24 * 3600) },
-            queue_bytes: 4 << 20,
+            queue_bytes: 2 << 20,
             collector: CollectorSettings::default(),
         }
     }

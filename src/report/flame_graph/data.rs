@@ -2,14 +2,24 @@
 
 use foldhash::HashMap;
 
-use super::FlameGraph;
 use super::json::{array, object, string};
 use crate::profile::tables::Index;
 use crate::profile::{Label, LabelValue, Profile};
-use crate::report::frames::{Dictionary, Frames, Name};
+use crate::report::frames::{Dictionary, Frames, Name, Names};
 use crate::report::runtime_frames::{RUNTIME_FRAME, is_runtime_frame};
 
 const NANOS_IN_A_MILLI: i64 = 1_000_000;
+
+/// What a graph is drawn from.
+#[derive(Clone, Debug)]
+pub struct Inputs<'a> {
+    pub profile: &'a Profile,
+    /// A profile to compare with, and what to multiply its values by.
+    pub base: Option<(&'a Profile, f64)>,
+    pub title: String,
+    pub sample_index: usize,
+    pub names: Names,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Node {
@@ -19,7 +29,7 @@ struct Node {
 
 /// What the profile and its base share.
 struct Tables<'a> {
-    graph: &'a FlameGraph<'a>,
+    graph: &'a Inputs<'a>,
     dictionary: Dictionary,
     /// The call tree. The first node is the root, and every parent comes before its children.
     nodes: Vec<Node>,
@@ -28,7 +38,7 @@ struct Tables<'a> {
     label_sets: Vec<String>,
 }
 
-pub fn json(graph: &FlameGraph<'_>) -> String {
+pub fn json(graph: &Inputs<'_>) -> String {
     let mut dictionary = Dictionary::default();
     let nodes = vec![Node { parent: 0, name: dictionary.name("all") }];
     let runtime_frame = dictionary.name(RUNTIME_FRAME);
@@ -56,6 +66,32 @@ pub fn json(graph: &FlameGraph<'_>) -> String {
         ("base", base.unwrap_or_else(|| "null".to_owned())),
         ("baseScale", graph.base.map_or(1.0, |(_, scale)| scale).to_string()),
     ])
+}
+
+/// About the length of a profile's [`json`]. Past `limit` it stops counting, and extrapolates.
+#[cfg(feature = "pull")]
+pub fn estimate_bytes(profile: &Profile, limit: usize) -> usize {
+    const NODE_BYTES: usize = 8;
+    const VALUE_BYTES: usize = 8;
+    let mut dictionary = Dictionary::default();
+    let frames = Frames::new(profile, Names::default(), &mut dictionary);
+    let names: usize = dictionary.texts().map(|name| name.len() + 3).sum();
+    let (mut nodes, mut index) = (Vec::new(), Index::default());
+    let (mut label_sets, mut labels, mut counted) = (foldhash::HashSet::default(), 0, 0);
+    for sample in profile.samples() {
+        if nodes.len() * NODE_BYTES > limit {
+            break;
+        }
+        let child = |parent, name| index.intern(&mut nodes, Node { parent, name });
+        frames.names(sample.stack).rev().fold(u32::MAX, child);
+        if label_sets.insert(sample.label_set_id) {
+            labels += label_set(profile, sample.labels).len();
+        }
+        counted += 1;
+    }
+    let samples = profile.samples().len();
+    let values = samples * (1 + profile.sample_types().len()) * VALUE_BYTES;
+    names + values + (nodes.len() * NODE_BYTES + labels) * samples / counted.max(1)
 }
 
 impl Tables<'_> {

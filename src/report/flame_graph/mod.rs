@@ -6,6 +6,7 @@
 mod data;
 mod json;
 
+use self::data::Inputs;
 use super::classes::duration_ratio;
 use super::{Classes, Event, Names};
 use crate::profile::{Error, ErrorKind, Profile, ValueType};
@@ -30,37 +31,37 @@ const SCRIPTS: &[&str] = &[
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct FlameGraph<'a> {
-    profile: &'a Profile,
-    /// A profile to compare with, and what to multiply its values by.
-    base: Option<(&'a Profile, f64)>,
-    title: String,
-    sample_index: usize,
-    names: Names,
-}
+pub struct FlameGraph<'a>(Inputs<'a>);
 
 impl<'a> FlameGraph<'a> {
     /// A graph that opens on the profile's default sample type, under its service's name.
     pub fn new(profile: &'a Profile) -> Self {
-        Self {
+        Self(Inputs {
             profile,
             base: None,
             title: profile.origin().service.unwrap_or_else(|| "Flame graph".to_owned()),
             sample_index: profile.sample_index(None).unwrap_or(0),
             names: Names::default(),
-        }
+        })
+    }
+
+    /// Folds a profile until the data of its graph is about `most_bytes` at most, which also bounds
+    /// the memory that drawing takes. `None` if there is no need.
+    #[cfg(feature = "pull")]
+    pub(crate) fn fold(profile: &Profile, most_bytes: usize) -> Option<Profile> {
+        profile.folded_by(|profile| data::estimate_bytes(profile, most_bytes), most_bytes)
     }
 
     /// Sets the page's title.
     #[must_use]
     pub(crate) fn title(self, title: impl Into<String>) -> Self {
-        Self { title: title.into(), ..self }
+        Self(Inputs { title: title.into(), ..self.0 })
     }
 
     /// Sets how functions are named.
     #[must_use]
     pub(crate) fn names(self, names: Names) -> Self {
-        Self { names, ..self }
+        Self(Inputs { names, ..self.0 })
     }
 
     /// Sets the sample type on which the page opens.
@@ -69,7 +70,7 @@ impl<'a> FlameGraph<'a> {
     ///
     /// As [`Profile::sample_index`].
     pub(crate) fn sample_index(self, selector: Option<&str>) -> Result<Self, Error> {
-        Ok(Self { sample_index: self.profile.sample_index(selector)?, ..self })
+        Ok(Self(Inputs { sample_index: self.0.profile.sample_index(selector)?, ..self.0 }))
     }
 
     /// Makes the graph differential: frames are coloured by how they changed since `base`. With
@@ -81,14 +82,14 @@ impl<'a> FlameGraph<'a> {
     /// [levels](ValueType::is_level) would be normalized.
     pub(crate) fn base(self, base: &'a Profile, normalize: bool) -> Result<Self, Error> {
         let classes = |profile| Classes::arrange(&Event::all(profile).collect::<Vec<_>>(), &[]);
-        classes(base)?.check_match(&classes(self.profile)?)?;
-        let [before, after] = [base, self.profile].map(|profile| profile.header().duration_nanos);
+        classes(base)?.check_match(&classes(self.0.profile)?)?;
+        let [before, after] = [base, self.0.profile].map(|profile| profile.header().duration_nanos);
         if normalize && base.sample_types().iter().any(ValueType::is_level) {
             let message = "cannot normalize a heap flame graph: memory in use is not a rate";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
         let scale = if normalize { duration_ratio(before, after)? } else { 1.0 };
-        Ok(Self { base: Some((base, scale)), ..self })
+        Ok(Self(Inputs { base: Some((base, scale)), ..self.0 }))
     }
 
     /// The whole page.
@@ -96,7 +97,7 @@ impl<'a> FlameGraph<'a> {
         // The data goes in last, so that no name in it is taken for a placeholder.
         PAGE.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPTS*/", &SCRIPTS.concat(), 1).replacen(
             "/*DATA*/",
-            &data::json(self),
+            &data::json(&self.0),
             1,
         )
     }

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use prost::Message;
+
 use super::wire::{self, Value};
 use crate::profile::{Label, LabelValue, Profile, Sample, StringId};
 
@@ -38,14 +40,17 @@ pub(super) struct Dictionary<'a> {
     profile: &'a Profile,
     strings: Table<&'a str>,
     attributes: Table<wire::Attribute>,
-    stacks: Table<wire::Stack>,
+    stacks: Vec<Vec<u8>>,
+    /// Where each of the profile's stacks is in `stacks`.
+    stack_positions: HashMap<usize, i32>,
     links: Table<wire::Link>,
 }
 
 impl<'a> Dictionary<'a> {
     pub(super) fn new(profile: &'a Profile) -> Self {
         let (strings, attributes) = (Table::new(), Table::new());
-        Self { profile, strings, attributes, stacks: Table::new(), links: Table::new() }
+        let (stacks, stack_positions) = (vec![Vec::new()], HashMap::new());
+        Self { profile, strings, attributes, stacks, stack_positions, links: Table::new() }
     }
 
     pub(super) fn string(&mut self, text: &'a str) -> i32 {
@@ -63,10 +68,16 @@ impl<'a> Dictionary<'a> {
 
     /// The sample without its values.
     pub(super) fn sample(&mut self, sample: Sample<'_>) -> wire::Sample {
-        let locations = sample.stack.iter().map(|id| shifted(id.index())).collect();
         let attributes = sample.labels.iter().filter_map(|&label| self.label(label)).collect();
         let link = self.link(sample.labels).map_or(0, |link| self.links.index(link));
-        let stack = self.stacks.index(wire::Stack { locations });
+        let stack = *self.stack_positions.entry(sample.stack_id.index()).or_insert_with(|| {
+            if sample.stack.is_empty() {
+                return 0;
+            }
+            let locations = sample.stack.iter().map(|id| shifted(id.index())).collect();
+            self.stacks.push(wire::Stack { locations }.encode_to_vec());
+            self.stacks.len() as i32 - 1
+        });
         wire::Sample { stack, attributes, link, values: Vec::new() }
     }
 
@@ -146,7 +157,7 @@ impl<'a> Dictionary<'a> {
             links: self.links.entries,
             strings: self.strings.entries.into_iter().map(String::from).collect(),
             attributes: self.attributes.entries,
-            stacks: self.stacks.entries,
+            stacks: self.stacks,
         }
     }
 }

@@ -36,7 +36,9 @@ pub(super) fn request(window: &Fitted<'_>, settings: &CollectorSettings) -> Requ
         path: "/v1development/profiles",
         headers: vec![("content-type", "application/x-protobuf".into())],
         body: message.encode_to_vec(),
+        judge,
     };
+    drop(message);
     let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
     if settings.compress
         && let Ok(body) = gzip.write_all(&request.body).and_then(|()| gzip.finish())
@@ -49,35 +51,37 @@ pub(super) fn request(window: &Fitted<'_>, settings: &CollectorSettings) -> Requ
 
 /// An OTLP profile has one sample type, so each of ours becomes a profile. One without samples is
 /// left out, as some receivers refuse it.
-fn profiles<'a>(window: &'a Fitted<'_>, dictionary: &mut Dictionary<'a>) -> Vec<wire::Profile> {
+fn profiles<'a>(window: &'a Fitted<'_>, dictionary: &mut Dictionary<'a>) -> Vec<Vec<u8>> {
     let (profile, id) = (&window.profile, WindowId::of(window.snapshot));
     let at_end = profile.header().at_end();
-    let shapes: Vec<_> = profile.samples().map(|sample| dictionary.sample(sample)).collect();
+    let mut samples: Vec<_> = profile.samples().map(|sample| dictionary.sample(sample)).collect();
     let mut profiles = Vec::new();
     for (index, sample_type) in profile.sample_types().iter().enumerate() {
-        let samples: Vec<_> = (profile.samples().zip(&shapes))
-            .filter(|(sample, _)| sample.values[index] != 0)
-            .map(|(sample, shape)| wire::Sample {
-                values: vec![sample.values[index]],
-                ..shape.clone()
-            })
-            .collect();
-        if samples.is_empty() {
+        let mut encoded = Vec::new();
+        for (given, sample) in profile.samples().zip(&mut samples) {
+            sample.values.clear();
+            sample.values.push(given.values[index]);
+            if given.values[index] != 0 {
+                prost::encoding::message::encode(wire::Profile::SAMPLES, sample, &mut encoded);
+            }
+        }
+        if encoded.is_empty() {
             continue;
         }
         let header = if sample_type.is_level() { &at_end } else { profile.header() };
         let [sample_type, period_type] = [sample_type, &profile.header().period_type].map(|of| {
             wire::ValueType { name: dictionary.string(&of.name), unit: dictionary.string(&of.unit) }
         });
-        profiles.push(wire::Profile {
+        let rest = wire::Profile {
             sample_type,
-            samples,
             time_unix_nano: header.time_nanos.try_into().unwrap_or(0),
             duration_nano: header.duration_nanos.try_into().unwrap_or(0),
             period_type,
             period: header.period,
             profile_id: (id.0 ^ index as u128).to_be_bytes().into(),
-        });
+        };
+        encoded.extend(rest.encode_to_vec());
+        profiles.push(encoded);
     }
     profiles
 }
@@ -113,7 +117,7 @@ pub(super) fn judge(reply: &Reply) -> Result<(), SinkError> {
     };
     let is_protobuf = reply.header("content-type").is_some_and(|kind| kind.contains("protobuf"));
     let status = wire::Status::decode(&*reply.body).ok().filter(|_| is_protobuf);
-    Err(reply.refusal(retry, &status.map_or_else(|| reply.text(), |status| status.message)))
+    Err(reply.refusal(retry, &status.map_or_else(|| reply.text().into(), |status| status.message)))
 }
 
 fn judge_success(reply: &Reply) -> Result<(), SinkError> {

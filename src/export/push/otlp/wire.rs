@@ -1,5 +1,7 @@
 //! The fields that we use of OTLP's `profiles.v1development`, as of opentelemetry-proto 1.10.0.
 //! Earlier releases number a sample's fields differently.
+//!
+//! Stacks and profiles are held encoded, which is the same on the wire and far smaller in memory.
 
 use prost::{Message, Oneof};
 
@@ -47,8 +49,8 @@ pub(super) struct Dictionary {
     pub strings: Vec<String>,
     #[prost(message, repeated, tag = "6")]
     pub attributes: Vec<Attribute>,
-    #[prost(message, repeated, tag = "7")]
-    pub stacks: Vec<Stack>,
+    #[prost(bytes = "vec", repeated, tag = "7")]
+    pub stacks: Vec<Vec<u8>>,
 }
 
 #[derive(Message)]
@@ -69,8 +71,8 @@ pub(super) struct Resource {
 pub(super) struct ScopeProfiles {
     #[prost(message, required, tag = "1")]
     pub scope: Scope,
-    #[prost(message, repeated, tag = "2")]
-    pub profiles: Vec<Profile>,
+    #[prost(bytes = "vec", repeated, tag = "2")]
+    pub profiles: Vec<Vec<u8>>,
 }
 
 #[derive(Message)]
@@ -85,8 +87,6 @@ pub(super) struct Scope {
 pub(super) struct Profile {
     #[prost(message, required, tag = "1")]
     pub sample_type: ValueType,
-    #[prost(message, repeated, tag = "2")]
-    pub samples: Vec<Sample>,
     #[prost(fixed64, tag = "3")]
     pub time_unix_nano: u64,
     #[prost(uint64, tag = "4")]
@@ -99,7 +99,12 @@ pub(super) struct Profile {
     pub profile_id: Vec<u8>,
 }
 
-#[derive(Clone, Message)]
+impl Profile {
+    /// The repeated field of its samples, which are encoded one by one.
+    pub(super) const SAMPLES: u32 = 2;
+}
+
+#[derive(Message)]
 pub(super) struct Sample {
     #[prost(int32, tag = "1")]
     pub stack: i32,
@@ -119,7 +124,7 @@ pub(super) struct ValueType {
     pub unit: i32,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash, Message)]
+#[derive(Message)]
 pub(super) struct Stack {
     #[prost(int32, repeated, tag = "1")]
     pub locations: Vec<i32>,
