@@ -48,5 +48,31 @@ fn threads_too_short_for_a_timer_have_their_labels() {
 #[test]
 fn a_forked_child_keeps_its_labels_and_can_make_more() {
     let working = host("labels_across_forks").run().recorded().only(|stack| stack.has("burn"));
-    working.assert_share("labelled", 1.0, |stack| stack.label("role") == "daemon");
+    working.assert_share("labelled", 1.0, |stack| {
+        ["role", "tenant"].map(|key| stack.label(key)) == ["daemon", "acme"]
+    });
+}
+
+#[test]
+fn samples_follow_spans_that_end_out_of_order_or_change_on_another_thread() {
+    let recorded = host("spans_change").run().recorded();
+    for (function, labels) in [
+        ("in_the_scope", ["", "late"]),
+        ("after_the_scope", ["", ""]),
+        ("before_the_record", ["first", "leaf"]),
+        ("after_the_record", ["second", "leaf"]),
+    ] {
+        recorded.only(|stack| stack.has(function)).assert_share(function, 1.0, |stack| {
+            ["tenant", "step"].map(|key| stack.label(key)) == labels
+        });
+    }
+}
+
+#[test]
+fn a_body_that_streams_has_its_requests_route() {
+    let recorded = host("streamed_body").run().recorded();
+    for function in ["streams", "cleans_up"] {
+        let stacks = recorded.only(|stack| stack.has(function));
+        stacks.assert_share(function, 1.0, |stack| stack.label("route") == "/feed/{id}");
+    }
 }

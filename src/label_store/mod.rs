@@ -6,9 +6,10 @@
 //! The registry owns every set, and frees one when nothing else refers to it and no thread's slot is
 //! being read. A sample shares only the set's text, and keeps that alive by itself.
 
+#![cfg_attr(not(all(feature = "tracing", feature = "opentelemetry_0_33")), allow(dead_code))]
+
 pub(crate) mod current;
-#[cfg(sampling)]
-mod fork;
+mod lock;
 mod pairs;
 mod raw;
 mod registry;
@@ -17,24 +18,38 @@ mod sampled;
 mod shown;
 #[cfg(sampling)]
 mod slots;
+mod span;
+mod stack;
 #[cfg(all(test, sampling))]
 mod tests;
 
-pub(crate) use raw::{Link, RawLabels};
+pub(crate) use raw::{Link, Nested, RawLabels};
 #[cfg(sampling)]
 pub(crate) use sampled::{STAMP_WORDS, SampleLabels, Stamp, hints, stamp};
 #[cfg(sampling)]
 pub(crate) use slots::hint_for;
+#[cfg(feature = "tracing")]
+pub(crate) use span::Span;
+pub(crate) use span::Visit;
+
+/// With no sampler, nothing is shown.
+#[cfg(not(sampling))]
+mod slots {
+    pub(super) struct Slot(u8);
+    pub(super) static DISCARD: Slot = Slot(0);
+
+    impl Slot {
+        pub(super) fn claim_own() -> &'static Self {
+            static OWN: Slot = Slot(1);
+            &OWN
+        }
+        pub(super) unsafe fn show(&self, _: &super::raw::RawLabels, _: bool) {}
+        pub(super) fn release(&self) {}
+    }
+}
 
 /// What `shown` is built from. The model check compiles the same file with loom's types.
 mod sync {
     pub(super) use std::sync::Arc;
     pub(super) use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, fence};
-}
-
-/// Makes the store usable in forked children. Call it before making a set or putting one in force.
-#[inline]
-pub(crate) fn watch_forks() {
-    #[cfg(sampling)]
-    fork::watch();
 }

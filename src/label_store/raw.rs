@@ -43,6 +43,8 @@ pub(crate) struct RawLabels {
 }
 
 impl RawLabels {
+    pub(super) const NONE: Self = Self::of_link(Link::NONE);
+
     pub(crate) const fn of_link(link: Link) -> Self {
         Self { set: None, link }
     }
@@ -69,10 +71,54 @@ impl RawLabels {
     /// Tells the set from all others that are in use.
     #[inline(always)]
     pub(crate) fn set_id(&self) -> usize {
-        self.set.as_ref().map_or(0, |set| Arc::as_ptr(set).addr())
+        id_of(&self.set)
+    }
+
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        self.set_id() == other.set_id() && self.link == other.link
     }
 
     fn pairs(&self) -> Option<&Pairs> {
         self.set.as_ref().map(|set| &set.pairs)
     }
+}
+
+/// What came of nesting some labels last time. The outer ones seldom change between polls.
+#[derive(Default)]
+pub(crate) struct Nested {
+    /// Held so that its id stays its own.
+    outer: Option<Arc<Set>>,
+    labels: RawLabels,
+    is_made: bool,
+}
+
+impl Nested {
+    /// `own` nested in `outer`, which has that set and link. `own` must be the same at every call.
+    #[inline(always)]
+    pub(super) fn of(
+        &mut self,
+        set_id: usize,
+        link: Link,
+        outer: impl FnOnce() -> RawLabels,
+        own: &RawLabels,
+    ) -> &mut RawLabels {
+        if !self.is_made || id_of(&self.outer) != set_id {
+            self.make(outer, own);
+        }
+        if own.link.is_some() | link.is_some() | self.labels.link.is_some() {
+            self.labels.link = own.link.or(link);
+        }
+        &mut self.labels
+    }
+
+    #[cold]
+    fn make(&mut self, outer: impl FnOnce() -> RawLabels, own: &RawLabels) {
+        let outer = outer();
+        *self = Self { labels: outer.with(own.clone()), outer: outer.set, is_made: true };
+    }
+}
+
+#[inline(always)]
+fn id_of(set: &Option<Arc<Set>>) -> usize {
+    set.as_ref().map_or(0, |set| Arc::as_ptr(set).addr())
 }

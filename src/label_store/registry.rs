@@ -3,7 +3,9 @@
 //! A set is in use while anything but the registry has its `Arc`. A shard is swept by whoever adds to
 //! it, every so many additions, so reclaiming needs no agent. `shown` says when freeing is safe.
 
+use std::cell::Cell;
 use std::hash::BuildHasher;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -63,12 +65,25 @@ pub(super) fn intern<'a, I: Iterator<Item = (&'a str, &'a str)>>(
         })
 }
 
-/// An array, since a forked child must not call the allocator to let go of them.
-pub(super) type AllLocks = [MutexGuard<'static, Shard>; SHARDS];
+thread_local! {
+    /// The forking thread holds every lock, so that the child finds none held. They are in an array,
+    /// since the child must not call the allocator to let go of them.
+    static LOCKS: Cell<ManuallyDrop<Option<[MutexGuard<'static, Shard>; SHARDS]>>> =
+        const { Cell::new(ManuallyDrop::new(None)) };
+}
 
-pub(super) fn lock_all() -> AllLocks {
+pub(super) extern "C" fn before_fork() {
     LazyLock::force(&HASHER);
-    std::array::from_fn(lock)
+    LOCKS.set(ManuallyDrop::new(Some(std::array::from_fn(lock))));
+}
+
+pub(super) extern "C" fn after_fork() {
+    drop(ManuallyDrop::into_inner(LOCKS.take()));
+}
+
+#[cfg(test)]
+pub(super) fn len() -> usize {
+    (0..SHARDS).map(|shard| lock(shard).len()).sum()
 }
 
 fn lock(shard: usize) -> MutexGuard<'static, Shard> {
@@ -93,7 +108,7 @@ fn find_or_add(draft: &Draft<'_>, room: usize) -> Option<Arc<Set>> {
     })
 }
 
-pub(super) struct Shard {
+struct Shard {
     sets: HashTable<Arc<Set>>,
     /// Out of use, but a reader was at work at the last sweep.
     unused: Vec<Arc<Set>>,
@@ -102,7 +117,7 @@ pub(super) struct Shard {
 }
 
 impl Shard {
-    pub(super) fn len(&self) -> usize {
+    fn len(&self) -> usize {
         self.sets.len() + self.unused.len()
     }
 

@@ -8,6 +8,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
+use super::raw::RawLabels;
 use super::registry::Set;
 use super::shown::Shown;
 use crate::os::prefetch::Hint;
@@ -19,6 +20,8 @@ const NOBODY: u32 = 0;
 
 /// The first slot of each chain.
 static SLOTS: [Slot; CHAINS] = [const { Slot::new() }; CHAINS];
+/// Takes the writes of threads that have released theirs. Nobody reads it.
+pub(super) static DISCARD: Slot = Slot::new();
 
 /// Two cache lines, since CPUs fetch them in pairs and neighbours are written at every poll.
 #[repr(align(128))]
@@ -30,7 +33,7 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    pub(super) const fn new() -> Self {
+    const fn new() -> Self {
         let link = [const { AtomicU64::new(0) }; 3];
         Self {
             owner: AtomicU32::new(NOBODY),
@@ -60,7 +63,11 @@ impl Slot {
         Some(slot)
     }
 
-    pub(super) fn claim(thread: ThreadId) -> &'static Self {
+    pub(super) fn claim_own() -> &'static Self {
+        Self::claim(ThreadId::current())
+    }
+
+    fn claim(thread: ThreadId) -> &'static Self {
         // A thread that ended without running its destructors may have left one under this id.
         if let Some(left) = Self::of(thread) {
             left.release();
@@ -80,10 +87,22 @@ impl Slot {
         slot
     }
 
+    /// Shows the set of `labels` and, unless it is known to be the same as before, the link.
+    ///
+    /// # Safety
+    /// The caller must be the slot's only writer, and hold the set until the slot shows another.
+    #[inline(always)]
+    pub(super) unsafe fn show(&self, labels: &RawLabels, with_link: bool) {
+        // SAFETY: the caller's promise, and every set is the registry's.
+        unsafe { self.shown.write_set(labels.set.as_ref()) };
+        if with_link {
+            self.shown.write_link(labels.link.0);
+        }
+    }
+
     pub(super) fn release(&self) {
         // SAFETY: no set is shown.
-        unsafe { self.shown.write_set(None) };
-        self.shown.write_link([0; 3]);
+        unsafe { self.show(&RawLabels::NONE, true) };
         self.owner.store(NOBODY, Release);
     }
 }

@@ -11,7 +11,7 @@ fn sets_out_of_use_are_reclaimed_and_a_stamp_keeps_its_pairs() {
         let request = request.to_string();
         assert_eq!(Labels::new([("request", &request)]).get("request"), Some(&*request));
     }
-    assert!(registry::lock_all().iter().map(|shard| shard.len()).sum::<usize>() < 4000);
+    assert!(registry::len() < 4000);
     // SAFETY: the stamp is used once.
     assert!(unsafe { SampleLabels::of_stamp(stamp) }.iter().eq([("request", "sampled")]));
 }

@@ -1,5 +1,6 @@
 //! Labels for futures.
 
+use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -7,12 +8,13 @@ use pin_project_lite::pin_project;
 
 use super::Labels;
 use crate::label_store::current::{self, Entered};
+use crate::label_store::{Nested, Visit};
 
 /// Gives labels to any future.
 pub trait FutureExt: Future + Sized {
-    /// Puts `labels` in force during each poll, nested in those of whatever polls it.
+    /// Puts `labels` in force while it is polled or dropped, nested in those of whatever does that.
     fn with_labels(self, labels: impl Into<Labels>) -> WithLabels<Self> {
-        WithLabels { future: self, nesting: Nesting::new(labels.into()) }
+        WithLabels::new(self, labels.into())
     }
 
     /// Takes along the labels that are in force now, as into a task that is about to be spawned.
@@ -37,9 +39,74 @@ pin_project! {
     #[derive(Debug)]
     #[must_use = "futures do nothing unless they are polled"]
     pub struct WithLabels<F> {
+        // `None` only while it is dropped.
         #[pin]
-        future: F,
-        nesting: Nesting,
+        inner: Option<F>,
+        state: State,
+    }
+
+    impl<F> PinnedDrop for WithLabels<F> {
+        fn drop(this: Pin<&mut Self>) {
+            let mut this = this.project();
+            let _entered = this.state.enter();
+            this.inner.set(None);
+        }
+    }
+}
+
+struct State {
+    own: Labels,
+    nested: Nested,
+    /// The spans whose guards it holds across an `await`.
+    spans: Vec<Visit>,
+}
+
+impl fmt::Debug for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.own.fmt(f)
+    }
+}
+
+impl<F> WithLabels<F> {
+    pub(super) fn new(inner: F, own: Labels) -> Self {
+        Self {
+            inner: Some(inner),
+            state: State { own, nested: Nested::default(), spans: Vec::new() },
+        }
+    }
+
+    #[cfg(feature = "tower")]
+    pub(super) fn inner(&self) -> Option<&F> {
+        self.inner.as_ref()
+    }
+
+    /// Runs `poll` with the labels in force. A span that it leaves entered is taken off the thread
+    /// until the next time, unless this is a future that has ended.
+    #[inline(always)]
+    pub(super) fn poll_inner<T>(
+        self: Pin<&mut Self>,
+        is_stream: bool,
+        poll: impl FnOnce(Pin<&mut F>) -> Poll<T>,
+    ) -> Poll<T> {
+        let this = self.project();
+        let Some(inner) = this.inner.as_pin_mut() else { return Poll::Pending };
+        let (entered, spans) = this.state.enter();
+        let polled = poll(inner);
+        if polled.is_pending() || is_stream {
+            entered.suspend(spans);
+        }
+        polled
+    }
+}
+
+impl State {
+    #[inline(always)]
+    fn enter(&mut self) -> (Entered<'_>, &mut Vec<Visit>) {
+        let entered = Entered::new(&mut self.own.0, Some(&mut self.nested));
+        if !self.spans.is_empty() {
+            current::resume(&mut self.spans);
+        }
+        (entered, &mut self.spans)
     }
 }
 
@@ -48,45 +115,6 @@ impl<F: Future> Future for WithLabels<F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        let this = self.project();
-        let _entered = this.nesting.enter();
-        this.future.poll(context)
-    }
-}
-
-/// Labels, and what came of nesting them last time. The outer ones seldom change between polls.
-#[derive(Debug)]
-struct Nesting {
-    own: Labels,
-    nested: Labels,
-    /// The outer set, and the nested one that was made from it.
-    made: Option<(usize, usize)>,
-    held: [Labels; 2],
-}
-
-impl Nesting {
-    fn new(own: Labels) -> Self {
-        Self { own, nested: Labels::default(), made: None, held: Default::default() }
-    }
-
-    #[inline(always)]
-    fn enter(&mut self) -> Entered<'_> {
-        let (outer, outer_link) = current::peek();
-        // A span that the last poll entered and did not leave comes back in place of `nested`.
-        if self.made != Some((outer, self.nested.0.set_id())) {
-            self.renew();
-        }
-        if self.own.0.link.is_some() | outer_link.is_some() | self.nested.0.link.is_some() {
-            self.nested.0.link = self.own.0.link.or(outer_link);
-        }
-        Entered::new(&mut self.nested.0)
-    }
-
-    #[cold]
-    fn renew(&mut self) {
-        let outer = Labels::current();
-        self.nested = outer.with(&self.own);
-        self.made = Some((outer.0.set_id(), self.nested.0.set_id()));
-        self.held = [outer, self.nested.clone()];
+        self.poll_inner(false, |future| future.poll(context))
     }
 }

@@ -1,6 +1,7 @@
 //! Labels for synchronous code.
 
 use super::Labels;
+use crate::label_store::Nested;
 use crate::label_store::current::Entered;
 
 /// Runs `work` with `labels` nested in those that are in force.
@@ -8,8 +9,8 @@ use crate::label_store::current::Entered;
 /// It labels only what `work` does before it returns. A future that `work` makes needs
 /// [`with_labels`](super::FutureExt::with_labels).
 pub fn scope<T>(labels: impl Into<Labels>, work: impl FnOnce() -> T) -> T {
-    let mut nested = Labels::current().with(labels);
-    let _entered = Entered::new(&mut nested.0);
+    let (mut own, mut nested) = (labels.into(), Nested::default());
+    let _entered = Entered::new(&mut own.0, Some(&mut nested));
     work()
 }
 
@@ -28,7 +29,7 @@ pub fn scope<T>(labels: impl Into<Labels>, work: impl FnOnce() -> T) -> T {
 pub fn inherit<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
     let mut labels = Labels::current();
     move || {
-        let _entered = Entered::new(&mut labels.0);
+        let _entered = Entered::new(&mut labels.0, None);
         work()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::label_store::{self, Link, RawLabels, current};
+use crate::label_store::{Link, RawLabels, current};
 
 /// A prepared set of labels, which may also name the span of a trace. Clones are cheap.
 ///
@@ -29,7 +29,6 @@ impl Labels {
     /// Links samples to a span of a trace, by its W3C ids. They appear as the labels `trace_id` and
     /// `span_id`, and do not count as a distinct set. A span id of zero links nothing.
     pub fn span(trace_id: u128, span_id: u64) -> Self {
-        label_store::watch_forks();
         Self(RawLabels::of_link(Link::new(trace_id, span_id)))
     }
 
@@ -60,7 +59,7 @@ impl Labels {
     }
 
     fn of_slice<K: AsRef<str>, V: AsRef<str>>(pairs: &[(K, V)]) -> Self {
-        label_store::watch_forks();
+        current::watch_forks();
         Self(RawLabels::of_pairs(pairs))
     }
 }

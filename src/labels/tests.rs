@@ -55,6 +55,23 @@ fn a_future_has_its_labels_only_while_polled_and_on_any_thread() {
 }
 
 #[test]
+fn a_future_that_is_cancelled_is_dropped_with_its_labels() {
+    struct Cleanup<'a>(&'a mut String);
+    impl Drop for Cleanup<'_> {
+        fn drop(&mut self) {
+            *self.0 = now();
+        }
+    }
+    let mut seen = String::new();
+    let cancelled = async {
+        let _cleanup = Cleanup(&mut seen);
+        std::future::pending::<()>().await;
+    };
+    assert!(poll(pin!(cancelled.with_labels([("a", "1")]).with_labels([("b", "2")]))).is_pending());
+    assert_eq!((seen, now()), ("a=1 b=2".into(), String::new()));
+}
+
+#[test]
 fn labels_and_spans_can_be_handed_on() {
     let labels = Labels::span(7, 8).with([("a", "1")]);
     let (future, work) = scope(labels, || (probe().with_current_labels(), inherit(now)));

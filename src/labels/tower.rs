@@ -1,12 +1,15 @@
 //! Labels HTTP requests by method and route, in anything built on `tower`.
 
+use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use http::{Extensions, Method, Request};
+use http::{Extensions, Method, Request, Response};
+use http_body::{Body, Frame, SizeHint};
+use pin_project_lite::pin_project;
 
 use super::{FutureExt, Labels, WithLabels, scope};
 
-/// Gives the handling of each request the labels `method` and `route`.
+/// Gives the handling of each request, and the sending of its response's body, the labels `method` and `route`.
 ///
 /// ```
 /// use axum::extract::MatchedPath;
@@ -62,24 +65,87 @@ pub struct Service<S> {
     layer: Layer,
 }
 
-impl<S: tower_service::Service<Request<B>>, B> tower_service::Service<Request<B>> for Service<S> {
-    type Response = S::Response;
+impl<S, In, Out> tower_service::Service<Request<In>> for Service<S>
+where
+    S: tower_service::Service<Request<In>, Response = Response<Out>>,
+{
+    type Response = Response<ResponseBody<Out>>;
     type Error = S::Error;
-    type Future = WithLabels<S::Future>;
+    type Future = ResponseFuture<S::Future>;
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
         self.inner.poll_ready(context)
     }
 
-    fn call(&mut self, request: Request<B>) -> Self::Future {
+    fn call(&mut self, request: Request<In>) -> Self::Future {
         let labels = self.layer.labels(&request);
-        scope(&labels, || self.inner.call(request)).with_labels(labels)
+        ResponseFuture { inner: scope(&labels, || self.inner.call(request)).with_labels(labels) }
+    }
+}
+
+pin_project! {
+    /// The future of [`Service`].
+    #[derive(Debug)]
+    pub struct ResponseFuture<F> {
+        #[pin]
+        inner: WithLabels<F>,
+    }
+}
+
+impl<F: Future<Output = Result<Response<B>, E>>, B, E> Future for ResponseFuture<F> {
+    type Output = Result<Response<ResponseBody<B>>, E>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        // With those of the layers outside, which are no longer in force when the body is sent.
+        let label = |body| ResponseBody { inner: WithLabels::new(body, Labels::current()) };
+        let inner = self.project().inner;
+        inner
+            .poll_inner(false, |future| future.poll(context).map_ok(|response| response.map(label)))
+    }
+}
+
+pin_project! {
+    /// A response's body, which has the request's labels while it is polled or dropped.
+    #[derive(Debug)]
+    pub struct ResponseBody<B> {
+        #[pin]
+        inner: WithLabels<B>,
+    }
+}
+
+/// For layers outside that answer some requests themselves.
+impl<B: Default> Default for ResponseBody<B> {
+    fn default() -> Self {
+        Self { inner: WithLabels::new(B::default(), Labels::default()) }
+    }
+}
+
+impl<B: Body> Body for ResponseBody<B> {
+    type Data = B::Data;
+    type Error = B::Error;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
+        self.project().inner.poll_inner(true, |body| body.poll_frame(context))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.inner.inner().is_none_or(B::is_end_stream)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.inner.inner().map(B::size_hint).unwrap_or_default()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::convert::Infallible;
+    use std::future::poll_fn;
     use std::pin::pin;
+    use std::sync::mpsc::Sender;
 
     use axum::extract::MatchedPath;
     use axum::{Router, routing::any};
@@ -105,5 +171,47 @@ mod tests {
             assert!(poll(pin!(app.call(request.unwrap()))).is_ready());
             assert_eq!(handled.try_recv().unwrap(), labels);
         }
+    }
+
+    /// Says which labels it has at each step of its life.
+    struct Streamed(Sender<String>);
+
+    impl Body for Streamed {
+        type Data = axum::body::Bytes;
+        type Error = Infallible;
+
+        fn poll_frame(
+            self: Pin<&mut Self>,
+            _: &mut Context<'_>,
+        ) -> Poll<Option<Result<Frame<Self::Data>, Infallible>>> {
+            self.0.send(now()).unwrap();
+            Poll::Ready(Some(Ok(Frame::trailers(Default::default()))))
+        }
+
+        fn size_hint(&self) -> SizeHint {
+            SizeHint::with_exact(7)
+        }
+    }
+
+    impl Drop for Streamed {
+        fn drop(&mut self) {
+            self.0.send(now()).unwrap();
+        }
+    }
+
+    #[test]
+    fn a_body_keeps_its_size_and_the_labels_of_its_request_until_it_is_dropped() {
+        let (seen, steps) = std::sync::mpsc::channel();
+        let mut app: Router = Router::new()
+            .route("/feed", any(move || async move { axum::body::Body::new(Streamed(seen)) }))
+            .layer(Layer::new(|found| found.get().map(MatchedPath::as_str)));
+        let request = Request::get("/feed").body(String::new()).unwrap();
+        let answered = poll(pin!(app.call(request).with_labels([("tenant", "acme")])));
+        let Poll::Ready(Ok(mut response)) = answered else { panic!("no response") };
+        assert_eq!(response.headers()["content-length"], "7");
+        let frame = poll_fn(|context| Pin::new(response.body_mut()).poll_frame(context));
+        assert!(poll(pin!(frame)).is_ready());
+        drop(response);
+        assert_eq!(Vec::from_iter(steps.try_iter()), ["method=GET route=/feed tenant=acme"; 2]);
     }
 }

@@ -1,27 +1,28 @@
 //! Picks the OpenTelemetry span that samples are linked to: the outermost one of the current trace.
 
+use std::sync::Arc;
+
 use opentelemetry::Context;
 use opentelemetry::trace::TraceContextExt;
 
-use crate::label_store::{Link, current};
-use crate::labels::{Labels, opentelemetry_0_33};
+use crate::label_store::{Link, Span, current};
+use crate::labels::opentelemetry_0_33;
 
-/// Gives the right link to the `labels` of a span that is being entered. True if the span is the
-/// outermost of its trace, and so must keep the link for itself and its children.
-pub(super) fn relink(labels: &mut Labels) -> bool {
+/// Gives a link to a span that is being entered, if it is the outermost of its trace. False if the
+/// link that it has from its parent is not to count.
+pub(super) fn relink(span: &Arc<Span>) -> bool {
     // With none, as when a filter hides the span from OpenTelemetry, its parent's link holds.
-    let Some(trace) = current_trace() else { return false };
+    let Some(trace) = current_trace() else { return true };
     let is_to_trace = |link: Link| link.ids().is_some_and(|(linked, _)| linked == trace.id);
-    if is_to_trace(labels.0.link) {
-        return false;
+    if is_to_trace(current::link_of_span(span)) {
+        return true;
     }
     // A span that continues a caller's trace is not part of its parent's.
-    labels.0.link = Link::default();
-    if !trace.is_sampled || is_to_trace(current::peek().1) {
-        return false;
+    let is_outermost = trace.is_sampled && !is_to_trace(current::get().link);
+    if is_outermost {
+        current::add_to_span(span, opentelemetry_0_33::link(&Context::current()).0);
     }
-    labels.0.link = opentelemetry_0_33::link(&Context::current()).0.link;
-    true
+    is_outermost
 }
 
 struct Trace {

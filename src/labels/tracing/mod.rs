@@ -1,18 +1,19 @@
 //! Turns chosen spans and fields of `tracing` into labels.
 
-mod entered;
 #[cfg(feature = "opentelemetry_0_33")]
 mod linking;
 
 use std::fmt::Debug;
+use std::sync::Arc;
 
 use tracing_core::Subscriber;
 use tracing_core::field::{Field, Visit};
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_subscriber::layer::Context;
-use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::registry::{LookupSpan, SpanRef};
 
 use super::Labels;
+use crate::label_store::{self, Span, current};
 
 /// Puts labels in force while a span is entered. A span also has the labels of its parent, so a
 /// task that is spawned with `instrument` or `in_current_span` keeps them.
@@ -32,12 +33,11 @@ use super::Labels;
 pub struct Layer {
     spans: Vec<String>,
     fields: Vec<String>,
-    #[cfg(feature = "opentelemetry_0_33")]
     links_spans: bool,
 }
 
-/// What a span that has labels keeps among its extensions.
-struct SpanLabels(Labels);
+/// What a span that has labels, or may get some, keeps among its extensions.
+struct SpanLabels(Arc<Span>);
 
 impl Layer {
     /// A layer that makes no labels yet.
@@ -78,60 +78,62 @@ impl Layer {
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        if let Some(inherited) = context.span(id).and_then(|span| labels_of(&span.parent()?)) {
-            add(&context, id, &inherited);
-        }
-        let name = attributes.metadata().name();
+        let Some(span) = context.span(id) else { return };
+        let (name, mut fields) = (span.name(), span.fields().iter());
         let own = self.chosen(|chosen| {
             if self.spans.iter().any(|wanted| wanted == name) {
                 chosen.pairs.push(("span", name.into()));
             }
             attributes.record(chosen);
         });
-        if let Some(own) = own {
-            add(&context, id, &own);
+        // Another of these layers may have been first.
+        if let Some(labels) = labels_of(&span) {
+            return current::add_to_span(&labels, own.unwrap_or_default().0);
+        }
+        let parent = span.parent().and_then(|parent| labels_of(&parent));
+        let may_get_some = self.links_spans || fields.any(|field| is_chosen(&self.fields, &field));
+        if (own.is_some() || parent.is_some() || may_get_some)
+            && let Some(labels) = current::new_span(parent.as_deref(), own.unwrap_or_default().0)
+        {
+            span.extensions_mut().insert(SpanLabels(labels));
         }
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
-        if let Some(more) = self.chosen(|chosen| values.record(chosen)) {
-            add(&context, id, &more);
-            entered::amend(id, &more);
+        if let Some(more) = self.chosen(|chosen| values.record(chosen))
+            && let Some(span) = context.span(id).and_then(|span| labels_of(&span))
+        {
+            current::add_to_span(&span, more.0);
         }
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        let labels = context.span(id).and_then(|span| labels_of(&span)).unwrap_or_default();
+        let Some(span) = context.span(id).and_then(|span| labels_of(&span)) else { return };
         #[cfg(feature = "opentelemetry_0_33")]
-        let labels = {
-            let mut labels = labels;
-            if self.links_spans && linking::relink(&mut labels) {
-                add(&context, id, &labels);
-            }
-            labels
-        };
-        // Even with no labels, since a field may be recorded before the span is left.
-        entered::enter(id, labels);
+        let is_linked = !self.links_spans || linking::relink(&span);
+        #[cfg(not(feature = "opentelemetry_0_33"))]
+        let is_linked = true;
+        current::enter_span(label_store::Visit { span, is_linked });
     }
 
-    fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        entered::exit(id);
+    fn on_exit(&self, id: &Id, context: Context<'_, S>) {
+        if let Some(span) = context.span(id).and_then(|span| labels_of(&span)) {
+            current::exit_span(&span);
+        }
+    }
+
+    /// A span whose last handle is dropped while it is entered cannot be found by `on_exit`.
+    fn on_close(&self, id: Id, context: Context<'_, S>) {
+        self.on_exit(&id, context);
     }
 }
 
-fn labels_of<S: for<'a> LookupSpan<'a>>(
-    span: &tracing_subscriber::registry::SpanRef<'_, S>,
-) -> Option<Labels> {
+fn labels_of<S: for<'a> LookupSpan<'a>>(span: &SpanRef<'_, S>) -> Option<Arc<Span>> {
     span.extensions().get::<SpanLabels>().map(|labels| labels.0.clone())
 }
 
-fn add<S: Subscriber + for<'a> LookupSpan<'a>>(context: &Context<'_, S>, id: &Id, more: &Labels) {
-    let Some(span) = context.span(id) else { return };
-    let mut extensions = span.extensions_mut();
-    match extensions.get_mut::<SpanLabels>() {
-        Some(SpanLabels(labels)) => *labels = labels.with(more),
-        None => extensions.insert(SpanLabels(more.clone())),
-    }
+fn is_chosen(chosen: &[String], field: &Field) -> bool {
+    chosen.iter().any(|wanted| wanted == field.name())
 }
 
 /// Collects the values of the chosen fields.
@@ -146,7 +148,7 @@ impl Visit for Chosen<'_> {
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
-        if self.fields.iter().any(|wanted| wanted == field.name()) {
+        if is_chosen(self.fields, field) {
             self.pairs.push((field.name(), format!("{value:?}")));
         }
     }

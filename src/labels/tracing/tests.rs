@@ -1,6 +1,7 @@
 use std::future::pending;
 use std::pin::pin;
 use std::task::Poll;
+use std::thread;
 
 use ::tracing::field::Empty;
 use ::tracing::subscriber::with_default;
@@ -9,7 +10,7 @@ use tracing_subscriber::layer::SubscriberExt;
 
 use super::Layer;
 use crate::labels::tests::{now, poll};
-use crate::labels::{FutureExt, scope};
+use crate::labels::{FutureExt, inherit, scope};
 
 fn traced(layer: Layer, work: impl FnOnce()) {
     let layer = layer.spans(["request"]).fields(["a", "b"]);
@@ -47,7 +48,7 @@ fn spans_that_are_left_out_of_order_leave_nothing_behind() {
     traced(Layer::new(), || {
         let (first, second) = (info_span!("x", a = 1).entered(), info_span!("y", b = 2).entered());
         drop(first);
-        assert!(now().contains("b=2"));
+        assert_eq!(now(), "a=1 b=2", "a child has its parent's");
         drop(second);
         assert_eq!(now(), "");
 
@@ -80,6 +81,7 @@ fn samples_are_linked_to_the_outermost_span() {
         let early = info_span!(parent: &parent, "query");
         let in_child = || (activate(3), early.in_scope(now)).1;
         assert_eq!(parent.in_scope(in_child), "span=request 7/2");
+        assert_eq!(in_child(), "span=request 7/2");
     });
 }
 
@@ -112,5 +114,81 @@ fn a_deep_recursion_of_spans_leaves_nothing_behind() {
             assert_eq!(now(), "span=request");
             recurse(300, true);
         });
+    });
+}
+
+#[test]
+fn a_spans_labels_end_with_its_guard_inside_a_later_scope_or_future() {
+    traced(Layer::new(), || {
+        let enter = || info_span!("x", a = 1, b = 1).entered();
+        scope([("a", "outer")], || {
+            let guard = enter();
+            let inside = || scope([("c", "3")], || (drop(guard), now()).1);
+            assert_eq!(scope([("b", "1")], inside), "a=outer b=1 c=3");
+            assert_eq!(now(), "a=outer");
+        });
+        let guard = enter();
+        let future = async { (drop(guard), now()).1 }.with_labels([("c", "3")]);
+        assert_eq!(poll(pin!(future)), Poll::Ready("c=3".into()));
+    });
+}
+
+#[test]
+fn a_guard_that_outlives_its_scope_keeps_only_the_spans_labels() {
+    traced(Layer::new(), || {
+        let _guard = scope([("c", "3")], || info_span!("x", a = 1).entered());
+        let _inner = scope([("d", "4")], || info_span!("y", b = 2).entered());
+        assert_eq!(now(), "a=1 b=2");
+    });
+}
+
+#[test]
+fn a_guard_that_is_held_across_an_await_goes_with_its_future() {
+    traced(Layer::new(), || {
+        let task = async {
+            let guard = info_span!("x", a = 1).entered();
+            let mut polls = [Poll::Pending, Poll::Ready(())].into_iter();
+            std::future::poll_fn(|_| polls.next().unwrap()).await;
+            [now(), (drop(guard), now()).1]
+        };
+        let mut task = pin!(task.with_labels([("c", "3")]));
+        assert!(poll(task.as_mut()).is_pending() && now().is_empty());
+        assert_eq!(poll(task), Poll::Ready(["a=1 c=3".into(), "c=3".into()]));
+    });
+}
+
+#[test]
+fn a_span_can_be_left_on_another_thread_or_after_its_last_handle_is_gone() {
+    traced(Layer::new(), || {
+        let span = info_span!("x", a = 1);
+        span.with_subscriber(|(id, subscriber)| subscriber.enter(id));
+        let exit = || span.with_subscriber(|(id, subscriber)| subscriber.exit(id));
+        assert_eq!(now(), "a=1");
+        thread::scope(|threads| drop(threads.spawn(exit)));
+        assert_eq!(now(), "");
+
+        let span = info_span!("y", a = 2);
+        let (id, subscriber) = span.with_subscriber(|(id, to)| (id.clone(), to.clone())).unwrap();
+        subscriber.enter(&id);
+        assert_eq!(now(), "a=2");
+        drop(span);
+        subscriber.exit(&id);
+    });
+}
+
+#[test]
+fn a_new_value_reaches_every_descendant_that_has_none_of_its_own() {
+    traced(Layer::new(), || {
+        let parent = info_span!("x", a = "first", b = Empty);
+        let (child, own) = parent.in_scope(|| (info_span!("y"), info_span!("y", a = "own")));
+        let grandchild = info_span!(parent: &child, "z");
+        let record = |value| (parent.record("a", value), now()).1;
+        assert_eq!(child.in_scope(|| scope([("c", "3")], || record("second"))), "a=second c=3");
+        assert_eq!(grandchild.in_scope(|| record("third")), "a=third");
+        assert_eq!(own.in_scope(|| (parent.record("b", 2), record("fourth")).1), "a=own b=2");
+        assert_eq!(grandchild.in_scope(inherit(|| record("fifth"))), "");
+
+        let on_another_thread = || thread::scope(|threads| drop(threads.spawn(|| record("sixth"))));
+        assert_eq!(grandchild.in_scope(|| (on_another_thread(), now()).1), "a=sixth b=2");
     });
 }
