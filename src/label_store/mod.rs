@@ -10,6 +10,8 @@
 
 pub(crate) mod current;
 mod lock;
+#[cfg(test)]
+mod model;
 mod pairs;
 mod raw;
 mod registry;

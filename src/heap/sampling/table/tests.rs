@@ -1,5 +1,7 @@
 use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::parts::Weight;
 use super::*;
 
 type Small = Table<64>;
