@@ -18,6 +18,12 @@ pub(crate) mod fork;
 #[cfg(sampling)]
 pub(crate) mod inherit;
 #[cfg(sampling)]
+pub(crate) mod malloc;
+#[cfg(not(sampling))]
+pub(crate) mod malloc {
+    pub(crate) fn release() {}
+}
+#[cfg(sampling)]
 pub(crate) mod prefetch;
 #[cfg(sampling)]
 pub(crate) mod probe;

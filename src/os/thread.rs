@@ -28,6 +28,7 @@ mod posix {
 
     use crate::os::clock::CpuClock;
     use crate::os::fork::PerProcess;
+    use crate::os::malloc::Reserve;
     use crate::os::signal;
     use crate::os::task::{self, ThreadId};
 
@@ -82,7 +83,9 @@ mod posix {
         IS_AGENTS.set(true);
         let own = ThreadId::current();
         roster().running.push(own);
+        let reserve = Reserve::new();
         let _ = catch_unwind(AssertUnwindSafe(body));
+        drop(reserve);
         let mut roster = roster();
         roster.running.retain(|&thread| thread != own);
         roster.cpu_of_ended += CpuClock::of_thread(own).read().unwrap_or_default();

@@ -8,6 +8,7 @@ mod awkward;
 mod inject;
 mod kinds;
 mod libraries;
+mod memory;
 mod processes;
 mod signals;
 mod soak;
@@ -28,6 +29,7 @@ fn main() {
         accuracy::SCENARIOS,
         kinds::SCENARIOS,
         libraries::SCENARIOS,
+        memory::SCENARIOS,
         processes::SCENARIOS,
         signals::SCENARIOS,
         soak::SCENARIOS,

@@ -8,6 +8,7 @@
 mod accuracy;
 mod builds;
 mod kinds;
+mod memory;
 mod processes;
 mod signals;
 mod stacks;

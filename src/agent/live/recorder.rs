@@ -112,6 +112,7 @@ impl Recorder {
             history.push(window.reached.instant, self.shared.exporter.wait().submit(profile));
             keep_up();
         }
+        crate::os::malloc::release();
         self.shared.status.lock().windows += 1;
         self.report();
     }
