@@ -1,7 +1,7 @@
 //! The one thread on which delivery and the pull endpoint do work that takes megabytes.
 //!
-//! Jobs run in turn, so their peaks of memory do not add up. Nor do their leftovers: the C library
-//! may give each thread an arena of its own, which stays as large as it ever was.
+//! Jobs run in turn, so their peaks of memory do not add up. Nor do their leftovers, which an
+//! allocator may keep for each thread.
 //!
 //! The thread starts with the first job. It ends when no job and no [`KeepAlive`] is left.
 
@@ -11,7 +11,7 @@ use std::sync::mpsc;
 
 use super::monitor::Monitor;
 use super::per_process::PerProcess;
-use super::thread;
+use super::{malloc, thread};
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -51,6 +51,7 @@ fn serve() {
         let Some(job) = jobs.waiting.pop_front() else { return jobs.is_running = false };
         drop(jobs);
         let _ = catch_unwind(AssertUnwindSafe(job));
+        malloc::release();
     }
 }
 

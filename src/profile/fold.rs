@@ -32,17 +32,31 @@ impl Profile {
 
     /// Folds until `size` is at most `limit`, or one sample is left. `None` if there is no need.
     pub(crate) fn folded_by(&self, size: impl Fn(&Self) -> usize, limit: usize) -> Option<Self> {
-        let mut folded = None;
-        loop {
-            let latest = folded.as_ref().unwrap_or(self);
-            let (size, samples) = (size(latest), latest.samples().len());
-            if size <= limit || samples <= 1 {
-                return folded;
-            }
-            // Aim low: the tables of functions shrink more slowly than the samples.
-            let aim = samples as f64 * 0.9 * limit as f64 / size as f64;
-            folded = Some(latest.fold_to_samples(aim.max(1.0) as usize));
+        const MOST_TRIES: usize = 4;
+        let (mut too_many, mut too_large) = (self.samples().len(), size(self));
+        if too_large <= limit || too_many <= 1 {
+            return None;
         }
+        // Pools are smaller than whole stacks, so a fold may leave most of the room unused. It is
+        // then kept, with the number of samples that gave it, while higher numbers are tried.
+        let mut small: Option<(usize, Self)> = None;
+        for tries in 1.. {
+            let aim = match &small {
+                Some((few, _)) => (*few as f64 * too_many as f64).sqrt() as usize,
+                // Aim low: the tables of functions shrink more slowly than the samples.
+                None => (too_many as f64 * 0.9 * limit as f64 / too_large as f64).max(1.0) as usize,
+            };
+            let folded = self.fold_to_samples(aim);
+            match size(&folded) {
+                size if size > limit && aim > 1 => (too_many, too_large) = (aim, size),
+                size if size >= limit / 2 => return Some(folded),
+                _ => small = Some((aim, folded)),
+            }
+            if tries >= MOST_TRIES && small.is_some() {
+                break;
+            }
+        }
+        small.map(|(_, folded)| folded)
     }
 
     /// The same totals in at most `limit` samples. Links to spans go first, then the rarest stacks.
@@ -198,5 +212,14 @@ mod tests {
         assert_eq!(folded.total(0), profile.total(0));
         assert!(stacks(&folded).contains(&lines[1999]));
         assert_eq!(stacks(&profile.fold_to(usize::MAX)), stacks(&profile));
+    }
+
+    #[test]
+    fn stacks_of_equal_weight_use_the_room_that_there_is() {
+        let line =
+            |n: u32| format!("a{} b{} c{} {}1", n % 16, n / 16 % 16, n / 256, "x ".repeat(99));
+        let lines = Vec::from_iter((0..4096).map(line));
+        let profile = profile_of(&Vec::from_iter(lines.iter().map(String::as_str)));
+        assert_eq!(profile.fold_to(60_000).samples().len(), 256);
     }
 }

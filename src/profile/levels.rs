@@ -25,21 +25,23 @@ impl Profile {
         Self::merge([&self, later])
     }
 
-    /// A profile of what happened during the window, and one of the levels at its end, with no
-    /// duration. One that would have no types is left out.
+    /// Makes two profiles of these samples, without their labels: one of what happened during the
+    /// window, and one of the levels at its end, with no duration. One with no types is left out.
     #[cfg(feature = "push")]
-    pub(crate) fn split_levels(&self) -> impl Iterator<Item = Self> {
-        [false, true].into_iter().filter_map(|levels| {
+    pub(crate) fn split_levels(&self, samples: &[super::Sample<'_>]) -> impl Iterator<Item = Self> {
+        [false, true].into_iter().filter_map(move |levels| {
             let wanted = || self.sample_types.iter().map(|each| each.is_level() == levels);
             let types = self.sample_types.iter().filter(|each| each.is_level() == levels);
             let mut builder = super::Builder::new(types.cloned());
             *builder.header_mut() = if levels { self.header.at_end() } else { self.header.clone() };
             let mut importer = super::Importer::new(self, &mut builder);
-            for sample in self.samples() {
+            for sample in samples {
                 let kept = sample.values.iter().zip(wanted()).filter(|(_, is_wanted)| *is_wanted);
                 let values: Vec<_> = kept.map(|(&value, _)| value).collect();
                 if values.iter().any(|&value| value != 0) {
-                    importer.sample(super::Sample { values: &values, ..sample });
+                    let (stack, labels) =
+                        (importer.stack(sample.stack), importer.target.label_set(&[]));
+                    importer.target.add_values(stack, labels, &values);
                 }
             }
             wanted().any(|is_wanted| is_wanted).then(|| builder.finish())
@@ -88,7 +90,7 @@ mod tests {
         };
         let whole = window(10, &[("kept", [5, 4]), ("freed", [2, 0])]);
         assert_eq!(
-            Vec::from_iter(whole.split_levels().map(shape)),
+            Vec::from_iter(whole.split_levels(&Vec::from_iter(whole.samples())).map(shape)),
             [("alloc_space".into(), 2, 7, 10, 10), ("inuse_space".into(), 1, 4, 20, 0)]
         );
     }

@@ -20,7 +20,7 @@ use crate::os::per_process::PerProcess;
 use crate::profile::Profile;
 use crate::report::FlameGraph;
 
-pub(super) const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
+pub(super) const MAX_BYTES_IN_FLIGHT: usize = 3 << 20;
 /// A flame graph's data is folded to about this.
 const MAX_GRAPH_BYTES: usize = 1 << 20;
 /// A server may copy what it is handed, and the copy would escape the budget.

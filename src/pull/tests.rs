@@ -157,7 +157,7 @@ async fn flame_graphs_are_folded_and_unread_ones_share_a_budget() {
         unread.push(page);
         assert!(unread.iter().map(|page| page.len()).sum::<usize>() <= MAX_BYTES_IN_FLIGHT);
     }
-    assert!(unread.len() >= 3);
+    assert!(unread.len() >= 2);
     assert_eq!(get(endpoint(None), "/metrics", "").await.0, 200);
     unread.pop();
     assert_eq!(ask().await.0, 200);

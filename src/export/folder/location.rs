@@ -14,6 +14,7 @@ use std::{env, fs, io};
 use crate::os::user;
 
 /// The folder for snapshots and dumps when `PILOTLIGHT_DIR` names none.
+#[cfg(feature = "cli")]
 pub(crate) fn users_folder() -> PathBuf {
     Variables::read().default_folders().swap_remove(0)
 }

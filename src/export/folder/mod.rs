@@ -15,6 +15,7 @@ mod retired;
 mod service;
 mod spool;
 
+#[cfg(feature = "cli")]
 pub(crate) use location::users_folder;
 pub(crate) use service::Folder;
 pub(super) use spool::{Claim, Spool};

@@ -55,18 +55,11 @@ pub(super) fn request(window: &Fitted<'_>) -> Request {
             LabelValue::Text(text) => Some((profile.string(label.key), profile.string(text))),
             LabelValue::Number { .. } => None,
         });
-        let part = profile.rebuild(|importer| {
-            let no_labels = importer.target.label_set(&[]);
-            for sample in &samples {
-                let stack = importer.stack(sample.stack);
-                importer.target.add_values(stack, no_labels, sample.values);
-            }
-        });
         RawProfileSeries {
             labels: Some(LabelSet { labels: pairs::of_series(window, own_labels) }),
             // Parca takes any profile with a duration for a change, which memory in use is not.
-            samples: part
-                .split_levels()
+            samples: profile
+                .split_levels(&samples)
                 .map(|part| RawSample { raw_profile: part.encode_gzip() })
                 .collect(),
         }

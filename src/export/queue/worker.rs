@@ -13,6 +13,7 @@ use crate::export::folder::Spool;
 use crate::export::sink::{Retry, SinkError};
 use crate::export::snapshot::Snapshot;
 use crate::os::job_thread::KeepAlive;
+use crate::os::malloc;
 use crate::os::monitor::Monitor;
 
 /// Attempts for a snapshot that may itself be what the sink cannot take.
@@ -82,6 +83,7 @@ impl<'a> Worker<'a> {
             let due = self.next_attempt();
             if due.is_some_and(|due| due <= Instant::now()) {
                 self.attempt(destination);
+                malloc::release();
             } else {
                 drop(self.state.wait(due, |state| state.has_news(self.requests)));
             }
