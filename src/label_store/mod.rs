@@ -18,7 +18,7 @@ mod registry;
 #[cfg(sampling)]
 mod sampled;
 mod shown;
-#[cfg(sampling)]
+#[cfg_attr(not(sampling), path = "no_slots.rs")]
 mod slots;
 mod span;
 mod stack;
@@ -33,22 +33,6 @@ pub(crate) use slots::hint_for;
 #[cfg(feature = "tracing")]
 pub(crate) use span::Span;
 pub(crate) use span::Visit;
-
-/// With no sampler, nothing is shown.
-#[cfg(not(sampling))]
-mod slots {
-    pub(super) struct Slot(u8);
-    pub(super) static DISCARD: Slot = Slot(0);
-
-    impl Slot {
-        pub(super) fn claim_own() -> &'static Self {
-            static OWN: Slot = Slot(1);
-            &OWN
-        }
-        pub(super) unsafe fn show(&self, _: &super::raw::RawLabels, _: bool) {}
-        pub(super) fn release(&self) {}
-    }
-}
 
 /// What `shown` is built from. The model check compiles the same file with loom's types.
 mod sync {

@@ -85,6 +85,7 @@ impl<'a> Worker<'a> {
                 self.attempt(destination);
                 malloc::release();
             } else {
+                crate::os::malloc::release();
                 drop(self.state.wait(due, |state| state.has_news(self.requests)));
             }
             self.take_news();

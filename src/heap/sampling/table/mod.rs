@@ -5,20 +5,11 @@
 mod buckets;
 #[cfg(test)]
 mod model;
+mod parts;
 #[cfg(test)]
 mod tests;
 
 pub(super) use buckets::{BlockId, Detached, Fate, Table};
-
-/// What `buckets` is built from. The model check compiles the same file with loom's types.
-mod parts {
-    pub(super) use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
-
-    pub(super) use super::super::filter::Filter;
-    pub(super) use super::super::weight::Weight;
-
-    pub(super) const SLOTS_PER_BUCKET: usize = 7;
-}
 
 use buckets::Slot;
 use parts::{AtomicU32, AtomicU64, AtomicUsize, Filter, SLOTS_PER_BUCKET};
