@@ -46,9 +46,11 @@ impl Reply {
         self.header("content-type").is_some_and(|kind| kind.starts_with("text/html"))
     }
 
-    /// The body as an explanation. A gateway's error page says no more than its status.
+    /// The body as an explanation. A gateway's error page says no more than its status, except for
+    /// a 400, which is how nginx asks for a client certificate.
     pub(super) fn text(&self) -> Cow<'_, str> {
-        if self.is_web_page() { "".into() } else { String::from_utf8_lossy(&self.body) }
+        let is_noise = self.is_web_page() && self.status != StatusCode::BAD_REQUEST;
+        if is_noise { "".into() } else { String::from_utf8_lossy(&self.body) }
     }
 
     /// A login page or a web UI answers 200 to anything, and has stored nothing.
