@@ -1,7 +1,7 @@
-//! Compressed sections.
+//! Compressed debug sections, in a form that `PagedSection` can read at any offset.
 //!
-//! A zlib or zstd stream can only be read from its start, and debug info is read here and there.
-//! So each stream is read once, and kept as small blocks that are compressed one by one.
+//! A zlib or zstd stream can only be read from its start. So each is read once, and kept as small
+//! blocks that are compressed one by one.
 
 use std::io::{BufRead, Read};
 
@@ -14,19 +14,19 @@ pub(super) const BLOCK: u64 = 16 << 10;
 const DAMAGED: ImageError = ImageError::Damaged("a compressed section");
 
 /// One section in blocks. A block that is as long as its contents is not compressed.
-pub(super) struct Unpacked {
-    size: u64,
+pub(super) struct Blocks {
+    pub size: u64,
     blocks: Vec<Box<[u8]>>,
 }
 
 /// The compressed debug sections of one file.
 #[derive(Default)]
-pub(crate) struct UnpackedSections {
-    sections: Vec<(&'static str, Unpacked)>,
-    bytes: u64,
+pub(crate) struct CompressedSections {
+    sections: Vec<(&'static str, Blocks)>,
+    pub bytes: u64,
 }
 
-impl UnpackedSections {
+impl CompressedSections {
     /// Reads those of the named sections that are compressed, into at most `limit` bytes.
     pub(crate) fn read(
         file: &ElfFile,
@@ -48,23 +48,19 @@ impl UnpackedSections {
         for (name, section) in compressed {
             let left = limit - all.bytes;
             let (size, stream) = decompress(file, section, left, reading)?;
-            let (unpacked, bytes) = Unpacked::read(stream, size, left, reading)?;
-            all.sections.push((name, unpacked));
+            let (blocks, bytes) = Blocks::read(stream, size, left, reading)?;
+            all.sections.push((name, blocks));
             all.bytes += bytes;
         }
         Ok(all)
     }
 
-    pub(crate) fn bytes(&self) -> u64 {
-        self.bytes
-    }
-
-    pub(super) fn get(&self, name: &str) -> Option<&Unpacked> {
+    pub(super) fn get(&self, name: &str) -> Option<&Blocks> {
         self.sections.iter().find(|(found, _)| *found == name).map(|(_, section)| section)
     }
 }
 
-impl Unpacked {
+impl Blocks {
     fn read(
         mut stream: impl Read,
         size: u64,
@@ -96,10 +92,6 @@ impl Unpacked {
             Ok(0) => Ok((Self { size, blocks }, bytes)),
             _ => Err(DAMAGED),
         }
-    }
-
-    pub(super) fn size(&self) -> u64 {
-        self.size
     }
 
     /// `out` is as long as the block's contents.
@@ -194,27 +186,6 @@ fn zstd_frames<'a>(_: impl BufRead, _: u64) -> Result<Box<dyn Read + 'a>, ImageE
     Err(ImageError::Compression)
 }
 
-/// The small ELF file of function names that Fedora and its kin leave in a stripped image.
-#[cfg(feature = "symbol-formats")]
-pub(crate) fn mini_debug_info(
-    file: &ElfFile,
-    limit: u64,
-    reading: &Reading,
-) -> Result<Option<ElfFile>, ImageError> {
-    let Some(section) = file.section(".gnu_debugdata") else { return Ok(None) };
-    let bytes = super::xz::decompress(reading.stream(file, section.offset, section.size), limit)?;
-    ElfFile::from_bytes(bytes).map(Some)
-}
-
-#[cfg(not(feature = "symbol-formats"))]
-pub(crate) fn mini_debug_info(
-    file: &ElfFile,
-    _: u64,
-    _: &Reading,
-) -> Result<Option<ElfFile>, ImageError> {
-    file.section(".gnu_debugdata").map_or(Ok(None), |_| Err(ImageError::Compression))
-}
-
 #[cfg(all(test, sampling))]
 mod tests {
     use super::*;
@@ -227,11 +198,11 @@ mod tests {
         let mut plain: Vec<u8> = (0..400_000).map(|at| (at / 7 % 251) as u8).collect();
         plain.extend((0..300_001).map(|_| random.u8(..)));
         let reading = Reading::new(None);
-        let read = |limit| Unpacked::read(&plain[..], plain.len() as u64, limit, &reading);
+        let read = |limit| Blocks::read(&plain[..], plain.len() as u64, limit, &reading);
         assert!(matches!(read(300_000), Err(ImageError::TooLarge)));
         let (section, bytes) = read(400_000).unwrap();
 
-        let all = UnpackedSections { sections: vec![(".debug_info", section)], bytes };
+        let all = CompressedSections { sections: vec![(".debug_info", section)], bytes };
         let file = ElfFile::open(&std::env::current_exe().unwrap()).unwrap();
         let paged = PagedSection::debug(&file, &all, ".debug_info", &reading);
         for _ in 0..500 {

@@ -61,6 +61,15 @@ pub(crate) struct ElfFile {
     build_id: Option<BuildId>,
 }
 
+/// A file that was open, and can be opened again as long as it stays the same.
+pub(crate) struct ClosedFile(PathBuf, Stamp);
+
+impl ClosedFile {
+    pub(crate) fn open(&self) -> Result<ElfFile, ImageError> {
+        Some(ElfFile::open(&self.0)?).filter(|it| it.stamp() == self.1).ok_or(ImageError::Changed)
+    }
+}
+
 impl ElfFile {
     pub(crate) fn open(path: &Path) -> Result<Self, ImageError> {
         Self::parse(Source::file(Descriptor::open(path)?.into())?, path.to_owned())
@@ -131,6 +140,18 @@ impl ElfFile {
     /// The section of that name, if the file holds bytes for it.
     pub(crate) fn section(&self, name: &str) -> Option<&Section> {
         self.sections.iter().find(|found| &*found.name == name && found.has_bytes && found.size > 0)
+    }
+
+    pub(crate) fn has_dwarf(&self) -> bool {
+        self.section(".debug_info").or_else(|| self.section(".zdebug_info")).is_some()
+    }
+
+    pub(crate) fn has_symbol_table(&self) -> bool {
+        self.section(".symtab").is_some()
+    }
+
+    pub(crate) fn closed(&self) -> ClosedFile {
+        ClosedFile(self.path.clone(), self.stamp())
     }
 
     pub(crate) fn build_id(&self) -> Option<&BuildId> {

@@ -24,6 +24,8 @@ pub(crate) enum ImageError {
 }
 
 impl ImageError {
+    pub(crate) const DAMAGED_DWARF: Self = Self::Damaged("debug info");
+
     pub(crate) fn is_missing(&self) -> bool {
         use io::ErrorKind::{NotADirectory, NotFound};
         matches!(self, Self::Io(error) if matches!(error.kind(), NotFound | NotADirectory))
@@ -48,7 +50,11 @@ impl fmt::Display for ImageError {
     }
 }
 
-impl std::error::Error for ImageError {}
+impl From<gimli::Error> for ImageError {
+    fn from(_: gimli::Error) -> Self {
+        Self::DAMAGED_DWARF
+    }
+}
 
 impl From<io::Error> for ImageError {
     fn from(error: io::Error) -> Self {

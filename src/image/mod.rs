@@ -1,11 +1,15 @@
-//! ELF images: which are loaded, their build ids and their debug files.
+//! ELF images: which are loaded, how their files are read, and where their debug files are.
+//!
+//! `Loader` lists the loaded images, and `LoadedImage::open` gives the [`ElfFile`] of each. The unwinder
+//! reads its CFI from that. The symbolizer reads its symbols and DWARF through a [`PagedSection`], and
+//! finds separate debug files with a [`Search`]. Any file may be damaged, or change while it is read.
 
 mod address;
+mod build_id;
 mod compressed;
 mod descriptor;
 mod elf;
 mod error;
-mod identity;
 #[cfg(sampling)]
 mod loaded;
 #[cfg(sampling)]
@@ -22,10 +26,10 @@ mod source;
 mod xz;
 
 pub(crate) use address::{ElfAddress, FileOffset, LoadBias, RuntimeAddress};
-pub(crate) use compressed::{UnpackedSections, mini_debug_info};
-pub(crate) use elf::{Cpu, ElfFile, Section, Segment};
+pub(crate) use build_id::BuildId;
+pub(crate) use compressed::CompressedSections;
+pub(crate) use elf::{ClosedFile, Cpu, ElfFile, Section, Segment};
 pub(crate) use error::ImageError;
-pub(crate) use identity::BuildId;
 #[cfg(sampling)]
 pub(crate) use loaded::{ImageId, ImageKind, LoadedImage};
 #[cfg(sampling)]
@@ -36,3 +40,5 @@ pub(crate) use reading::BEFORE_READ;
 pub(crate) use reading::Reading;
 pub(crate) use search::Search;
 pub(crate) use source::Stamp;
+#[cfg(feature = "symbol-formats")]
+pub(crate) use xz::mini_debug_info;

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use object::Pod;
 
-use super::compressed::{BLOCK, Unpacked};
-use super::{ElfFile, FileOffset, Reading, Section, UnpackedSections};
+use super::compressed::{BLOCK, Blocks};
+use super::{CompressedSections, ElfFile, FileOffset, Reading, Section};
 
 /// Most reads are of one name or one entry, and copying more would be most of their cost.
 const PAGE: u64 = 1024;
@@ -29,7 +29,7 @@ pub(crate) struct PagedSection<'a> {
 
 enum Backing<'a> {
     File(&'a ElfFile, FileOffset),
-    Unpacked(&'a Unpacked),
+    Blocks(&'a Blocks),
 }
 
 struct Cache {
@@ -54,15 +54,15 @@ impl<'a> PagedSection<'a> {
         Self::backed_by(Backing::File(file, offset), size, reading)
     }
 
-    /// A debug section, from `unpacked` if the file has it compressed.
+    /// A debug section, from `compressed` if the file has it compressed.
     pub(crate) fn debug(
         file: &'a ElfFile,
-        unpacked: &'a UnpackedSections,
+        compressed: &'a CompressedSections,
         name: &str,
         reading: &'a Reading,
     ) -> Self {
-        match unpacked.get(name) {
-            Some(section) => Self::backed_by(Backing::Unpacked(section), section.size(), reading),
+        match compressed.get(name) {
+            Some(section) => Self::backed_by(Backing::Blocks(section), section.size, reading),
             None => Self::new(file, file.section(name), reading),
         }
     }
@@ -164,7 +164,7 @@ impl<'a> PagedSection<'a> {
     fn load(&self, cache: &mut Cache, offset: u64) -> Option<()> {
         let page = offset - offset % PAGE;
         let (start, len) = match self.backing {
-            Backing::Unpacked(_) => (offset - offset % BLOCK, BLOCK),
+            Backing::Blocks(_) => (offset - offset % BLOCK, BLOCK),
             Backing::File(..) if page == cache.run.end => {
                 (page, (4 * (page - cache.run.start)).clamp(FIRST_RUN, MAX_RUN))
             }
@@ -180,7 +180,7 @@ impl<'a> PagedSection<'a> {
             Backing::File(file, base) => {
                 file.read_into(FileOffset(base.0.saturating_add(start)), out)
             }
-            Backing::Unpacked(section) => section.read_block(start / BLOCK, out),
+            Backing::Blocks(section) => section.read_block(start / BLOCK, out),
         });
         for page in start / PAGE..=(start + len - 1) / PAGE {
             cache.pages[(page % (CACHE / PAGE)) as usize] = loaded.map_or(NO_PAGE, |()| page);

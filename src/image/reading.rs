@@ -1,6 +1,9 @@
 //! The deadline and the first error of one lookup in an image's files.
+//!
+//! Every read goes through [`Reading::step`], which fails once the time is up or an earlier read has
+//! failed. Parsers see only a short read. Their caller learns the cause from [`Reading::finish`].
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::io::{self, Read};
 use std::time::Instant;
 
@@ -12,22 +15,19 @@ thread_local! {
     pub(crate) static BEFORE_READ: RefCell<Box<dyn FnMut()>> = RefCell::new(Box::new(|| {}));
 }
 
-/// Every page that is read passes through here. So this is where long work is cut short, and where
-/// a failed read is noted for parsers that have no way to pass it on.
 pub(crate) struct Reading {
     deadline: Option<Instant>,
-    failed: Cell<bool>,
     failure: RefCell<Option<ImageError>>,
 }
 
 impl Reading {
     pub(crate) fn new(deadline: Option<Instant>) -> Self {
-        Self { deadline, failed: Cell::new(false), failure: RefCell::new(None) }
+        Self { deadline, failure: RefCell::new(None) }
     }
 
     /// Runs one short step, unless an earlier one failed or the time is up.
     pub(crate) fn step<T>(&self, step: impl FnOnce() -> Result<T, ImageError>) -> Option<T> {
-        if self.failed.get() {
+        if self.has_failed() {
             return None;
         }
         #[cfg(test)]
@@ -39,21 +39,18 @@ impl Reading {
 
     /// Ends the reading. The first cause is the one that is kept.
     pub(crate) fn fail(&self, error: ImageError) {
-        if !self.failed.replace(true) {
-            self.failure.replace(Some(error));
-        }
+        self.failure.borrow_mut().get_or_insert(error);
     }
 
     /// A file that was written to puts all that was read in doubt, and explains any other failure.
     pub(crate) fn check_unchanged(&self, file: &ElfFile) {
         if file.has_changed() {
-            self.failed.set(true);
             self.failure.replace(Some(ImageError::Changed));
         }
     }
 
     pub(crate) fn has_failed(&self) -> bool {
-        self.failed.get()
+        self.failure.borrow().is_some()
     }
 
     pub(crate) fn finish(self) -> Result<(), ImageError> {

@@ -1,9 +1,9 @@
-//! Where images and their debug files are looked for.
+//! Finds the separate debug files of an image, for the live and the offline symbolizer.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
-use std::io::BufRead;
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use super::{BuildId, ElfFile, FileOffset, Reading};
@@ -16,7 +16,7 @@ const MAX_LISTED: usize = 200_000;
 #[derive(Debug, Default)]
 pub(crate) struct Search {
     /// A copy of the profiled machine's files, which stands in for `/`.
-    root: Option<PathBuf>,
+    pub root: Option<PathBuf>,
     /// Searched at any depth. A file may stand for a folder that holds only it.
     folders: Vec<PathBuf>,
     by_name: OnceCell<HashMap<OsString, Vec<PathBuf>>>,
@@ -24,10 +24,6 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    pub(crate) fn set_root(&mut self, root: PathBuf) {
-        self.root = Some(root);
-    }
-
     pub(crate) fn add_folder(&mut self, folder: PathBuf) {
         self.folders.push(folder);
         (self.by_name, self.by_build_id) = Default::default();
@@ -39,7 +35,7 @@ impl Search {
     }
 
     /// The files in the extra folders that have the same name as `path`.
-    pub(crate) fn namesakes(&self, path: &Path) -> &[PathBuf] {
+    pub(crate) fn same_named(&self, path: &Path) -> &[PathBuf] {
         let found = path.file_name().and_then(|name| self.listing().get(name));
         found.map_or(&[], Vec::as_slice)
     }
@@ -65,19 +61,19 @@ impl Search {
         path: &Path,
         reading: &Reading,
     ) -> Option<ElfFile> {
-        let (home, link) = (image.path(), DebugLink::of(image));
+        let (home, link) = (image.path(), debug_link(image));
         let mut places = Vec::new();
         let own_name = with_suffix(Path::new(home.file_name().unwrap_or_default()), ".debug");
-        for name in link.iter().map(|link| &link.name).chain([&own_name]) {
+        for name in link.iter().map(|(name, _)| name).chain([&own_name]) {
             let system = under(Path::new(SYSTEM_DEBUG_FOLDER), path).with_file_name(name);
             places.push(home.with_file_name(name));
             places.push(home.with_file_name(".debug").join(name));
             places.push(self.local(&system));
-            places.extend_from_slice(self.namesakes(name));
+            places.extend_from_slice(self.same_named(name));
         }
         let belongs = |file: &ElfFile| match (image.build_id(), &link) {
             (Some(id), _) => file.build_id() == Some(id),
-            (None, Some(link)) => crc32(file, reading) == Some(link.crc),
+            (None, Some((_, crc))) => crc32(file, reading) == Some(*crc),
             (None, None) => false,
         };
         let by_id = image.build_id().into_iter().flat_map(|id| self.by_build_id(id));
@@ -102,17 +98,13 @@ impl Search {
             .find(|file| file.build_id() == Some(&id))
     }
 
-    /// The packages of split DWARF that may belong to an image whose files lie at `homes`.
-    pub(crate) fn packages(&self, homes: &[&Path]) -> impl Iterator<Item = ElfFile> {
-        let mut places = Vec::new();
-        for place in homes.iter().map(|home| with_suffix(home, ".dwp")) {
-            let namesakes = self.namesakes(&place);
-            for place in [&place].into_iter().chain(namesakes) {
-                if !places.contains(place) {
-                    places.push(place.clone());
-                }
-            }
-        }
+    /// The packages of split DWARF that may belong to an image whose files are at `image_paths`.
+    pub(crate) fn packages(&self, image_paths: &[&Path]) -> impl Iterator<Item = ElfFile> {
+        let beside = Vec::from_iter(image_paths.iter().map(|home| with_suffix(home, ".dwp")));
+        let elsewhere = beside.iter().flat_map(|place| self.same_named(place));
+        let mut places = Vec::from_iter(beside.iter().chain(elsewhere).cloned());
+        let mut seen = HashSet::new();
+        places.retain(|place| seen.insert(place.clone()));
         opened(places.into_iter())
     }
 
@@ -120,15 +112,15 @@ impl Search {
     pub(crate) fn split_objects(
         &self,
         path: &Path,
-        homes: &[&Path],
+        image_paths: &[&Path],
     ) -> impl Iterator<Item = ElfFile> {
         let name = path.file_name().unwrap_or_default();
         let mut places = vec![self.local(path)];
-        for home in homes {
+        for home in image_paths {
             // Cargo leaves them in `deps`, and links the program one folder up.
             places.extend([home.with_file_name(name), home.with_file_name("deps").join(name)]);
         }
-        places.extend_from_slice(self.namesakes(path));
+        places.extend_from_slice(self.same_named(path));
         opened(places.into_iter())
     }
 
@@ -157,33 +149,18 @@ impl Search {
     }
 }
 
+#[cfg(sampling)]
 impl ElfFile {
-    pub(crate) fn has_dwarf(&self) -> bool {
-        self.section(".debug_info").or_else(|| self.section(".zdebug_info")).is_some()
-    }
-
     /// Whether it is a compressed debug file of the kind that distributions install.
-    #[cfg(sampling)]
     pub(crate) fn is_compressed_system_file(&self) -> bool {
         self.path.starts_with(SYSTEM_DEBUG_FOLDER) && self.sections().iter().any(|it| it.compressed)
     }
-
-    pub(crate) fn has_symbol_table(&self) -> bool {
-        self.section(".symtab").is_some()
-    }
 }
 
-/// The contents of `.gnu_debuglink`.
-struct DebugLink {
-    name: PathBuf,
-    crc: u32,
-}
-
-impl DebugLink {
-    fn of(image: &ElfFile) -> Option<Self> {
-        let (name, rest) = read_link(image, ".gnu_debuglink")?;
-        Some(Self { name: name.file_name()?.into(), crc: u32::from_le_bytes(*rest.last_chunk()?) })
-    }
+/// The file name and the checksum in `.gnu_debuglink`.
+fn debug_link(image: &ElfFile) -> Option<(PathBuf, u32)> {
+    let (name, rest) = read_link(image, ".gnu_debuglink")?;
+    Some((name.file_name()?.into(), u32::from_le_bytes(*rest.last_chunk()?)))
 }
 
 /// Splits a section into the path that it starts with and the bytes after it.
@@ -195,14 +172,8 @@ fn read_link(file: &ElfFile, section: &str) -> Option<(PathBuf, Vec<u8>)> {
 }
 
 fn crc32(file: &ElfFile, reading: &Reading) -> Option<u32> {
-    let mut stream = reading.stream(file, FileOffset(0), file.size());
-    let mut crc = flate2::Crc::new();
-    loop {
-        let bytes = stream.fill_buf().ok()?;
-        let len @ 1.. = bytes.len() else { return Some(crc.sum()) };
-        crc.update(bytes);
-        stream.consume(len);
-    }
+    let mut stream = flate2::CrcReader::new(reading.stream(file, FileOffset(0), file.size()));
+    io::copy(&mut stream, &mut io::sink()).ok().map(|_| stream.crc().sum())
 }
 
 fn opened(places: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = ElfFile> {

@@ -1,14 +1,14 @@
-//! The xz container around the LZMA2 data of MiniDebugInfo.
+//! MiniDebugInfo: the xz-compressed symbol table that Fedora and its kin leave in a stripped image.
 //!
-//! The xz readers of the LZMA crates either link a SHA-256 implementation, with half a dozen
-//! crates, or cannot bound their output.
+//! The container is parsed here, because the xz readers of the LZMA crates either link a SHA-256
+//! implementation, with half a dozen crates, or cannot bound their output.
 
 use std::io::Read;
 
 use lzma_rust2::Lzma2Reader;
 
-use super::ImageError;
 use super::compressed::read_array;
+use super::{ElfFile, ImageError, Reading, Section};
 
 const DAMAGED: ImageError = ImageError::Damaged("MiniDebugInfo");
 const CHECK_CRC32: u8 = 1;
@@ -17,8 +17,14 @@ const FILTER_LZMA2: u8 = 0x21;
 /// The names of the largest images take a few tens of megabytes.
 const MAX_BYTES: u64 = 256 << 20;
 
-/// Uses at most `limit` bytes, half for the dictionary and half for the result.
-pub(super) fn decompress(mut input: impl Read, limit: u64) -> Result<Vec<u8>, ImageError> {
+/// The ELF file in `.gnu_debugdata`. Takes at most `limit` bytes, half of them for the dictionary.
+pub(crate) fn mini_debug_info(
+    file: &ElfFile,
+    section: &Section,
+    limit: u64,
+    reading: &Reading,
+) -> Result<ElfFile, ImageError> {
+    let mut input = reading.stream(file, section.offset, section.size);
     let limit = (limit / 2).min(MAX_BYTES);
     let [0xfd, b'7', b'z', b'X', b'Z', 0, 0, check @ 0..16, ..] = read_array::<12>(&mut input)?
     else {
@@ -49,7 +55,7 @@ pub(super) fn decompress(mut input: impl Read, limit: u64) -> Result<Vec<u8>, Im
             return Err(DAMAGED);
         }
     }
-    Ok(output)
+    ElfFile::from_bytes(output)
 }
 
 /// The dictionary size of the next block, or `None` at the index that follows the last one.

@@ -1,4 +1,4 @@
-//! The memory that the symbolizer may use, and who holds it.
+//! The symbolizer's memory budget. Whatever keeps an index holds a [`Charge`] for it.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -11,24 +11,24 @@ const WORKING_BYTES: u64 = 2 << 20;
 
 /// A budget, split by what happens when a part runs out.
 pub(super) struct Budget {
-    /// For answers. The ones that were not asked for in a while are forgotten.
-    pub answers: u64,
-    /// For outlines of compilation units, which are forgotten likewise.
-    pub outlines: Allowance,
+    /// For the frames of known addresses. Those that were unused for longest are forgotten.
+    pub cache: u64,
+    /// For the indexes of compilation units, which are forgotten likewise.
+    pub units: Allowance,
     /// For what an image needs as a whole. One that does not fit gets names only.
-    pub indexes: Allowance,
+    pub images: Allowance,
 }
 
 impl Budget {
     pub(super) fn new(bytes: u64) -> Self {
-        let (answers, outlines) = (bytes / 16, bytes / 4);
-        let indexes = (bytes - answers - outlines).saturating_sub(WORKING_BYTES);
-        Self { answers, outlines: Allowance::new(outlines), indexes: Allowance::new(indexes) }
+        let allowance = |total| Allowance { total, used: Arc::default() };
+        let images = allowance((bytes / 2).saturating_sub(WORKING_BYTES));
+        Self { cache: bytes / 4, units: allowance(bytes / 4), images }
     }
 }
 
 pub(super) struct Allowance {
-    total: u64,
+    pub total: u64,
     used: Arc<AtomicU64>,
 }
 
@@ -39,14 +39,6 @@ pub(super) struct Charge {
 }
 
 impl Allowance {
-    fn new(total: u64) -> Self {
-        Self { total, used: Arc::default() }
-    }
-
-    pub(super) fn total(&self) -> u64 {
-        self.total
-    }
-
     pub(super) fn room(&self) -> u64 {
         self.total - self.used.load(Relaxed)
     }

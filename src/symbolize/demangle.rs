@@ -1,4 +1,4 @@
-//! Symbols to the names that people read, which stay the same from one build to the next.
+//! Turns symbols into readable names that stay the same from one build to the next.
 
 use std::fmt::{self, Write};
 

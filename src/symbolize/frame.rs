@@ -1,6 +1,5 @@
-//! What an address resolves to.
+//! The frames that an address resolves to, and the interner that lets them share strings.
 
-use std::borrow::Borrow;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -68,7 +67,7 @@ impl Interner {
 }
 
 fn size<T: ?Sized>(item: &Arc<T>) -> usize {
-    size_of_val::<T>(item.borrow()) + ITEM_OVERHEAD
+    size_of_val::<T>(item) + ITEM_OVERHEAD
 }
 
 fn insert<T: ?Sized + Eq + Hash>(

@@ -1,47 +1,16 @@
-//! Resolving the addresses of one image, live or offline.
+//! Resolves the addresses of one image, for both symbolizers.
+//!
+//! Frames come from the DWARF where that is wanted and describes the address, and else from the symbol
+//! tables. The indexes are made on the first call, and again whenever a file has changed.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
-use std::time::Instant;
 
-use super::budget::Budget;
+use super::context::{Context, ImageFiles};
 use super::dwarf::{DwarfIndex, Query};
 use super::frame::{Frames, Interner};
 use super::names::NameIndex;
 use super::span::Code;
-use crate::image::{ElfAddress, ElfFile, ImageError, Reading, Search, Stamp};
-
-const DAMAGED_DWARF: ImageError = ImageError::Damaged("debug info");
-
-/// An image and its separate debug file, open for one lookup.
-pub(super) struct ImageFiles {
-    pub image: ElfFile,
-    pub debug: Option<ElfFile>,
-}
-
-impl ImageFiles {
-    pub(super) fn all(&self) -> impl Iterator<Item = &ElfFile> {
-        [&self.image].into_iter().chain(&self.debug)
-    }
-
-    pub(super) fn homes(&self) -> Vec<&Path> {
-        self.all().map(ElfFile::path).collect()
-    }
-
-    pub(super) fn dwarf(&self) -> Option<&ElfFile> {
-        self.all().find(|file| file.has_dwarf())
-    }
-}
-
-/// What a lookup is given to work with.
-#[derive(Clone, Copy)]
-pub(super) struct Context<'a> {
-    pub budget: &'a Budget,
-    pub search: &'a Search,
-    pub wants_lines: bool,
-    /// When to leave the debug info alone and make do with names.
-    pub deadline: Option<Instant>,
-}
+use crate::image::{ElfAddress, ElfFile, ImageError, Reading, Stamp};
 
 /// The indexes of one image. It holds no file open.
 #[derive(Default)]
@@ -69,7 +38,7 @@ pub(super) struct Resolved {
     /// The image has a full symbol table or debug info, so no other file would name more of it.
     pub is_complete: bool,
     /// Why it has names at best, though the files promise more.
-    pub trouble: Option<ImageError>,
+    pub warning: Option<ImageError>,
 }
 
 impl ImageIndex {
@@ -86,10 +55,10 @@ impl ImageIndex {
             *self = Self { stamps, ..Self::default() };
         }
         let reading = Reading::new(None);
-        let mut trouble = None;
+        let mut warning = None;
         let names = self.names.get_or_insert_with(|| {
             let names;
-            (names, trouble) = NameIndex::read(files, &context.budget.indexes, &reading);
+            (names, warning) = NameIndex::read(files, &context.budget.images, &reading);
             names
         });
         let code = Code::of(&files.image);
@@ -102,13 +71,13 @@ impl ImageIndex {
         let mut is_final = true;
         if let Some(file) = files.dwarf().filter(|_| context.wants_lines) {
             let symbol = &|address| names.symbol(address);
-            let query = Query { addresses: &in_code, frames: &mut found, symbol, interner };
+            let query = &mut Query { addresses: &in_code, frames: &mut found, symbol, interner };
             match self.dwarf.resolve(file, files, context, query) {
                 Ok(()) => {}
                 Err(ImageError::Late) => is_final = false,
                 Err(error) => {
                     is_final = !matches!(error, ImageError::Changed);
-                    trouble = Some(error);
+                    warning = Some(error);
                 }
             }
             is_complete |= matches!(self.dwarf, Dwarf::Indexed(_));
@@ -125,7 +94,7 @@ impl ImageIndex {
         drop(names);
         files.all().for_each(|file| reading.check_unchanged(file));
         reading.finish().inspect_err(|_| *self = Self::default())?;
-        Ok(Resolved { frames, is_final, is_complete, trouble })
+        Ok(Resolved { frames, is_final, is_complete, warning })
     }
 }
 
@@ -135,10 +104,9 @@ impl Dwarf {
         file: &ElfFile,
         files: &ImageFiles,
         context: Context<'_>,
-        query: Query<'_>,
+        query: &mut Query<'_>,
     ) -> Result<(), ImageError> {
         let reading = Reading::new(context.deadline);
-        let Query { addresses, frames, symbol, interner } = query;
         // No input is known to make the parsers panic. If one does, it costs this image's lines.
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             if matches!(self, Self::Unread) {
@@ -148,18 +116,19 @@ impl Dwarf {
                 }
             }
             if let Self::Indexed(index) = self {
-                let query = Query { addresses, frames, symbol, interner };
-                index.resolve((file, files), (context, &reading), query);
+                index.resolve(file, files, context, &reading, query);
             }
             Ok(())
         }));
         // A failed read is the cause of whatever error the parser made of it.
-        let outcome = reading.finish().and(outcome.unwrap_or(Err(DAMAGED_DWARF)));
+        let outcome = reading.finish().and(outcome.unwrap_or(Err(ImageError::DAMAGED_DWARF)));
         match (&outcome, &*self) {
-            (Ok(()), Self::Indexed(index)) if index.is_damaged => return Err(DAMAGED_DWARF),
+            (Ok(()), Self::Indexed(index)) if index.is_damaged => {
+                return Err(ImageError::DAMAGED_DWARF);
+            }
             (Ok(()) | Err(ImageError::Late), _) => {}
             (Err(ImageError::Changed), _) => {
-                frames.fill(None);
+                query.frames.fill(None);
                 *self = Self::Unread;
             }
             (Err(_), _) => *self = Self::Refused,

@@ -4,8 +4,9 @@
 //! later, for the profiles of a program that was stripped or was told to record addresses only.
 
 mod annotate;
-mod answers;
 mod budget;
+mod cache;
+mod context;
 mod demangle;
 mod dwarf;
 mod frame;

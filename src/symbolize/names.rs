@@ -1,12 +1,21 @@
-//! The name of the function at an address, from whatever an image has besides DWARF.
+//! Function names from an image's symbol tables, PLT and vDSO: all but its DWARF.
+
+use std::borrow::Cow;
 
 use super::budget::{Allowance, Charge};
-use super::index::ImageFiles;
+use super::context::ImageFiles;
 use super::plt::{self, Callee};
 use super::span::{Code, CodeOffset};
 use super::table::{SymbolIndex, SymbolTable};
 use super::vdso;
-use crate::image::{ElfAddress, ElfFile, ImageError, Reading, mini_debug_info};
+#[cfg(feature = "symbol-formats")]
+use crate::image::mini_debug_info;
+use crate::image::{ElfFile, ImageError, Reading};
+
+#[cfg(not(feature = "symbol-formats"))]
+fn mini_debug_info<S>(_: &ElfFile, _: S, _: u64, _: &Reading) -> Result<ElfFile, ImageError> {
+    Err(ImageError::Compression)
+}
 
 /// What is kept of one image's symbol tables.
 pub(super) struct NameIndex {
@@ -19,15 +28,10 @@ pub(super) struct NameIndex {
 
 /// An image's symbol tables, open for the addresses of one lookup.
 pub(super) struct Names<'a> {
-    tables: Vec<(SymbolTable<'a>, Index<'a>)>,
+    tables: Vec<(SymbolTable<'a>, Cow<'a, SymbolIndex>)>,
     image: &'a ElfFile,
     code: Code,
     reading: &'a Reading,
-}
-
-enum Index<'a> {
-    Kept(&'a SymbolIndex),
-    Partial(SymbolIndex),
 }
 
 impl NameIndex {
@@ -38,17 +42,12 @@ impl NameIndex {
         reading: &Reading,
     ) -> (Self, Option<ImageError>) {
         let has_table = files.all().any(ElfFile::has_symbol_table);
-        let read_mini = || -> Result<_, ImageError> {
-            let Some(mini) = mini_debug_info(&files.image, allowance.room(), reading)? else {
-                return Ok(None);
-            };
-            let charge = allowance.charge(mini.size())?;
-            Ok(Some((mini, charge)))
-        };
-        let (mini, trouble) = match if has_table { Ok(None) } else { read_mini() } {
-            Ok(mini) => (mini, None),
-            Err(error) => (None, Some(error)),
-        };
+        let section = files.image.section(".gnu_debugdata").filter(|_| !has_table);
+        let mini = section.map(|section| {
+            let mini = mini_debug_info(&files.image, section, allowance.room(), reading)?;
+            allowance.charge(mini.size()).map(|charge| (mini, charge))
+        });
+        let (mini, warning) = mini.transpose().map_or_else(|it| (None, Some(it)), |it| (it, None));
         let keep = |table: SymbolTable<'_>| {
             // The rest is for the debug info, which cannot do without its index.
             let index = table.index(Code::of(&files.image), allowance.room() / 2, |_| true).ok()?;
@@ -56,7 +55,7 @@ impl NameIndex {
             Some((index, charge))
         };
         let indexes = tables(files, mini.as_ref(), reading).into_iter().map(keep).collect();
-        (Self { is_complete: has_table || mini.is_some(), mini, indexes }, trouble)
+        (Self { is_complete: has_table || mini.is_some(), mini, indexes }, warning)
     }
 
     /// `addresses` are sorted.
@@ -69,11 +68,11 @@ impl NameIndex {
         let code = Code::of(&files.image);
         let index = |(table, kept): (SymbolTable<'a>, &'a Option<(SymbolIndex, Charge)>)| {
             let index = match kept {
-                Some((index, _)) => Index::Kept(index),
+                Some((index, _)) => Cow::Borrowed(index),
                 None => {
                     let room = (1 << 20) + 64 * addresses.len() as u64;
                     let partial = table.index(code, room, |span| !span.among(addresses).is_empty());
-                    Index::Partial(partial.ok()?)
+                    Cow::Owned(partial.ok()?)
                 }
             };
             Some((table, index))
@@ -97,10 +96,7 @@ fn tables<'a>(
 
 impl Names<'_> {
     pub(super) fn symbol(&self, address: CodeOffset) -> Option<String> {
-        self.tables.iter().find_map(|(table, index)| match index {
-            Index::Kept(index) => table.name_at(index, address),
-            Index::Partial(index) => table.name_at(index, address),
-        })
+        self.tables.iter().find_map(|(table, index)| table.name_at(index, address))
     }
 
     /// Like `symbol`, but also names code that has none of its own.
@@ -108,14 +104,10 @@ impl Names<'_> {
         let address = self.code.address(offset);
         let stub = plt::callee(self.image, address, self.reading).and_then(|callee| match callee {
             Callee::Named(name) => Some(name),
-            Callee::PickedBy(picker) => self.symbol_at(picker),
+            Callee::PickedBy(picker) => self.symbol(self.code.offset(picker)?),
         });
         stub.map(|callee| callee + "@plt")
             .or_else(|| self.symbol(offset))
             .or_else(|| vdso::entry_point(self.image, address, self.reading))
-    }
-
-    fn symbol_at(&self, address: ElfAddress) -> Option<String> {
-        self.symbol(self.code.offset(address)?)
     }
 }

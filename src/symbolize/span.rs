@@ -59,6 +59,7 @@ impl Code {
 }
 
 /// Disjoint spans in order, each with a value.
+#[derive(Clone)]
 pub(super) struct SpanMap<T>(Box<[(Span, T)]>);
 
 impl<T> SpanMap<T> {

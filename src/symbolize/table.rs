@@ -1,4 +1,4 @@
-//! Names from symbol tables.
+//! Reads and indexes one ELF symbol table.
 
 use object::LittleEndian as LE;
 use object::elf::{SHN_UNDEF, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, Sym64};

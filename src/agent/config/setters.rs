@@ -67,7 +67,7 @@ setters! {
     sample_signal(signal: impl Display) => signal.to_string();
     /// Whether a process-wide timer samples threads too short-lived for their own. Default: `true`.
     process_timer(enabled: bool) => enabled.to_string();
-    /// The memory that turning addresses into names may use, from 1 MiB. Default: 64 MiB.
+    /// The memory that turning addresses into names may use, from 1 MiB. Default: 16 MiB.
     memory_budget(bytes: u64) => bytes.to_string();
     /// The signal that asks for a dump: a name, a number or `"none"`. A handler that the host has for
     /// it is called too. Default: SIGUSR2, unless the host handles that.

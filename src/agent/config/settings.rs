@@ -84,7 +84,7 @@ impl Default for Config {
             separate_cpu: false,
             sample_signal: None,
             process_timer: true,
-            memory_budget: 64 << 20,
+            memory_budget: 16 << 20,
             dump_signal: DumpSignal::Default,
             history: Duration::from_secs(300),
             history_bytes: 4 << 20,

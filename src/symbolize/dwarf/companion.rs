@@ -1,21 +1,20 @@
 //! Files that hold part of an image's DWARF: split objects, their package, and `dwz` supplements.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use gimli::{DwoId, SectionId};
 
-use super::directory::read_starts;
-use super::reader::{Flavor, Reader, Sections};
+use super::reader::{DwarfKind, Reader, Sections};
 use super::unit::{Unit, Units, unit_starts};
-use crate::image::{ElfFile, ImageError, Reading, Search, Stamp, UnpackedSections};
+use super::unit_map::read_starts;
+use crate::image::{ClosedFile, CompressedSections, ElfFile, ImageError, Reading, Search};
 use crate::symbolize::budget::{Allowance, Charge};
 
 /// What is kept of a package or a supplement while it is closed.
 pub(super) struct Companion {
-    path: PathBuf,
-    stamp: Stamp,
-    flavor: Flavor,
-    unpacked: UnpackedSections,
+    file: ClosedFile,
+    kind: DwarfKind,
+    compressed: CompressedSections,
     /// Where the units of a supplement start. A package has its own index.
     pub starts: Box<[u64]>,
     _charge: Charge,
@@ -24,40 +23,30 @@ pub(super) struct Companion {
 impl Companion {
     pub(super) fn read(
         file: &ElfFile,
-        flavor: Flavor,
+        kind: DwarfKind,
         allowance: &Allowance,
         reading: &Reading,
     ) -> Result<Self, ImageError> {
-        let unpacked =
-            UnpackedSections::read(file, flavor.section_names(), allowance.room(), reading)?;
-        let starts = match flavor {
-            Flavor::Split => Box::default(),
-            Flavor::Whole => {
-                let sections = Sections::new(file, &unpacked, flavor, reading);
+        let compressed =
+            CompressedSections::read(file, kind.section_names(), allowance.room(), reading)?;
+        let starts = match kind {
+            DwarfKind::Split => Box::default(),
+            DwarfKind::Whole => {
+                let sections = Sections::new(file, &compressed, kind, reading);
                 read_starts(&Units::new(sections.dwarf(), &[]), allowance.room())?
             }
         };
-        let _charge = allowance.charge(unpacked.bytes() + size_of_val(&*starts) as u64)?;
-        Ok(Self {
-            path: file.path().to_owned(),
-            stamp: file.stamp(),
-            flavor,
-            unpacked,
-            starts,
-            _charge,
-        })
+        let _charge = allowance.charge(compressed.bytes + size_of_val(&*starts) as u64)?;
+        Ok(Self { file: file.closed(), kind, compressed, starts, _charge })
     }
 
     /// `None` if the file is gone or is another one by now.
     pub(super) fn reopen(&self) -> Option<(&Self, ElfFile)> {
-        ElfFile::open(&self.path)
-            .ok()
-            .filter(|file| file.stamp() == self.stamp)
-            .map(|it| (self, it))
+        Some((self, self.file.open().ok()?))
     }
 
     pub(super) fn sections<'a>(&'a self, file: &'a ElfFile, reading: &'a Reading) -> Sections<'a> {
-        Sections::new(file, &self.unpacked, self.flavor, reading)
+        Sections::new(file, &self.compressed, self.kind, reading)
     }
 }
 
@@ -66,8 +55,8 @@ pub(super) struct SplitUnits<'a> {
     pub packages: &'a [Sections<'a>],
     pub search: &'a Search,
     /// Where the image and its debug file are.
-    pub homes: &'a [&'a Path],
-    pub max_unpacked_bytes: u64,
+    pub image_paths: &'a [&'a Path],
+    pub max_compressed_bytes: u64,
     pub reading: &'a Reading,
 }
 
@@ -88,11 +77,12 @@ impl<'a> SplitUnits<'a> {
         let text = |value: Option<_>| value.and_then(|value| parent.text(skeleton, value));
         let folder = text(skeleton.root.unit.folder).unwrap_or_default();
         let path = Path::new(&folder).join(text(skeleton.root.unit.split_name)?);
-        self.search.split_objects(&path, self.homes).find_map(|file| {
-            let names = Flavor::Split.section_names();
-            let unpacked =
-                UnpackedSections::read(&file, names, self.max_unpacked_bytes, self.reading).ok()?;
-            let sections = Sections::new(&file, &unpacked, Flavor::Split, self.reading);
+        self.search.split_objects(&path, self.image_paths).find_map(|file| {
+            let names = DwarfKind::Split.section_names();
+            let compressed =
+                CompressedSections::read(&file, names, self.max_compressed_bytes, self.reading)
+                    .ok()?;
+            let sections = Sections::new(&file, &compressed, DwarfKind::Split, self.reading);
             let mut dwarf = sections.dwarf();
             dwarf.make_dwo(&parent.dwarf);
             let found = visit_unit(dwarf, id, skeleton, visit);

@@ -1,11 +1,13 @@
 //! The functions of a unit, what was inlined into them, and their names.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use gimli::{DebugInfoOffset, Result, UnitOffset, constants as dw};
 
-use super::Fault;
-use super::lines::Place;
+use super::lines::FileLine;
 use super::unit::{Attributes, Unit, Units, Value};
+use crate::image::ImageError;
 use crate::symbolize::demangle::{is_mangled, readable};
 use crate::symbolize::span::{Code, CodeOffset, SpanList};
 
@@ -13,11 +15,11 @@ use crate::symbolize::span::{Code, CodeOffset, SpanList};
 const MAX_INLINE_DEPTH: usize = 512;
 /// A function's entry leads to its abstract instance, and that to its declaration.
 const MAX_ORIGINS: usize = 8;
-/// Shorter stretches are quicker to walk than to remember.
+/// Shorter entries are quicker to walk than to remember.
 const MIN_SHORTCUT_BYTES: u32 = 256;
 
-/// Where those inlined calls end that lookups have had to step over. rustc does not record that, and
-/// the entries of one `async fn` can take a megabyte.
+/// Where each large inlined call ends, once a lookup has stepped over it. rustc does not record
+/// that, and the entries of one `async fn` can take a megabyte.
 pub(super) type Shortcuts = HashMap<EntryOffset, EntryOffset>;
 
 /// Where an entry is in its unit.
@@ -27,19 +29,19 @@ pub(super) struct EntryOffset(u32);
 /// A call that was inlined.
 #[derive(Clone, Copy)]
 pub(super) struct Call {
-    pub callee: Origin,
-    pub from: Option<Place>,
+    pub callee: EntryRef,
+    pub from: Option<FileLine>,
 }
 
-/// Where the entry is that names a function. All the calls of one function in a unit lead to the same one.
+/// Refers to the entry that names a function. All its calls in a unit refer to the same one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Origin {
+pub(super) enum EntryRef {
     Unit(EntryOffset),
     File(DebugInfoOffset<u64>),
     Supplement(DebugInfoOffset<u64>),
 }
 
-impl Origin {
+impl EntryRef {
     fn of(entry: &Attributes<'_>) -> Option<Self> {
         match entry.origin? {
             Value::UnitRef(offset) => EntryOffset::new(offset).ok().map(Self::Unit),
@@ -50,9 +52,9 @@ impl Origin {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Name {
-    pub text: Option<String>,
+    pub text: Option<Arc<str>>,
     /// It comes from a mangled name, so it includes the path of modules and types.
     pub is_qualified: bool,
     pub start_line: u32,
@@ -78,7 +80,10 @@ pub(super) struct Functions<'u, 'a> {
 
 impl Functions<'_, '_> {
     /// Reads the whole unit to find the functions that have code.
-    pub(super) fn list(self, list: &mut SpanList<EntryOffset>) -> std::result::Result<(), Fault> {
+    pub(super) fn list(
+        self,
+        list: &mut SpanList<EntryOffset>,
+    ) -> std::result::Result<(), ImageError> {
         let mut entries = self.unit.entries(self.unit.raw.root_offset())?;
         while !entries.is_empty() {
             let offset = EntryOffset::new(entries.offset())?;
@@ -119,10 +124,10 @@ impl Functions<'_, '_> {
             let mut enter = abbreviation.tag != dw::DW_TAG_subprogram;
             if abbreviation.tag == dw::DW_TAG_inlined_subroutine {
                 let entry = Attributes::read(&mut entries, abbreviation)?;
-                let from = entry.call_file.map(|file| Place { file, line: entry.call_line });
+                let from = entry.call_file.map(|file| FileLine { file, line: entry.call_line });
                 let has_own_name = entry.name.or(entry.linkage_name).is_some();
-                let origin = Origin::of(&entry).filter(|_| !has_own_name);
-                let call = Call { callee: origin.unwrap_or(Origin::Unit(offset)), from };
+                let origin = EntryRef::of(&entry).filter(|_| !has_own_name);
+                let call = Call { callee: origin.unwrap_or(EntryRef::Unit(offset)), from };
                 enter = false;
                 self.units.for_each_span(self.unit, &entry, self.code, |span| {
                     for chain in &mut chains[span.among(addresses)] {
@@ -148,7 +153,7 @@ impl Functions<'_, '_> {
         Ok(chains)
     }
 
-    pub(super) fn name(self, origin: Origin) -> Name {
+    pub(super) fn name(self, origin: EntryRef) -> Name {
         let mut name = Name::default();
         complete(&mut name, self.units, self.unit, origin, MAX_ORIGINS);
         name
@@ -160,14 +165,14 @@ fn complete<'a>(
     name: &mut Name,
     units: &Units<'a>,
     unit: &Unit<'a>,
-    origin: Origin,
+    origin: EntryRef,
     origins_left: usize,
 ) -> Option<()> {
     let other_unit;
     let (units, unit, offset) = match origin {
-        Origin::Unit(entry) => (units, unit, entry.get()),
-        Origin::File(entry) | Origin::Supplement(entry) => {
-            let units = if origin == Origin::File(entry) { units } else { units.supplement? };
+        EntryRef::Unit(entry) => (units, unit, entry.get()),
+        EntryRef::File(entry) | EntryRef::Supplement(entry) => {
+            let units = if origin == EntryRef::File(entry) { units } else { units.supplement? };
             other_unit = units.holding(entry)?;
             (units, &*other_unit.0, other_unit.1)
         }
@@ -179,12 +184,12 @@ fn complete<'a>(
     }
     let symbol = entry.linkage_name.and_then(text);
     if let Some(symbol) = symbol.as_ref().filter(|symbol| is_mangled(symbol)) {
-        name.text = Some(readable(symbol));
+        name.text = Some(readable(symbol).into());
         name.is_qualified = true;
         return Some(());
     }
     if name.text.is_none() {
-        name.text = entry.name.and_then(text).or(symbol);
+        name.text = entry.name.and_then(text).or(symbol).map(Arc::from);
     }
-    complete(name, units, unit, Origin::of(&entry)?, origins_left.checked_sub(1)?)
+    complete(name, units, unit, EntryRef::of(&entry)?, origins_left.checked_sub(1)?)
 }

@@ -8,10 +8,9 @@ use std::ops::Range;
 
 use gimli::{LineEncoding, LineProgramHeader, Reader as _, Result, Section as _, constants as dw};
 
-use super::Fault;
 use super::reader::Reader;
 use super::unit::{Unit, Units};
-use crate::image::ElfAddress;
+use crate::image::{ElfAddress, ImageError};
 use crate::symbolize::span::{Code, CodeOffset, SpanList, SpanMap};
 
 /// A hundred rows or so.
@@ -22,11 +21,11 @@ const BYTES_BETWEEN_CHECKPOINTS: u64 = 512;
 pub(super) struct Checkpoint {
     position: u32,
     address: CodeOffset,
-    place: Place,
+    place: FileLine,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
+pub(super) struct FileLine {
     /// An index into the unit's table of files.
     pub file: u32,
     pub line: u32,
@@ -82,7 +81,7 @@ impl<'u, 'a> LineTable<'u, 'a> {
         &self,
         code: Code,
         checkpoints: &mut SpanList<Checkpoint>,
-    ) -> std::result::Result<(), Fault> {
+    ) -> std::result::Result<(), ImageError> {
         let mut machine = self.machine();
         let length = machine.input.len();
         // The last checkpoint, while the sequence is one that the linker kept.
@@ -99,7 +98,7 @@ impl<'u, 'a> LineTable<'u, 'a> {
                 checkpoints.push(span, last)?;
             }
             if is_due || starts_sequence {
-                let position = u32::try_from(position).map_err(|_| Fault::TooLarge)?;
+                let position = u32::try_from(position).map_err(|_| ImageError::TooLarge)?;
                 let address = code.offset(ElfAddress(row.address)).filter(|_| !row.is_end);
                 last = address.map(|address| Checkpoint { position, address, place: row.place });
             }
@@ -113,7 +112,7 @@ impl<'u, 'a> LineTable<'u, 'a> {
         code: Code,
         checkpoints: &SpanMap<Checkpoint>,
         address: CodeOffset,
-    ) -> Result<Option<Place>> {
+    ) -> Result<Option<FileLine>> {
         let Some(checkpoint) = checkpoints.get(address) else { return Ok(None) };
         let mut machine = self.machine();
         machine.input.skip(checkpoint.position.into())?;
@@ -162,13 +161,13 @@ impl<'u, 'a> LineTable<'u, 'a> {
 #[derive(Clone, Copy)]
 struct Row {
     address: u64,
-    place: Place,
+    place: FileLine,
     /// The row is one past the end of a sequence of instructions.
     is_end: bool,
 }
 
 impl Row {
-    const FIRST: Self = Self { address: 0, place: Place { file: 1, line: 1 }, is_end: false };
+    const FIRST: Self = Self { address: 0, place: FileLine { file: 1, line: 1 }, is_end: false };
 }
 
 /// The state machine of DWARF 5, section 6.2, with only the registers that a profile shows.

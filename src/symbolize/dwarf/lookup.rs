@@ -1,10 +1,9 @@
 //! From the addresses in one unit to their frames.
 
-use super::Fault;
-use super::functions::{Call, Functions, Origin};
-use super::lines::{LineTable, Place};
-use super::memo::Named;
-use super::outline::Outline;
+use super::functions::{Call, EntryRef, Functions, Name};
+use super::lines::{FileLine, LineTable};
+use super::unit_index::UnitIndex;
+use crate::image::ImageError;
 use crate::symbolize::frame::{Frame, Frames, Function, Interner};
 use crate::symbolize::span::CodeOffset;
 
@@ -12,7 +11,7 @@ pub(super) struct Lookup<'l, 'u, 'a, 'b> {
     pub functions: Functions<'u, 'b>,
     /// The skeleton's, if the functions are in a split unit.
     pub lines: Option<&'l LineTable<'l, 'a>>,
-    pub outline: &'l mut Outline,
+    pub unit_index: &'l mut UnitIndex,
     pub interner: &'l mut Interner,
 }
 
@@ -23,8 +22,8 @@ impl Lookup<'_, '_, '_, '_> {
         mut self,
         addresses: &[CodeOffset],
         symbol: &dyn Fn(CodeOffset) -> Option<String>,
-    ) -> Result<Vec<Option<Frames>>, Fault> {
-        let function_at = |address: &CodeOffset| self.outline.functions.get(*address).copied();
+    ) -> Result<Vec<Option<Frames>>, ImageError> {
+        let function_at = |address: &CodeOffset| self.unit_index.functions.get(*address).copied();
         let runs = addresses.chunk_by(|a, b| function_at(a) == function_at(b));
         let runs = Vec::from_iter(runs.map(|run| (function_at(&run[0]), run)));
         let mut all = Vec::with_capacity(addresses.len());
@@ -32,10 +31,10 @@ impl Lookup<'_, '_, '_, '_> {
             let (physical, chains) = match function {
                 Some(entry) => {
                     let chains =
-                        self.functions.calls(entry, &mut self.outline.memo.shortcuts, run)?;
-                    (self.named(Origin::Unit(entry)), chains)
+                        self.functions.calls(entry, &mut self.unit_index.memo.shortcuts, run)?;
+                    (self.name(EntryRef::Unit(entry)), chains)
                 }
-                None => (Named::default(), vec![Vec::new(); run.len()]),
+                None => (Name::default(), vec![Vec::new(); run.len()]),
             };
             for (&address, chain) in run.iter().zip(chains) {
                 let mut physical = physical.clone();
@@ -43,7 +42,7 @@ impl Lookup<'_, '_, '_, '_> {
                 if !physical.is_qualified
                     && let Some(symbol) = symbol(address)
                 {
-                    physical.name = Some(self.interner.string(&symbol));
+                    physical.text = Some(self.interner.string(&symbol));
                 }
                 all.push(self.frames_at(address, physical, &chain)?);
             }
@@ -54,16 +53,18 @@ impl Lookup<'_, '_, '_, '_> {
     fn frames_at(
         &mut self,
         address: CodeOffset,
-        physical: Named,
+        physical: Name,
         chain: &[Call],
-    ) -> Result<Option<Frames>, Fault> {
+    ) -> Result<Option<Frames>, ImageError> {
         let mut place = match self.lines {
-            Some(lines) => lines.place(self.functions.code, &self.outline.checkpoints, address)?,
+            Some(lines) => {
+                lines.place(self.functions.code, &self.unit_index.checkpoints, address)?
+            }
             None => None,
         };
         let mut frames = Vec::with_capacity(chain.len() + 1);
         for call in chain.iter().rev() {
-            let callee = self.named(call.callee);
+            let callee = self.name(call.callee);
             frames.extend(self.frame(callee, place));
             place = call.from;
         }
@@ -73,10 +74,10 @@ impl Lookup<'_, '_, '_, '_> {
         }))
     }
 
-    fn frame(&mut self, function: Named, place: Option<Place>) -> Option<Frame> {
-        let name = function.name?;
+    fn frame(&mut self, function: Name, place: Option<FileLine>) -> Option<Frame> {
+        let name = function.text?;
         let file = match place.zip(self.lines) {
-            Some((place, lines)) => self.outline.memo.path(place.file, || {
+            Some((place, lines)) => self.unit_index.memo.path(place.file, || {
                 self.interner.string(&lines.path(place.file).unwrap_or_default())
             }),
             None => self.interner.string(""),
@@ -85,11 +86,10 @@ impl Lookup<'_, '_, '_, '_> {
         Some(self.interner.frame(function, place.map_or(0, |place| place.line)))
     }
 
-    fn named(&mut self, origin: Origin) -> Named {
-        self.outline.memo.name(origin, || {
+    fn name(&mut self, origin: EntryRef) -> Name {
+        self.unit_index.memo.name(origin, || {
             let found = self.functions.name(origin);
-            let name = found.text.map(|text| self.interner.string(&text));
-            Named { name, is_qualified: found.is_qualified, start_line: found.start_line }
+            Name { text: found.text.map(|text| self.interner.string(&text)), ..found }
         })
     }
 }

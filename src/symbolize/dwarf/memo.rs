@@ -1,40 +1,32 @@
-//! What lookups in one unit have learnt: names, paths, and where large entries end.
+//! Remembers what lookups in one unit have read: names, paths, and where large entries end.
 //!
 //! A new address is mostly in a function that had others before, and each name takes three reads of
-//! the file. The text belongs to the answers, and is read again if they have let go of it.
+//! the file. The address cache owns the text, which is read again once the cache has dropped it.
 
 use std::sync::{Arc, Weak};
 
 use foldhash::HashMap;
 
-use super::functions::{Origin, Shortcuts};
-
-#[derive(Clone, Default)]
-pub(super) struct Named {
-    pub name: Option<Arc<str>>,
-    /// It comes from a mangled name, so it includes the path of modules and types.
-    pub is_qualified: bool,
-    pub start_line: u32,
-}
+use super::functions::{EntryRef, Name, Shortcuts};
 
 #[derive(Default)]
 pub(super) struct Memo {
     pub shortcuts: Shortcuts,
-    names: HashMap<Origin, (Weak<str>, bool, u32)>,
+    names: HashMap<EntryRef, (Weak<str>, bool, u32)>,
     paths: HashMap<u32, Weak<str>>,
     /// A weak reference keeps its text's memory.
     text_bytes: usize,
 }
 
 impl Memo {
-    pub(super) fn name(&mut self, origin: Origin, read: impl FnOnce() -> Named) -> Named {
+    pub(super) fn name(&mut self, origin: EntryRef, read: impl FnOnce() -> Name) -> Name {
         if let Some(&(ref name, is_qualified, start_line)) = self.names.get(&origin)
-            && let name @ Some(_) = name.upgrade()
+            && let text @ Some(_) = name.upgrade()
         {
-            return Named { name, is_qualified, start_line };
+            return Name { text, is_qualified, start_line };
         }
         let named = read();
-        if let Some(name) = &named.name {
+        if let Some(name) = &named.text {
             let entry = (Arc::downgrade(name), named.is_qualified, named.start_line);
             self.text_bytes += self.names.insert(origin, entry).map_or(name.len(), |_| 0);
         }

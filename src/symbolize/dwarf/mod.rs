@@ -1,62 +1,44 @@
 //! Lines and inlined frames from DWARF, at a cost that follows the addresses asked for.
 //!
-//! An address leads through the image's [`Directory`] to a unit, through that unit's [`Outline`]
-//! to one function's entry and a checkpoint in the line program, and only those are parsed. The
-//! two indexes are kept between lookups, with a [`Memo`] of the names that were read.
+//! An address leads through the image's [`UnitMap`] to a unit, and through that unit's [`UnitIndex`] to
+//! one function's entry and a checkpoint in the line program. Only those are parsed. The two indexes
+//! are kept between lookups, with a [`Memo`] of the names that were read.
 
 mod companion;
-mod directory;
 mod entries;
 mod functions;
 mod lines;
 mod lookup;
 mod memo;
-mod outline;
 mod reader;
 mod unit;
+mod unit_index;
+mod unit_map;
 
 use companion::{Companion, SplitUnits};
-use directory::Directory;
 use functions::Functions;
 use lines::LineTable;
 use lookup::Lookup;
 use memo::Memo;
-use outline::{Outline, Outlines};
-use reader::{Flavor, Sections};
+use reader::{DwarfKind, Sections};
 use unit::Units;
+use unit_index::{UnitIndex, UnitIndexes};
+use unit_map::UnitMap;
 
 use super::budget::Charge;
+use super::context::{Context, ImageFiles};
 use super::frame::{Frames, Interner};
-use super::index::{Context, ImageFiles};
 use super::span::{Code, CodeOffset};
-use crate::image::{ElfFile, ImageError, Reading, UnpackedSections};
+use crate::image::{CompressedSections, ElfFile, ImageError, Reading};
 
 const MAX_PACKAGES: usize = 8;
-
-/// Why a unit gave no answers.
-enum Fault {
-    Damaged,
-    TooLarge,
-}
-
-impl From<gimli::Error> for Fault {
-    fn from(_: gimli::Error) -> Self {
-        Self::Damaged
-    }
-}
-
-impl From<ImageError> for Fault {
-    fn from(error: ImageError) -> Self {
-        if matches!(error, ImageError::TooLarge) { Self::TooLarge } else { Self::Damaged }
-    }
-}
 
 /// What is kept of one image's debug info.
 pub(super) struct DwarfIndex {
     code: Code,
-    unpacked: UnpackedSections,
-    directory: Directory,
-    outlines: Outlines,
+    compressed: CompressedSections,
+    unit_map: UnitMap,
+    unit_indexes: UnitIndexes,
     supplement: Option<Companion>,
     packages: Vec<Companion>,
     /// Part of it could not be parsed.
@@ -72,26 +54,29 @@ impl DwarfIndex {
         context: Context<'_>,
         reading: &Reading,
     ) -> Result<Self, ImageError> {
-        let (code, allowance) = (Code::of(&files.image), &context.budget.indexes);
+        let (code, allowance) = (Code::of(&files.image), &context.budget.images);
         let room = allowance.room();
-        let unpacked = UnpackedSections::read(file, Flavor::Whole.section_names(), room, reading)?;
-        let sections = Sections::new(file, &unpacked, Flavor::Whole, reading);
-        let directory =
-            Directory::read(&Units::new(sections.dwarf(), &[]), code, room - unpacked.bytes())?;
-        let _charge = allowance.charge(unpacked.bytes() + directory.bytes())?;
+        let compressed =
+            CompressedSections::read(file, DwarfKind::Whole.section_names(), room, reading)?;
+        let sections = Sections::new(file, &compressed, DwarfKind::Whole, reading);
+        let unit_map =
+            UnitMap::read(&Units::new(sections.dwarf(), &[]), code, room - compressed.bytes)?;
+        let _charge = allowance.charge(compressed.bytes + unit_map.bytes())?;
 
-        let companion = |file: ElfFile, flavor| Companion::read(&file, flavor, allowance, reading);
-        let supplement = context.search.supplement(file).map(|it| companion(it, Flavor::Whole));
-        let homes = files.homes();
-        let packages = context.search.packages(&homes).take(MAX_PACKAGES);
+        let companion = |file: ElfFile, kind| Companion::read(&file, kind, allowance, reading);
+        let supplement = context.search.supplement(file).map(|it| companion(it, DwarfKind::Whole));
+        let image_paths = files.paths();
+        let packages = context.search.packages(&image_paths).take(MAX_PACKAGES);
         Ok(Self {
             supplement: supplement.transpose()?,
-            packages: packages.map(|it| companion(it, Flavor::Split)).collect::<Result<_, _>>()?,
-            is_damaged: directory.is_damaged,
-            outlines: Outlines::default(),
+            packages: packages
+                .map(|it| companion(it, DwarfKind::Split))
+                .collect::<Result<_, _>>()?,
+            is_damaged: unit_map.is_damaged,
+            unit_indexes: UnitIndexes::default(),
             code,
-            unpacked,
-            directory,
+            compressed,
+            unit_map,
             _charge,
         })
     }
@@ -99,9 +84,11 @@ impl DwarfIndex {
     /// Fills in the frames of those of the sorted `addresses` that the debug info describes.
     pub(super) fn resolve(
         &mut self,
-        (file, files): (&ElfFile, &ImageFiles),
-        (context, reading): (Context<'_>, &Reading),
-        query: Query<'_>,
+        file: &ElfFile,
+        files: &ImageFiles,
+        context: Context<'_>,
+        reading: &Reading,
+        query: &mut Query<'_>,
     ) {
         let supplement_file = self.supplement.as_ref().and_then(Companion::reopen);
         let supplement =
@@ -110,18 +97,18 @@ impl DwarfIndex {
         let package_files: Vec<_> = self.packages.iter().filter_map(Companion::reopen).collect();
         let packages: Vec<_> =
             package_files.iter().map(|(it, file)| it.sections(file, reading)).collect();
-        let sections = Sections::new(file, &self.unpacked, Flavor::Whole, reading);
-        let mut units = Units::new(sections.dwarf(), &self.directory.starts);
+        let sections = Sections::new(file, &self.compressed, DwarfKind::Whole, reading);
+        let mut units = Units::new(sections.dwarf(), &self.unit_map.starts);
         units.supplement = supplement.as_ref();
         let split = SplitUnits {
             packages: &packages,
             search: context.search,
-            homes: &files.homes(),
-            max_unpacked_bytes: context.budget.indexes.room(),
+            image_paths: &files.paths(),
+            max_compressed_bytes: context.budget.images.room(),
             reading,
         };
 
-        let unit_of = |(index, &address)| Some((self.directory.unit_at(address)?, index));
+        let unit_of = |(index, &address)| Some((self.unit_map.unit_at(address)?, index));
         let mut by_unit: Vec<(u64, usize)> =
             query.addresses.iter().enumerate().filter_map(unit_of).collect();
         by_unit.sort_unstable();
@@ -129,21 +116,21 @@ impl DwarfIndex {
             let addresses: Vec<_> =
                 group.iter().map(|&(_, index)| query.addresses[index]).collect();
             let start = group[0].0;
-            let (mut kept, allowance) = (self.outlines.take(start), &context.budget.outlines);
-            let was_split = kept.as_ref().map(|outline| outline.is_split);
+            let (mut kept, allowance) = (self.unit_indexes.take(start), &context.budget.units);
+            let was_split = kept.as_ref().map(|unit_index| unit_index.is_split);
             let unit = units.parse_again(start, kept.as_ref().map(|it| &*it.abbreviations));
-            let found = unit.map_err(Fault::from).and_then(|unit| {
-                let program = kept.as_ref().and_then(|outline| outline.program.clone());
+            let found = unit.map_err(ImageError::from).and_then(|unit| {
+                let program = kept.as_ref().and_then(|unit_index| unit_index.program.clone());
                 let lines = LineTable::of(&units, &unit, program)?;
                 let lines = lines.as_ref();
                 let mut look_up = |functions: Functions<'_, '_>, is_split| {
                     let read = || {
                         let own = (units.abbreviation_bytes(&unit)?, is_split);
-                        Outline::read(functions, lines, own, allowance.total())
+                        UnitIndex::read(functions, lines, own, allowance.total)
                     };
-                    let fitting = kept.take().filter(|outline| outline.is_split == is_split);
-                    let outline = kept.insert(fitting.map_or_else(read, Ok)?);
-                    Lookup { functions, lines, outline, interner: query.interner }
+                    let fitting = kept.take().filter(|unit_index| unit_index.is_split == is_split);
+                    let unit_index = kept.insert(fitting.map_or_else(read, Ok)?);
+                    Lookup { functions, lines, unit_index, interner: query.interner }
                         .frames(&addresses, query.symbol)
                 };
                 let code = self.code;
@@ -158,20 +145,21 @@ impl DwarfIndex {
             // What was read after a failure, or without the supplement, may be cut short.
             let is_whole =
                 !reading.has_failed() && self.supplement.is_some() == supplement.is_some();
-            if let Some(mut outline) = kept.filter(|it| is_whole || was_split == Some(it.is_split))
+            if let Some(mut unit_index) =
+                kept.filter(|it| is_whole || was_split == Some(it.is_split))
             {
                 if !is_whole {
-                    outline.memo = Memo::default();
+                    unit_index.memo = Memo::default();
                 }
-                self.outlines.keep(start, outline, allowance);
+                self.unit_indexes.keep(start, unit_index, allowance);
             }
             match found {
                 _ if reading.has_failed() => break,
                 Ok(found) => {
                     group.iter().zip(found).for_each(|(&(_, at), it)| query.frames[at] = it)
                 }
-                Err(Fault::Damaged) => self.is_damaged = true,
-                Err(Fault::TooLarge) => reading.fail(ImageError::TooLarge),
+                Err(ImageError::TooLarge) => reading.fail(ImageError::TooLarge),
+                Err(_) => self.is_damaged = true,
             }
         }
         for (_, file) in supplement_file.iter().chain(&package_files) {

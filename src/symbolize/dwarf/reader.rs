@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use gimli::{Error, LittleEndian, ReaderOffsetId, Result, SectionId};
 
-use crate::image::{ElfFile, PagedSection, Reading, UnpackedSections};
+use crate::image::{CompressedSections, ElfFile, PagedSection, Reading};
 
 /// The sections that it takes to get from an address to its frames.
 const USED: [SectionId; 11] = [
@@ -25,12 +25,12 @@ const USED: [SectionId; 11] = [
 
 /// Split DWARF has its own names for sections.
 #[derive(Clone, Copy)]
-pub(super) enum Flavor {
+pub(super) enum DwarfKind {
     Whole,
     Split,
 }
 
-impl Flavor {
+impl DwarfKind {
     pub(super) fn section_names(self) -> impl Iterator<Item = &'static str> {
         USED.into_iter().filter_map(move |id| self.section_name(id))
     }
@@ -51,12 +51,12 @@ pub(super) struct Sections<'a> {
 impl<'a> Sections<'a> {
     pub(super) fn new(
         file: &'a ElfFile,
-        unpacked: &'a UnpackedSections,
-        flavor: Flavor,
+        compressed: &'a CompressedSections,
+        kind: DwarfKind,
         reading: &'a Reading,
     ) -> Self {
-        let section = |id| match flavor.section_name(id) {
-            Some(name) => PagedSection::debug(file, unpacked, name, reading),
+        let section = |id| match kind.section_name(id) {
+            Some(name) => PagedSection::debug(file, compressed, name, reading),
             None => PagedSection::new(file, None, reading),
         };
         Self { used: USED.map(section) }

@@ -51,13 +51,8 @@ pub(super) fn unit_starts<'a>(
 
 impl<'a> Units<'a> {
     pub(super) fn new(dwarf: gimli::Dwarf<Reader<'a>>, starts: &'a [u64]) -> Self {
-        Self {
-            dwarf,
-            starts,
-            supplement: None,
-            open: RefCell::default(),
-            abbreviations: RefCell::default(),
-        }
+        let (open, abbreviations) = Default::default();
+        Self { dwarf, starts, supplement: None, open, abbreviations }
     }
 
     /// The unit that holds an entry, and the entry's place in it.

@@ -1,8 +1,11 @@
-//! Symbolizing the running process, window after window.
+//! Symbolizes the running process, window after window.
+//!
+//! The agent makes one [`Symbolizer`] as it starts, and shows it each profile that it builds.
+//! Addresses that were seen before come from the cache. For the others it opens their image's files,
+//! and closes them again before it returns, except for those that it opened at the start.
 
+mod image;
 mod kept;
-mod known;
-mod notices;
 #[cfg(test)]
 mod tests;
 
@@ -11,34 +14,37 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use self::image::LiveImage;
 use self::kept::KeptFiles;
-use self::known::KnownImage;
-use self::notices::Notices;
 use super::Symbols;
 use super::annotate::{Annotator, locations_by_mapping};
-use super::answers::{Answers, ImageNumber};
 use super::budget::Budget;
-use super::index::Context;
+use super::cache::{AddressCache, ImageNumber};
+use super::context::Context;
 use crate::image::{BuildId, ImageId, LoadedImage, RuntimeAddress, Search};
 use crate::profile::Profile;
 
+/// New addresses that are looked up at once. The cache exceeds its budget by their frames at most.
+const BATCH: usize = if cfg!(test) { 64 } else { 2048 };
 /// A host can load new libraries without end. Beyond this many, those not seen lately are dropped.
 const MAX_IMAGES: usize = 256;
+/// Nor must such a host fill its log through us.
+const MAX_NOTICES: usize = 32;
 
-/// Names the addresses of this process. Between calls it holds answers and indexes.
 pub(crate) struct Symbolizer {
     level: Symbols,
     budget: Budget,
     kept: KeptFiles,
-    images: HashMap<Identity, KnownImage>,
+    images: HashMap<ImageKey, LiveImage>,
     images_seen: u64,
     calls: u64,
-    answers: Answers,
-    notices: Notices,
+    cache: AddressCache,
+    notices: Vec<String>,
+    notices_taken: usize,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Identity {
+#[derive(PartialEq, Eq, Hash)]
+enum ImageKey {
     /// With the path, because a stripped copy has the same build id.
     Build(BuildId, PathBuf),
     Load(ImageId),
@@ -54,13 +60,14 @@ impl Symbolizer {
             images: HashMap::new(),
             images_seen: 0,
             calls: 0,
-            answers: Answers::default(),
-            notices: Notices::default(),
+            cache: AddressCache::default(),
+            notices: Vec::new(),
+            notices_taken: 0,
         }
     }
 
     /// Gives the profile's locations their functions and lines. `images[i]` is the image of its
-    /// i-th mapping.
+    /// i-th mapping. The program should come first, to have the first call on the budget.
     ///
     /// Addresses whose debug info was not reached by `deadline` get only names, this once.
     pub(crate) fn symbolize(
@@ -73,74 +80,52 @@ impl Symbolizer {
             return;
         }
         self.calls += 1;
-        let search = Search::default();
-        let wants_lines = self.level == Symbols::Full;
-        let context = Context { budget: &self.budget, search: &search, wants_lines, deadline };
-
-        // An image has a mapping for each of its executable segments. The program comes first,
-        // and so has the first call on the budget.
-        let locations = locations_by_mapping(profile);
-        let mut groups: Vec<(&LoadedImage, Vec<_>)> = Vec::new();
-        let mut group_of = HashMap::new();
-        for ((mapping, _), image) in profile.mappings().zip(images) {
-            if !locations[mapping.index()].is_empty() {
-                let group = *group_of.entry(image.id).or_insert_with(|| {
-                    groups.push((image, Vec::new()));
-                    groups.len() - 1
-                });
-                groups[group].1.push(mapping);
-            }
-        }
-
+        let (search, wants_lines) = (&Search::default(), self.level == Symbols::Full);
+        let context = Context { budget: &self.budget, search, wants_lines, deadline };
+        let mappings = locations_by_mapping(profile).into_iter().zip(images);
         let mut annotator = Annotator::new(profile);
-        for (image, mappings) in groups {
-            let known = self.images.entry(Identity::of(image)).or_insert_with(|| {
-                self.images_seen += 1;
-                KnownImage::new(ImageNumber(self.images_seen))
-            });
-            known.last_call = self.calls;
-            let in_file = |address| image.bias.to_elf(RuntimeAddress(address));
-            let addresses = mappings.iter().flat_map(|mapping| &locations[mapping.index()]);
-            let new = self.answers.missing(known.number, addresses.map(|&(_, it)| in_file(it)));
-            let is_final = new.is_empty()
-                || known.learn(
-                    image,
-                    &self.kept,
-                    &new,
-                    context,
-                    &mut self.answers,
-                    &mut self.notices,
-                );
-
-            for mapping in mappings {
-                let frames = locations[mapping.index()].iter().map(|&(location, address)| {
-                    (location, self.answers.get(known.number, in_file(address)))
+        for ((mapping, locations), image) in mappings.filter(|((_, all), _)| !all.is_empty()) {
+            let key = image.build_id.clone().map(|id| ImageKey::Build(id, image.path.clone()));
+            let live =
+                self.images.entry(key.unwrap_or(ImageKey::Load(image.id))).or_insert_with(|| {
+                    self.images_seen += 1;
+                    LiveImage::new(ImageNumber(self.images_seen))
                 });
-                annotator.annotate(mapping, known.is_complete, frames);
+            live.last_call = self.calls;
+            let (number, to_elf) = (live.number, |it| image.bias.to_elf(RuntimeAddress(it)));
+            // Cached addresses go first, since making room for the new ones may drop them.
+            let is_cached = |&(_, it): &(_, u64)| self.cache.has(number, to_elf(it));
+            let (cached, mut uncached): (Vec<_>, Vec<_>) =
+                locations.into_iter().partition(is_cached);
+            uncached.sort_unstable_by_key(|&(_, address)| address);
+            let mut is_complete = true;
+            for batch in cached.chunks(usize::MAX).chain(uncached.chunks(BATCH)) {
+                let new = self.cache.missing(number, batch.iter().map(|&(_, it)| to_elf(it)));
+                let (is_final, notice) = match new.is_empty() {
+                    true => (true, None),
+                    false => live.look_up(image, &self.kept, &new, context, &mut self.cache),
+                };
+                let is_new =
+                    |it: &_| self.notices.len() < MAX_NOTICES && !self.notices.contains(it);
+                self.notices.extend(notice.filter(is_new));
+                let frames = batch.iter().map(|&(id, it)| (id, self.cache.get(number, to_elf(it))));
+                annotator.annotate(mapping, live.is_complete, frames);
+                is_complete &= live.is_complete || new.is_empty();
+                if !is_final {
+                    new.iter().for_each(|&address| self.cache.forget(number, address));
+                }
+                self.cache.trim(self.budget.cache);
             }
-            if !is_final {
-                new.iter().for_each(|&address| self.answers.forget(known.number, address));
-            }
+            annotator.set_has_functions(mapping, is_complete && live.is_complete);
         }
-        drop(annotator);
-        self.answers.end_window(self.budget.answers);
         if self.images.len() > MAX_IMAGES {
-            self.images.retain(|_, known| known.last_call == self.calls);
+            self.images.retain(|_, live| live.last_call == self.calls);
         }
     }
 
     /// What the user should know since the last call, such as that the program is stripped. Each
     /// notice is returned once.
     pub(crate) fn take_notices(&mut self) -> Vec<String> {
-        self.notices.take()
-    }
-}
-
-impl Identity {
-    fn of(image: &LoadedImage) -> Self {
-        image
-            .build_id
-            .clone()
-            .map_or(Self::Load(image.id), |id| Self::Build(id, image.path.clone()))
+        self.notices[std::mem::replace(&mut self.notices_taken, self.notices.len())..].to_vec()
     }
 }

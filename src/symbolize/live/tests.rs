@@ -8,8 +8,9 @@ use std::rc::Rc;
 use super::*;
 use crate::image::{BEFORE_READ, ElfFile, ImageError, ImageKind, LoadBias};
 use crate::profile::{Builder, Mapping, ValueType};
+use crate::symbolize::context::ImageFiles;
 use crate::symbolize::frame::Interner;
-use crate::symbolize::index::{ImageFiles, ImageIndex};
+use crate::symbolize::index::ImageIndex;
 
 const BUDGET: u64 = 32 << 20;
 const BIAS: LoadBias = LoadBias(0x7f00_0000_0000);
@@ -157,6 +158,17 @@ fn a_small_budget_gives_names_and_says_so_once() {
 }
 
 #[test]
+fn a_profile_that_outgrows_the_cache_gets_the_same_frames() {
+    let (library, mut squeezed) = (Library::build(""), Symbolizer::new(Symbols::Full, BUDGET));
+    let expected = library.symbolize(&mut Symbolizer::new(Symbols::Full, BUDGET), None);
+    assert!(library.addresses.len() > 2 * BATCH);
+    squeezed.budget.cache = 4 << 10;
+    for _ in 0..3 {
+        assert_eq!(library.symbolize(&mut squeezed, None), expected);
+    }
+}
+
+#[test]
 fn a_missed_deadline_costs_only_that_call_its_lines() {
     let (library, mut symbolizer) = (Library::build(""), Symbolizer::new(Symbols::Full, BUDGET));
     assert!(library.symbolize(&mut symbolizer, Some(Instant::now())).is_names());
@@ -192,7 +204,7 @@ fn nothing_is_believed_of_a_file_that_changes_while_it_is_read() {
     let addresses: Vec<_> =
         library.addresses.iter().copied().map(crate::image::ElfAddress).collect();
     for replacement in [&[][..], &renamed] {
-        for fateful in 1.. {
+        for changed_at in 1.. {
             fs::write(&path, &whole).unwrap();
             // File times move in ticks.
             fs::File::options()
@@ -208,7 +220,7 @@ fn nothing_is_believed_of_a_file_that_changes_while_it_is_read() {
             let reads = Rc::new(Cell::new(0));
             let (counter, path, replacement) = (reads.clone(), path.clone(), replacement.to_vec());
             BEFORE_READ.set(Box::new(move || {
-                if counter.replace(counter.get() + 1) + 1 == fateful {
+                if counter.replace(counter.get() + 1) + 1 == changed_at {
                     fs::write(&path, &replacement).unwrap();
                 }
             }));
@@ -220,8 +232,8 @@ fn nothing_is_believed_of_a_file_that_changes_while_it_is_read() {
                 context,
                 &mut Interner::default(),
             );
-            if reads.get() < fateful {
-                assert!(result.is_ok() && fateful > 5);
+            if reads.get() < changed_at {
+                assert!(result.is_ok() && changed_at > 5);
                 break;
             }
             assert!(matches!(result, Err(ImageError::Changed)));

@@ -7,18 +7,18 @@ use super::layout::has_size_of;
 use super::report::{ImageReport, Outcome};
 use crate::image::{BuildId, ElfFile, Reading, Search};
 use crate::profile::{Mapping, Profile};
-use crate::symbolize::index::ImageFiles;
+use crate::symbolize::context::ImageFiles;
 
 /// An image as a profile describes it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Wanted {
+pub(super) struct ImageSpec {
     pub path: String,
     pub build_id: Option<BuildId>,
     /// Tells builds apart that have no id.
     code_size: Option<u64>,
 }
 
-impl Wanted {
+impl ImageSpec {
     /// `None` for memory that comes from no image.
     pub(super) fn of(profile: &Profile, mapping: &Mapping) -> Option<Self> {
         let path = profile.string(mapping.filename);
@@ -44,7 +44,7 @@ type Failure = (Outcome, String);
 impl Finder {
     pub(super) fn find(
         &mut self,
-        wanted: &Wanted,
+        wanted: &ImageSpec,
         mapping: &Mapping,
     ) -> (ImageReport, Option<ImageFiles>) {
         let path = Path::new(&wanted.path);
@@ -66,14 +66,13 @@ impl Finder {
             (Some(Err(reason)), _) => remark = Some(reason),
             (None, _) => {}
         }
-        let (mut report, files) = match files {
-            Ok(files) => (ImageReport::found(wanted, &files), Some(files)),
-            Err((outcome, reason)) => (ImageReport::new(wanted, outcome, reason), None),
-        };
-        if let Some(remark) = remark {
-            report.remark(&remark);
-        }
-        (report, files)
+        let (outcome, detail) = files.as_ref().map_or_else(Failure::clone, |files| {
+            let source = files.debug.as_ref().unwrap_or(&files.image).path().display();
+            (Outcome::Stripped, format!("from {source}"))
+        });
+        let mut report = ImageReport::new(&wanted.path, wanted.build_id.as_ref(), outcome, detail);
+        remark.inspect(|remark| report.remark(remark));
+        (report, files.ok())
     }
 
     fn fetch(&mut self, id: &BuildId) -> Option<Result<ElfFile, String>> {
@@ -91,7 +90,7 @@ impl Finder {
     /// Any file of the build will do. One with code is best, since it also names PLT stubs.
     fn with_build_id(&self, path: &Path, id: &BuildId) -> Result<ElfFile, Failure> {
         let mut named = vec![self.search.local(path), path.to_owned()];
-        named.extend_from_slice(self.search.namesakes(path));
+        named.extend_from_slice(self.search.same_named(path));
         let mut failure = missing(&named[0]);
         let mut without_code = None;
         let places = named.iter().cloned().chain(self.search.by_build_id(id));
@@ -128,7 +127,7 @@ impl Finder {
             Err(failure) => failure,
         };
         let mut fitting: Vec<ElfFile> = Vec::new();
-        for place in self.search.namesakes(path) {
+        for place in self.search.same_named(path) {
             match checked(place) {
                 Ok(file) if fitting.iter().any(|known| known.stamp() == file.stamp()) => {}
                 Ok(file) => fitting.push(file),

@@ -1,4 +1,4 @@
-//! Symbolizing stored profiles, from whatever copies of their images can be found.
+//! Symbolizes stored profiles, from whatever copies of their images can be found.
 
 mod find;
 mod layout;
@@ -10,13 +10,14 @@ use std::{fmt, io};
 
 pub use report::{ImageReport, Outcome};
 
-use self::find::{Finder, Wanted};
+use self::find::{Finder, ImageSpec};
 use self::layout::Layout;
 use super::annotate::{Annotator, locations_by_mapping};
-use super::answers::{Answers, ImageNumber};
 use super::budget::Budget;
-use super::index::{Context, ImageFiles, ImageIndex};
-use crate::image::{ElfAddress, ElfFile, ImageError, Search};
+use super::cache::{AddressCache, ImageNumber};
+use super::context::{Context, ImageFiles};
+use super::index::ImageIndex;
+use crate::image::{ClosedFile, ElfAddress, ElfFile, ImageError};
 use crate::profile::{LocationId, Mapping, Profile};
 
 /// A bound for damaged files. Real ones take a small part of it.
@@ -45,11 +46,11 @@ const MAX_OPEN_IMAGES: usize = 200;
 pub struct Resolver {
     finder: Finder,
     budget: Budget,
-    numbers: HashMap<Wanted, usize>,
+    numbers: HashMap<ImageSpec, usize>,
     images: Vec<Image>,
     /// How often an image has been opened.
     opened: usize,
-    answers: Answers,
+    cache: AddressCache,
 }
 
 struct Image {
@@ -63,7 +64,7 @@ enum Files {
     Unusable,
     Open(Box<ImageFiles>),
     /// Closed to make room for others.
-    Closed(PathBuf, Option<PathBuf>),
+    Closed(ClosedFile, Option<ClosedFile>),
 }
 
 impl Resolver {
@@ -75,14 +76,14 @@ impl Resolver {
             numbers: HashMap::new(),
             images: Vec::new(),
             opened: 0,
-            answers: Answers::default(),
+            cache: AddressCache::default(),
         }
     }
 
     /// Takes `root` for the `/` of the profiled machine: an unpacked container image, say.
     #[must_use]
     pub fn archive(mut self, root: impl Into<PathBuf>) -> Self {
-        self.finder.search.set_root(root.into());
+        self.finder.search.root = Some(root.into());
         self
     }
 
@@ -115,10 +116,11 @@ impl Resolver {
             lines.any(|line| !profile.string(profile.function(line.function).filename).is_empty())
         };
         let mut work = Vec::new();
-        for ((id, mapping), mut locations) in profile.mappings().zip(locations_by_mapping(profile))
-        {
+        for (id, mut locations) in locations_by_mapping(profile) {
+            let mapping = profile.mapping(id);
             locations.retain(|location| !mapping.has_line_numbers && !has_file(location));
-            if let Some(wanted) = Wanted::of(profile, mapping).filter(|_| !locations.is_empty()) {
+            if let Some(wanted) = ImageSpec::of(profile, mapping).filter(|_| !locations.is_empty())
+            {
                 work.push((id, *mapping, wanted, locations));
             }
         }
@@ -128,18 +130,16 @@ impl Resolver {
             let image = &mut self.images[number];
             let number = ImageNumber(number as u64);
             let addresses = locations.iter().map(|&(_, address)| address);
-            let search = (&self.budget, &self.finder.search);
-            match image.learn(number, &mapping, addresses, search, &mut self.answers) {
+            let (budget, search) = (&self.budget, &self.finder.search);
+            let context = Context { budget, search, wants_lines: true, deadline: None };
+            match image.look_up(number, &mapping, addresses, context, &mut self.cache) {
                 Ok(Some(addresses)) => {
-                    let frames = |address: Option<_>| {
-                        address.map_or(&[][..], |it| self.answers.get(number, it))
-                    };
-                    let locations = locations.iter().map(|&(location, _)| location);
-                    annotator.annotate(
-                        id,
-                        image.is_complete,
-                        locations.zip(addresses.into_iter().map(frames)),
-                    );
+                    let cached =
+                        |it: Option<_>| it.map_or(&[][..], |it| self.cache.get(number, it));
+                    let frames =
+                        locations.iter().zip(addresses).map(|(&(id, _), it)| (id, cached(it)));
+                    annotator.annotate(id, image.is_complete, frames);
+                    annotator.set_has_functions(id, image.is_complete);
                 }
                 Ok(None) => {}
                 Err(error) => {
@@ -149,8 +149,7 @@ impl Resolver {
             }
             image.report.is_needed |= !mapping.has_functions;
         }
-        drop(annotator);
-        self.answers.end_window(self.budget.answers);
+        self.cache.trim(self.budget.cache);
     }
 
     /// What became of each image that had addresses to resolve, in the order they were first met.
@@ -158,7 +157,7 @@ impl Resolver {
         self.images.iter().map(|image| &image.report)
     }
 
-    fn find(&mut self, wanted: Wanted, mapping: &Mapping) -> usize {
+    fn find(&mut self, wanted: ImageSpec, mapping: &Mapping) -> usize {
         let known = self.numbers.get(&wanted).copied();
         if known.is_none_or(|number| matches!(self.images[number].files, Files::Closed(..))) {
             self.make_room();
@@ -169,7 +168,7 @@ impl Resolver {
             self.images.push(Image {
                 report,
                 files,
-                index: ImageIndex::default(),
+                index: Default::default(),
                 is_complete: false,
             });
             *self.numbers.entry(wanted).or_insert(self.images.len() - 1)
@@ -181,8 +180,8 @@ impl Resolver {
         if self.opened.is_multiple_of(MAX_OPEN_IMAGES) {
             for image in &mut self.images {
                 if let Files::Open(files) = &image.files {
-                    let debug = files.debug.as_ref().map(|file| file.path().to_owned());
-                    image.files = Files::Closed(files.image.path().to_owned(), debug);
+                    let debug = files.debug.as_ref().map(ElfFile::closed);
+                    image.files = Files::Closed(files.image.closed(), debug);
                     image.index = ImageIndex::default();
                 }
             }
@@ -191,34 +190,29 @@ impl Resolver {
 }
 
 impl Image {
-    /// Sees to it that `answers` has these runtime addresses, and returns where they are in the
+    /// Puts the frames of these runtime addresses in the cache, and returns where they are in the
     /// image. `None` if the image is not to be had.
-    fn learn(
+    fn look_up(
         &mut self,
         number: ImageNumber,
         mapping: &Mapping,
         addresses: impl Iterator<Item = u64>,
-        (budget, search): (&Budget, &Search),
-        answers: &mut Answers,
+        context: Context<'_>,
+        cache: &mut AddressCache,
     ) -> Result<Option<Vec<Option<ElfAddress>>>, ImageError> {
         if let Files::Closed(image, debug) = &self.files {
-            let debug = debug.as_deref().map(ElfFile::open).transpose()?;
-            let files = ImageFiles { image: ElfFile::open(image)?, debug };
-            if !self.report.stamps.iter().copied().eq(files.all().map(ElfFile::stamp)) {
-                return Err(ImageError::Changed);
-            }
-            self.files = Files::Open(Box::new(files));
+            let debug = debug.as_ref().map(ClosedFile::open).transpose()?;
+            self.files = Files::Open(Box::new(ImageFiles { image: image.open()?, debug }));
         }
         let Files::Open(files) = &self.files else { return Ok(None) };
         let layout = Layout::of(&files.image, mapping).ok_or(ImageError::OtherBuild)?;
         let addresses: Vec<_> = addresses.map(|address| layout.address(address)).collect();
-        let new = answers.missing(number, addresses.iter().flatten().copied());
+        let new = cache.missing(number, addresses.iter().flatten().copied());
         if !new.is_empty() {
-            let context = Context { budget, search, wants_lines: true, deadline: None };
-            let resolved = self.index.resolve(files, &new, context, &mut answers.interner)?;
+            let resolved = self.index.resolve(files, &new, context, &mut cache.interner)?;
             self.is_complete = resolved.is_complete;
             self.report.note(&resolved);
-            answers.extend(number, &new, resolved.frames);
+            cache.extend(number, &new, resolved.frames);
         }
         Ok(Some(addresses))
     }

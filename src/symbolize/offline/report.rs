@@ -1,10 +1,9 @@
-//! What became of each image.
+//! How far the offline symbolizer could resolve each image, and why.
 
 use std::fmt;
 
-use super::find::Wanted;
-use crate::image::{BuildId, ElfFile, ImageError, Stamp};
-use crate::symbolize::index::{ImageFiles, Resolved};
+use crate::image::{BuildId, ImageError};
+use crate::symbolize::index::Resolved;
 
 /// How far an image's addresses could be resolved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,8 +48,7 @@ pub struct ImageReport {
     detail: String,
     /// Some profile came without names for it.
     pub(super) is_needed: bool,
-    pub(super) stamps: Vec<Stamp>,
-    has_trouble: bool,
+    has_warning: bool,
 }
 
 impl ImageReport {
@@ -79,24 +77,9 @@ impl ImageReport {
         self.is_needed && !matches!(self.outcome, Outcome::Full | Outcome::Names)
     }
 
-    pub(super) fn new(wanted: &Wanted, outcome: Outcome, detail: String) -> Self {
-        let build_id = wanted.build_id.as_ref().map(BuildId::to_string).unwrap_or_default();
-        let path = wanted.path.clone();
-        Self {
-            path,
-            build_id,
-            outcome,
-            detail,
-            is_needed: false,
-            stamps: Vec::new(),
-            has_trouble: false,
-        }
-    }
-
-    pub(super) fn found(wanted: &Wanted, files: &ImageFiles) -> Self {
-        let source = files.debug.as_ref().unwrap_or(&files.image).path().display();
-        let stamps = files.all().map(ElfFile::stamp).collect();
-        Self { stamps, ..Self::new(wanted, Outcome::Stripped, format!("from {source}")) }
+    pub(super) fn new(path: &str, id: Option<&BuildId>, outcome: Outcome, detail: String) -> Self {
+        let (path, build_id) = (path.into(), id.map(BuildId::to_string).unwrap_or_default());
+        Self { path, build_id, outcome, detail, is_needed: false, has_warning: false }
     }
 
     pub(super) fn note(&mut self, resolved: &Resolved) {
@@ -106,8 +89,8 @@ impl ImageReport {
         } else if resolved.is_complete && self.outcome != Outcome::Full {
             self.outcome = Outcome::Names;
         }
-        if let Some(error) = resolved.trouble.as_ref().filter(|_| !self.has_trouble) {
-            self.has_trouble = true;
+        if let Some(error) = resolved.warning.as_ref().filter(|_| !self.has_warning) {
+            self.has_warning = true;
             self.remark(&format!("in part: {error}"));
         }
     }

@@ -1,4 +1,4 @@
-//! Which unit describes each address of an image.
+//! Which compilation unit describes each address of an image.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use super::unit::{Units, unit_starts};
 use crate::image::ImageError;
 use crate::symbolize::span::{Code, CodeOffset, SpanList, SpanMap};
 
-pub(super) struct Directory {
+pub(super) struct UnitMap {
     /// Where every unit starts, in order.
     pub starts: Box<[u64]>,
     /// Indexes into `starts`.
@@ -17,7 +17,7 @@ pub(super) struct Directory {
     pub is_damaged: bool,
 }
 
-impl Directory {
+impl UnitMap {
     /// Takes `.debug_aranges` at its word, and reads the first entry of the units that it omits.
     pub(super) fn read(units: &Units<'_>, code: Code, max_bytes: u64) -> Result<Self, ImageError> {
         let starts = read_starts(units, max_bytes)?;

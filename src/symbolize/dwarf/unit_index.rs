@@ -1,16 +1,17 @@
-//! Where in a unit the entry and the line rows of each function are.
+//! Where in a unit each function's entry and line rows are.
+//!
+//! It takes one pass over the unit to make, at the first address there, and is a small part of its size.
 
 use foldhash::HashMap;
 
-use super::Fault;
 use super::functions::{EntryOffset, Functions};
 use super::lines::{Checkpoint, LineTable, Program};
 use super::memo::Memo;
+use crate::image::ImageError;
 use crate::symbolize::budget::{Allowance, Charge};
 use crate::symbolize::span::{SpanList, SpanMap};
 
-/// A small fraction of its unit, thanks to which that is read whole only once.
-pub(super) struct Outline {
+pub(super) struct UnitIndex {
     pub functions: SpanMap<EntryOffset>,
     pub checkpoints: SpanMap<Checkpoint>,
     /// The functions are those of a split unit, not of its skeleton.
@@ -21,13 +22,13 @@ pub(super) struct Outline {
     pub program: Option<Program>,
 }
 
-impl Outline {
+impl UnitIndex {
     pub(super) fn read(
         functions: Functions<'_, '_>,
         lines: Option<&LineTable<'_, '_>>,
         (abbreviations, is_split): (Box<[u8]>, bool),
         max_bytes: u64,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, ImageError> {
         let mut list = SpanList::new(max_bytes);
         functions.list(&mut list)?;
         let list = list.finish();
@@ -51,32 +52,32 @@ impl Outline {
     }
 }
 
-/// The outlines of an image's units, by where the unit starts. The least recently used go first.
+/// The indexes of an image's units, by where the unit starts. The least recently used go first.
 #[derive(Default)]
-pub(super) struct Outlines {
+pub(super) struct UnitIndexes {
     kept: HashMap<u64, Kept>,
     uses: u64,
 }
 
 struct Kept {
-    outline: Outline,
+    unit_index: UnitIndex,
     last_use: u64,
     _charge: Charge,
 }
 
-impl Outlines {
-    /// A lookup adds to its outline, so that is charged anew when it comes back.
-    pub(super) fn take(&mut self, unit: u64) -> Option<Outline> {
-        self.kept.remove(&unit).map(|kept| kept.outline)
+impl UnitIndexes {
+    /// A lookup adds to its index, so that is charged anew when it comes back.
+    pub(super) fn take(&mut self, unit: u64) -> Option<UnitIndex> {
+        self.kept.remove(&unit).map(|kept| kept.unit_index)
     }
 
     /// Keeps nothing if other images hold the whole allowance.
-    pub(super) fn keep(&mut self, unit: u64, mut outline: Outline, allowance: &Allowance) {
-        // One unit may be all that there is, and it is the indexes that are dear to make.
-        if outline.bytes() > allowance.room() {
-            outline.memo = Memo::default();
+    pub(super) fn keep(&mut self, unit: u64, mut unit_index: UnitIndex, allowance: &Allowance) {
+        // One unit may be all that there is, and its memo is the cheap part to make again.
+        if unit_index.bytes() > allowance.room() {
+            unit_index.memo = Memo::default();
         }
-        let bytes = outline.bytes();
+        let bytes = unit_index.bytes();
         while allowance.room() < bytes && !self.kept.is_empty() {
             let mut uses: Vec<_> = self.kept.values().map(|kept| kept.last_use).collect();
             let oldest_quarter = *uses.select_nth_unstable(self.kept.len() / 4).1;
@@ -84,7 +85,7 @@ impl Outlines {
         }
         if let Ok(_charge) = allowance.charge(bytes) {
             self.uses += 1;
-            self.kept.insert(unit, Kept { outline, last_use: self.uses, _charge });
+            self.kept.insert(unit, Kept { unit_index, last_use: self.uses, _charge });
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What tells one build of an image from another.
+//! The GNU build id, which tells one build of an image from another.
 
 use std::fmt;
 
