@@ -83,9 +83,8 @@ impl<'a> Worker<'a> {
             let due = self.next_attempt();
             if due.is_some_and(|due| due <= Instant::now()) {
                 self.attempt(destination);
-                malloc::release();
             } else {
-                crate::os::malloc::release();
+                malloc::release();
                 drop(self.state.wait(due, |state| state.has_news(self.requests)));
             }
             self.take_news();
