@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{fs, panic, thread};
 
-use pilotlight::agent::{self, State, Unwind};
+use pilotlight::agent::{self, State, Symbols, Unwind};
 use pilotlight::profile::Kind;
 
 use crate::allocator::{ABORTS_ON_ALTERNATE_STACK, LIVE_BYTES};
@@ -102,9 +102,10 @@ fn starts_and_stops() {
     let (before, mut samples, mut bytes_early) = (resources(), 0, 0);
     beside(&[&|| spin(10_000)], || {
         for round in 0..1000 {
-            // Most rounds skip compiling the program's tables, which is all but the whole cost.
-            let unwind = if round % 50 == 0 { Unwind::Dwarf } else { Unwind::Fp };
-            let agent = agent::builder().unwind(unwind).start().unwrap();
+            // Compiling tables and indexing symbols is all but the whole cost, so only one round in
+            // twenty has the default settings.
+            let quick = || agent::builder().unwind(Unwind::Fp).symbols(Symbols::None);
+            let agent = if round % 20 == 0 { agent::builder() } else { quick() }.start().unwrap();
             agent.stop().unwrap();
             samples += agent.status().samples_taken;
             if round == 99 {
