@@ -5,8 +5,9 @@
 
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 
-use parking_lot::Mutex;
+use crate::os::monitor::lock;
 
 const TARGET: &str = "pilotlight";
 
@@ -64,11 +65,11 @@ impl Notices {
     }
 
     pub(crate) fn list(&self) -> Vec<String> {
-        self.0.lock().iter().map(|(_, message)| message.clone()).collect()
+        lock(&self.0).iter().map(|(_, message)| message.clone()).collect()
     }
 
     fn keep(&self, subject: &str, message: &str) -> bool {
-        let mut kept = self.0.lock();
+        let mut kept = lock(&self.0);
         let is_new = kept.len() < Self::MOST && !kept.iter().any(|(known, _)| known == subject);
         if is_new {
             kept.push((subject.to_owned(), one_line(message)));
@@ -94,7 +95,12 @@ fn one_line(message: &str) -> String {
 #[cfg(unix)]
 fn write_to_stderr(line: &str) {
     // SAFETY: the pointer and the length describe `line`.
-    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+    let fails =
+        || unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) } < 0;
+    #[cfg(sampling)]
+    crate::os::signal::without_write_signals(fails);
+    #[cfg(not(sampling))]
+    fails();
 }
 
 #[cfg(not(unix))]

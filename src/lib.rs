@@ -23,20 +23,25 @@ pub mod pull;
 pub mod report;
 pub mod symbolize;
 
+#[cfg(sampling)]
+mod capture;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(sampling)]
+mod collect;
 mod diagnostics;
 mod image;
 mod label_store;
 mod os;
 #[cfg(sampling)]
-mod ring;
+mod sources;
 #[cfg(sampling)]
-mod sampler;
-#[cfg(sampling)]
-mod stacks;
+mod tally;
+mod triggers;
 #[cfg(sampling)]
 mod unwind;
+#[cfg(sampling)]
+mod windows;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

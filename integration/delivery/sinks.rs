@@ -52,8 +52,12 @@ fn idle_sinks_and_an_idle_endpoint_do_not_wake() {
         let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
         let statuses =
             threads.filter_map(|it| std::fs::read_to_string(it.path().join("status")).ok());
-        let ours =
-            statuses.filter(|it| it.starts_with("Name:\tpilotlight-") && it.contains("(sleeping)"));
+        let is_a_sinks = |status: &str| {
+            ["dir", "push", "sink", "pull"]
+                .iter()
+                .any(|it| status.starts_with(&format!("Name:\tpilotlight-{it}")))
+        };
+        let ours = statuses.filter(|it| is_a_sinks(it) && it.contains("(sleeping)"));
         ours.map(|status| status.split_once("voluntary_ctxt").unwrap().1.into()).collect()
     };
     // The folder, the collector, the ledger and the endpoint, once they have settled.

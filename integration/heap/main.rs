@@ -7,3 +7,4 @@ mod scraping;
 mod support;
 mod surroundings;
 mod triggers;
+mod variety;

@@ -18,7 +18,7 @@ fn serving() -> (Process, String) {
     (process, address.to_owned())
 }
 
-fn scrape(address: &str, path: &str) -> Profile {
+pub fn scrape(address: &str, path: &str) -> Profile {
     let mut stream = TcpStream::connect(address).unwrap();
     write!(stream, "GET /debug/pprof/{path} HTTP/1.0\r\n\r\n").unwrap();
     let mut response = Vec::new();

@@ -29,17 +29,22 @@ struct Served {
 }
 
 impl Served {
-    fn heap_so_far(&self) -> Result<Profile, Error> {
-        let mut profile = self.agent.running()?.heap_so_far()?;
+    fn so_far(&self, kind: Kind) -> Result<Profile, Error> {
+        let mut profile = self.agent.running()?.cumulative(kind)?;
         // Parca takes any profile with a duration for a change.
         *profile.header_mut() = profile.header().at_end();
         Ok(profile)
     }
 
-    fn heap_change(&self, duration: Duration, is_wanted: IsWanted<'_>) -> Result<Profile, Error> {
-        let mut before = self.agent.profile(Kind::Heap, Duration::ZERO)?;
+    fn change(
+        &self,
+        kind: Kind,
+        duration: Duration,
+        is_wanted: IsWanted<'_>,
+    ) -> Result<Profile, Error> {
+        let mut before = self.agent.profile(kind, Duration::ZERO)?;
         before.clear_values(|value_type| !value_type.is_level());
-        let change = self.agent.running()?.profile(Kind::Heap, duration, is_wanted)?.diff(&before);
+        let change = self.agent.running()?.profile(kind, duration, is_wanted)?.diff(&before);
         change.map_err(|error| Error::new(super::ErrorKind::System, error))
     }
 }
@@ -47,12 +52,12 @@ impl Served {
 impl Source for Served {
     fn totals(
         &self,
-        _: Kind,
+        kind: Kind,
         change_in: Option<Duration>,
         is_wanted: IsWanted<'_>,
     ) -> Result<Profile, String> {
         let profile =
-            change_in.map_or_else(|| self.heap_so_far(), |time| self.heap_change(time, is_wanted));
+            change_in.map_or_else(|| self.so_far(kind), |time| self.change(kind, time, is_wanted));
         profile.map_err(|error| error.to_string())
     }
 

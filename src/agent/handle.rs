@@ -24,10 +24,7 @@ enum Inner {
 
 impl Agent {
     pub(super) fn started(running: Running) -> Self {
-        let agent = Self(Arc::new(Inner::Started(running)));
-        #[cfg(feature = "pull")]
-        agent.if_started().into_iter().for_each(|running| running.serve(&agent));
-        agent
+        Self(Arc::new(Inner::Started(running)))
     }
 
     pub(super) fn idle(state: State, error: Option<Error>, notices: Vec<String>) -> Self {
@@ -84,8 +81,8 @@ impl Agent {
     }
 
     /// Waits for `duration`, and returns one kind of profile of that time. The windows go on as
-    /// before, and several callers may wait at once. If the agent stops meanwhile, or the profile grows
-    /// to the size at which a window closes early, it comes sooner and says so in its duration.
+    /// before, and several callers may wait at once. If the agent stops meanwhile, it comes sooner
+    /// and says so in its duration.
     ///
     /// # Errors
     ///

@@ -79,7 +79,7 @@ fn current() -> MutexGuard<'static, Current> {
 fn launch(builder: Builder, current: &mut Current, notices: &Arc<Notices>) -> Result<Agent, Error> {
     let Resolved { config, sinks, problems } = builder.resolve();
     // First, so that the dump signal is harmless whatever happens next.
-    platform::settle_in(&config, notices);
+    platform::prepare_process(&config, notices);
     Problem::refuse_those_in_code(&problems)?;
     problems.iter().for_each(|warning| notices.warn(warning));
     if !config.enabled {
@@ -87,7 +87,12 @@ fn launch(builder: Builder, current: &mut Current, notices: &Arc<Notices>) -> Re
     }
     let previous = current.last_started.as_ref().and_then(Agent::if_started);
     match platform::launch(config, sinks, notices, previous)? {
-        Some(running) => Ok(current.last_started.insert(Agent::started(running)).clone()),
+        Some(running) => {
+            let agent = current.last_started.insert(Agent::started(running));
+            #[cfg(feature = "pull")]
+            agent.if_started().into_iter().for_each(|running| running.serve(|| agent.endpoint()));
+            Ok(agent.clone())
+        }
         None => Ok(Agent::idle(State::Unsupported, None, notices.list())),
     }
 }

@@ -10,7 +10,7 @@ use crate::diagnostics::Notices;
 use crate::export::Sinks;
 use crate::profile::{Kind, Profile};
 
-pub(super) fn settle_in(_: &Config, _: &Notices) {}
+pub(super) fn prepare_process(_: &Config, _: &Notices) {}
 
 pub(super) fn launch(
     _: Config,
@@ -40,7 +40,7 @@ impl Running {
     }
 
     #[cfg(feature = "pull")]
-    pub(super) fn serve(&self, _: &super::Agent) {
+    pub(super) fn serve(&self, _: impl FnOnce() -> crate::pull::Endpoint) {
         match *self {}
     }
 
@@ -50,7 +50,7 @@ impl Running {
     }
 
     #[cfg(feature = "pull")]
-    pub(super) fn heap_so_far(&self) -> Result<Profile, Error> {
+    pub(super) fn cumulative(&self, _: Kind) -> Result<Profile, Error> {
         match *self {}
     }
 

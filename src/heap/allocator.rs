@@ -2,7 +2,11 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 
-use super::platform::{detach, is_due, may_be_sampled, sample};
+#[cfg(not(sampling))]
+pub(super) use super::unsupported as platform;
+#[cfg(sampling)]
+pub(super) use crate::sources::heap as platform;
+use platform::{detach, is_due, may_be_sampled, sample};
 
 /// A global allocator that hands every call to `A`, and samples them for heap profiles.
 ///

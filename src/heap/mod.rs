@@ -16,14 +16,8 @@
 //! Where the agent is unsupported, the wrapper passes every call straight through.
 
 mod allocator;
-#[cfg_attr(sampling, path = "sampling/mod.rs")]
-#[cfg_attr(not(sampling), path = "unsupported.rs")]
-mod platform;
+#[cfg(not(sampling))]
+pub(crate) mod unsupported;
 
 pub use allocator::Allocator;
-pub(crate) use platform::is_installed;
-#[cfg(sampling)]
-pub(crate) use platform::{HeapSampler, HeapTally, Settings, Weight, set_interval};
-
-/// The mean number of bytes between samples, until the agent says otherwise.
-pub(crate) const DEFAULT_INTERVAL: u32 = 512 << 10;
+pub(crate) use allocator::platform::{DEFAULT_INTERVAL, is_installed};

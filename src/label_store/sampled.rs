@@ -56,7 +56,6 @@ impl SampleLabels {
     }
 
     /// Turns each value for which `keep(key, value)` is false into `[other]`.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn with_values_replaced(&self, keep: impl Fn(&str, &str) -> bool) -> Self {
         if self.iter().all(|(key, value)| keep(key, value)) {
             return self.clone();

@@ -6,11 +6,11 @@ use super::task::ThreadId;
 
 /// Counts the time that a thread, or the whole process, has spent on a CPU.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct CpuClock(pub(super) libc::clockid_t);
+pub(crate) struct CpuClock(pub libc::clockid_t);
 
 impl CpuClock {
     /// Threads that have ended stay counted. A reading costs time for each live thread.
-    pub(crate) const PROCESS: Self = Self(libc::CLOCK_PROCESS_CPUTIME_ID);
+    const PROCESS: Self = Self(libc::CLOCK_PROCESS_CPUTIME_ID);
 
     pub(crate) fn of_thread(thread: ThreadId) -> Self {
         // The kernel's encoding, which C libraries offer only for a `pthread_t`.
@@ -22,6 +22,11 @@ impl CpuClock {
     pub(crate) fn read(self) -> Option<Duration> {
         query(libc::clock_gettime, self.0)
     }
+}
+
+/// The CPU time that the process has used.
+pub(crate) fn process_cpu() -> Duration {
+    CpuClock::PROCESS.read().unwrap_or_default()
 }
 
 /// The kernel's tick, the only moment at which CPU timers fire.
@@ -38,7 +43,9 @@ fn query(function: Query, clock: libc::clockid_t) -> Option<Duration> {
     (!failed).then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
-pub(super) fn to_timespec(time: Duration) -> libc::timespec {
+/// Safe in a signal handler.
+#[inline(always)]
+pub(crate) fn to_timespec(time: Duration) -> libc::timespec {
     libc::timespec {
         tv_sec: i64::try_from(time.as_secs()).unwrap_or(i64::MAX),
         tv_nsec: time.subsec_nanos().into(),

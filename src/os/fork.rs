@@ -9,6 +9,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use std::time::{Duration, Instant};
 
+use super::task::ThreadId;
+
 /// A fork from inside the loader would wait for a thread that waits for it.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
@@ -90,8 +92,14 @@ pub(crate) struct Incarnation {
 }
 
 impl Incarnation {
+    /// Safe in a signal handler.
     pub(crate) fn current() -> Self {
-        Self { pid: std::process::id(), ancestors: ANCESTORS.load(SeqCst) }
+        Self { pid: ThreadId::main().0, ancestors: ANCESTORS.load(SeqCst) }
+    }
+
+    /// For an atomic. It is never 0.
+    pub(crate) fn to_word(self) -> u64 {
+        u64::from(self.ancestors) << 32 | u64::from(self.pid)
     }
 }
 

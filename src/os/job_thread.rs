@@ -11,7 +11,7 @@ use std::sync::mpsc;
 
 use super::monitor::Monitor;
 use super::per_process::PerProcess;
-use super::{malloc, thread};
+use super::thread;
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -51,7 +51,7 @@ fn serve() {
         let Some(job) = jobs.waiting.pop_front() else { return jobs.is_running = false };
         drop(jobs);
         let _ = catch_unwind(AssertUnwindSafe(job));
-        malloc::release();
+        thread::between_jobs();
     }
 }
 

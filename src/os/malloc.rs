@@ -71,7 +71,7 @@ impl Drop for Reserve {
 
 /// Gives the pages of what the calling thread has freed back to the system, in about 0.1 ms. It does
 /// nothing on a thread of the host's.
-pub(crate) fn release() {
+pub(super) fn release() {
     let (start, end) = BOUNDS.get();
     let mut left = (end - start).min(RESERVE_BYTES);
     // Free chunks can only be found by allocating them, and each is held until all are found. If the

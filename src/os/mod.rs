@@ -18,11 +18,9 @@ pub(crate) mod fork;
 #[cfg(sampling)]
 pub(crate) mod inherit;
 #[cfg(sampling)]
-pub(crate) mod malloc;
-#[cfg(not(sampling))]
-pub(crate) mod malloc {
-    pub(crate) fn release() {}
-}
+pub(crate) mod interpose;
+#[cfg(sampling)]
+mod malloc;
 #[cfg(sampling)]
 pub(crate) mod prefetch;
 #[cfg(sampling)]
@@ -32,10 +30,12 @@ pub(crate) mod process;
 #[cfg(sampling)]
 pub(crate) mod signal;
 #[cfg(sampling)]
-mod syscall;
+pub(crate) mod signal_stack;
+#[cfg(sampling)]
+pub(crate) mod syscall;
 #[cfg(sampling)]
 pub(crate) mod task;
 #[cfg(sampling)]
-pub(crate) mod timer;
+pub(crate) mod thread_key;
 #[cfg(sampling)]
 pub(crate) mod wakeup;

@@ -5,6 +5,8 @@
 //! `process_vm_readv`, no seccomp filter that lets threads start can deny it.
 
 use std::ptr;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::syscall;
 
@@ -27,8 +29,20 @@ pub(crate) fn is_readable(address: u64) -> bool {
     unsafe { syscall::raw(libc::SYS_rt_sigprocmask, arguments) == -(libc::EINVAL as isize) }
 }
 
-/// Whether [`is_readable`] tells the truth here. An emulated kernel may check `how` first.
+/// Whether [`is_readable`] tells the truth here. An emulated kernel may check `how` first. Safe in
+/// the allocator, and after the first call in a signal handler.
+#[inline(always)]
 pub(crate) fn works() -> bool {
+    const UNKNOWN: u8 = 2;
+    static ANSWER: AtomicU8 = AtomicU8::new(UNKNOWN);
+    if ANSWER.load(Relaxed) == UNKNOWN {
+        ANSWER.store(try_it().into(), Relaxed);
+    }
+    ANSWER.load(Relaxed) == 1
+}
+
+#[cold]
+fn try_it() -> bool {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     // SAFETY: a fresh mapping at an address of the kernel's choice, which only the probe looks at.
     unsafe {

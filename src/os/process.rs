@@ -1,8 +1,7 @@
 //! Facts about this process, and hooks into its life.
 
-use std::ffi::CStr;
-use std::mem;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// An entry of the auxiliary vector, or 0.
 pub(crate) fn auxiliary(key: libc::c_ulong) -> u64 {
@@ -10,22 +9,15 @@ pub(crate) fn auxiliary(key: libc::c_ulong) -> u64 {
     unsafe { libc::getauxval(key) }
 }
 
-/// An address above every frame of the main thread, on its stack.
+/// An address above every frame of the main thread, on its stack. Safe in the allocator, and after
+/// the first call in a signal handler.
 pub(crate) fn main_stack_top() -> u64 {
-    // The kernel puts these bytes on the stack, above the arguments.
-    auxiliary(libc::AT_RANDOM)
-}
-
-/// The kernel's major and minor version.
-pub(crate) fn kernel_version() -> Option<(u32, u32)> {
-    // SAFETY: all zeros is a valid `utsname`, whose fields are C strings before and after the call.
-    let release = unsafe {
-        let mut names: libc::utsname = mem::zeroed();
-        libc::uname(&mut names);
-        CStr::from_ptr(names.release.as_ptr()).to_string_lossy().into_owned()
-    };
-    let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(|n| n.parse().ok());
-    Some((numbers.next()??, numbers.next()??))
+    static TOP: AtomicU64 = AtomicU64::new(0);
+    if TOP.load(Relaxed) == 0 {
+        // The kernel puts these bytes on the stack, above the arguments.
+        TOP.store(auxiliary(libc::AT_RANDOM), Relaxed);
+    }
+    TOP.load(Relaxed)
 }
 
 /// Runs `hook` when the process exits normally. Forked children run it too.
@@ -60,21 +52,31 @@ unsafe fn release_range(first: *mut u8, bytes: usize) {
     }
 }
 
+/// How many CPUs the process may use. It reads files.
+pub(crate) fn cpus() -> usize {
+    std::thread::available_parallelism().map_or(8, usize::from)
+}
+
 /// Keeps `dlclose` from unmapping the library that this code is in: its handlers stay installed.
 pub(crate) fn pin_own_library() {
     // A static executable has nothing to pin, and musl never unloads.
     #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
     // SAFETY: `dladdr` fills `own` or leaves it null. With `RTLD_NOLOAD`, `dlopen` runs no code.
     unsafe {
-        let image_at = |address: usize| {
-            let mut image: libc::Dl_info = mem::zeroed();
-            libc::dladdr(address as *const _, &mut image);
-            image
-        };
-        let own = image_at(pin_own_library as fn() as usize);
-        let program = image_at(auxiliary(libc::AT_PHDR) as usize);
-        if !own.dli_fname.is_null() && own.dli_fbase != program.dli_fbase {
+        let mut own: libc::Dl_info = std::mem::zeroed();
+        if is_in_a_library() && libc::dladdr(pin_own_library as *const _, &mut own) != 0 {
             libc::dlopen(own.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
         }
     }
+}
+
+/// Whether this code is in a shared library, rather than in the program.
+pub(crate) fn is_in_a_library() -> bool {
+    unsafe extern "C" {
+        /// The ELF header of the image that refers to it. Every linker defines it.
+        static __ehdr_start: libc::Elf64_Ehdr;
+    }
+    // SAFETY: the header is mapped, and never written.
+    let own_headers = &raw const __ehdr_start as u64 + unsafe { __ehdr_start.e_phoff };
+    own_headers != auxiliary(libc::AT_PHDR)
 }

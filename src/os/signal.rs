@@ -25,13 +25,13 @@ impl Signal {
         1_u64.wrapping_shl(self.0.wrapping_sub(1) as u32)
     }
 
-    pub(crate) fn all() -> impl Iterator<Item = Self> {
+    fn all() -> impl Iterator<Item = Self> {
         (1..=libc::SIGRTMAX()).map(Self)
     }
 
     /// Whether the kernel sends it for a faulting instruction. These are never blocked: the kernel
     /// would kill the process instead of running the host's handler.
-    pub(crate) fn is_fault(self) -> bool {
+    fn is_fault(self) -> bool {
         use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
         matches!(self.0, SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGSYS | SIGTRAP)
     }
@@ -83,14 +83,14 @@ impl fmt::Display for Signal {
 pub(crate) struct Action(libc::sigaction);
 
 impl Action {
-    /// Runs `handler` on the thread's alternate stack, if it has one, with `blocked` blocked.
-    /// System calls that can be restarted are.
-    pub(crate) fn new(handler: Handler, blocked: SignalSet) -> Self {
+    /// Runs `handler` on the thread's alternate stack, if it has one, with all other signals blocked
+    /// so that nothing lands on top of it. System calls that can be restarted are.
+    pub(crate) fn new(handler: Handler) -> Self {
         // SAFETY: all zeros is a valid `sigaction`.
         let mut action: libc::sigaction = unsafe { mem::zeroed() };
         action.sa_sigaction = handler as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
-        action.sa_mask = blocked.0;
+        action.sa_mask = SignalSet::all_but(0).0;
         Self(action)
     }
 
@@ -118,10 +118,6 @@ impl Action {
 
     pub(crate) fn runs(&self, handler: Handler) -> bool {
         self.0.sa_sigaction == handler as usize
-    }
-
-    pub(crate) fn uses_alternate_stack(&self) -> bool {
-        self.has_handler() && self.0.sa_flags & libc::SA_ONSTACK != 0
     }
 
     /// Calls the handler, if there is one. Safe in a signal handler.
@@ -153,7 +149,7 @@ pub(crate) struct SignalSet(libc::sigset_t);
 
 impl SignalSet {
     /// Every signal but the faults and those in the mask `spared`.
-    pub(crate) fn all_but(spared: u64) -> Self {
+    fn all_but(spared: u64) -> Self {
         // SAFETY: the functions write only the set, for which all zeros is valid.
         unsafe {
             let mut set = mem::zeroed();
@@ -174,14 +170,34 @@ impl SignalSet {
     }
 }
 
-static SAMPLING_SIGNALS: AtomicU64 = AtomicU64::new(0);
+static SAMPLING_SIGNAL: AtomicU64 = AtomicU64::new(0);
 
-/// Says which signals the agent's threads take, from the next one that starts.
-pub(crate) fn set_sampling_signals(mask: u64) {
-    SAMPLING_SIGNALS.store(mask, Ordering::Relaxed);
+/// Says which signal the agent's threads take, from the next one that starts.
+pub(crate) fn set_sampling_signal(signal: Option<Signal>) {
+    SAMPLING_SIGNAL.store(signal.map_or(0, Signal::bit), Ordering::Relaxed);
 }
 
 /// What the agent's threads block: they take none of the host's signals, yet are sampled.
 pub(crate) fn agent_mask() -> SignalSet {
-    SignalSet::all_but(SAMPLING_SIGNALS.load(Ordering::Relaxed))
+    SignalSet::all_but(SAMPLING_SIGNAL.load(Ordering::Relaxed))
+}
+
+/// Runs `write` on any thread without SIGPIPE or SIGXFSZ, which would end the host. It returns
+/// whether it has failed.
+pub(crate) fn without_write_signals(write: impl FnOnce() -> bool) {
+    let before = SignalSet::all_but(0).block();
+    if write() {
+        // The host may have blocked one so as to wait for it, and then it is left pending.
+        // SAFETY: all zeros is an empty set and no time, and the calls use only these values.
+        unsafe {
+            let (mut ours, at_once) = mem::zeroed();
+            for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
+                if libc::sigismember(&before.0, signal) == 0 {
+                    libc::sigaddset(&mut ours, signal);
+                }
+            }
+            libc::sigtimedwait(&ours, ptr::null_mut(), &at_once);
+        }
+    }
+    before.block();
 }

@@ -10,7 +10,7 @@ use libc::c_long;
 /// # Safety
 /// The arguments must be valid for that system call.
 #[inline(always)]
-pub(super) unsafe fn raw(number: c_long, [a, b, c, d]: [usize; 4]) -> isize {
+pub(crate) unsafe fn raw(number: c_long, [a, b, c, d]: [usize; 4]) -> isize {
     let result: isize;
     // SAFETY: the kernel's calling convention; the caller answers for the arguments.
     #[cfg(target_arch = "x86_64")]

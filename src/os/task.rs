@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::{fmt, fs, io};
 
 use super::signal::Signal;
-use super::syscall;
+use super::{process, syscall};
 
 pub(super) const TASKS: &str = "/proc/self/task";
 
@@ -19,8 +19,11 @@ impl ThreadId {
         Self(unsafe { syscall::raw(libc::SYS_gettid, [0; 4]) } as u32)
     }
 
+    /// Safe in a signal handler.
+    #[inline(always)]
     pub(crate) fn main() -> Self {
-        Self(std::process::id())
+        // SAFETY: the call takes no arguments.
+        Self(unsafe { syscall::raw(libc::SYS_getpid, [0; 4]) } as u32)
     }
 
     pub(crate) fn name(self) -> Option<ThreadName> {
@@ -73,8 +76,25 @@ impl fmt::Display for ThreadName {
 
 /// Lists the threads. The cost grows with their number.
 pub(crate) fn list() -> io::Result<Vec<ThreadId>> {
+    let own = format!("{}/task/{}", ThreadId::main().0, ThreadId::current().0);
+    if fs::read_link("/proc/thread-self").ok().is_none_or(|link| link.as_os_str() != &*own) {
+        return Err(io::Error::other("/proc is not mounted, or is that of another pid namespace"));
+    }
     let entries = fs::read_dir(TASKS)?.flatten();
     Ok(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(ThreadId)).collect())
+}
+
+/// Ids that other threads of this process are likely to have, for when they cannot be listed. The
+/// kernel gives out ids in order, so those older than the caller lie between it and the main thread.
+pub(crate) fn likely_ids() -> impl Iterator<Item = ThreadId> {
+    const REACH: u32 = 4096;
+    let (main, own) = (ThreadId::main().0, ThreadId::current().0);
+    let near_own = own.saturating_sub(REACH).max(1)..own + REACH;
+    let after_main = (main..main + REACH).filter({
+        let near_own = near_own.clone();
+        move |id| !near_own.contains(id)
+    });
+    after_main.chain(near_own).map(ThreadId)
 }
 
 /// Counts the threads, at a cost that does not grow with their number.
@@ -83,17 +103,15 @@ pub(crate) fn count() -> Option<usize> {
     usize::try_from(fs::metadata(TASKS).ok()?.nlink()).ok()?.checked_sub(2)
 }
 
-/// The user's share of `RLIMIT_SIGPENDING`, of which each timer holds one place.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct SignalQueue {
-    pub used: u64,
-    pub limit: u64,
-}
-
-pub(crate) fn signal_queue() -> Option<SignalQueue> {
-    let field = status_field("/proc/self/status", "SigQ:")?;
-    let (used, limit) = field.split_once('/')?;
-    Some(SignalQueue { used: used.parse().ok()?, limit: limit.parse().ok()? })
+/// How many more timers may be made before half of the user's `RLIMIT_SIGPENDING` is in use. Each
+/// holds a place in that queue, and the host needs places for its own timers and real-time signals.
+pub(crate) fn spare_timers() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call writes `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_SIGPENDING, &mut limit) };
+    let queue = status_field("/proc/self/status", "SigQ:");
+    let used = queue.and_then(|queue| queue.split('/').next()?.parse().ok());
+    (limit.rlim_cur / 2).saturating_sub(used.unwrap_or(0))
 }
 
 fn status_field(path: &str, name: &str) -> Option<String> {
@@ -111,9 +129,15 @@ pub(crate) fn current_cpu() -> u32 {
     cpu
 }
 
-/// The address of this thread's control block, or 0. Safe in a signal handler.
+/// An address above every frame of the calling thread, on its stack, or 0. Safe in a signal handler.
+#[inline]
+pub(crate) fn stack_top(own: ThreadId) -> u64 {
+    if own == ThreadId::main() { process::main_stack_top() } else { thread_pointer() }
+}
+
+/// The address of this thread's control block, or 0.
 #[inline(always)]
-pub(crate) fn thread_pointer() -> u64 {
+fn thread_pointer() -> u64 {
     let mut pointer = 0_u64;
     // Reading `fs:0` would be quicker, but faults on a thread that no C library has set up.
     // SAFETY: the kernel writes one `u64`.

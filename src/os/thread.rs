@@ -6,7 +6,7 @@
 //! that moment, as in a daemon's start-up, would leave held in the child.
 
 #[cfg(sampling)]
-pub(crate) use posix::{are_the_last, cpu_used, is_agents, spawn};
+pub(crate) use posix::{are_the_last, between_jobs, cpu_used, is_agents, spawn};
 
 /// Runs `body` on a detached thread.
 #[cfg(not(sampling))]
@@ -16,6 +16,9 @@ pub(crate) fn spawn(
 ) -> std::io::Result<()> {
     std::thread::Builder::new().name(name.to_string_lossy().into_owned()).spawn(body).map(drop)
 }
+
+#[cfg(not(sampling))]
+pub(crate) fn between_jobs() {}
 
 #[cfg(sampling)]
 mod posix {
@@ -28,7 +31,7 @@ mod posix {
 
     use crate::os::clock::CpuClock;
     use crate::os::fork::PerProcess;
-    use crate::os::malloc::Reserve;
+    use crate::os::malloc::{self, Reserve};
     use crate::os::signal;
     use crate::os::task::{self, ThreadId};
 
@@ -44,6 +47,15 @@ mod posix {
     /// Whether [`spawn`] started the calling thread. Safe in the allocator.
     pub(crate) fn is_agents() -> bool {
         IS_AGENTS.get()
+    }
+
+    /// What one of these threads does after each piece of work: it gives back the pages that it has
+    /// freed, and follows the sampling signal if that has moved. Any other thread is left alone.
+    pub(crate) fn between_jobs() {
+        if is_agents() {
+            malloc::release();
+            signal::agent_mask().block();
+        }
     }
 
     /// Runs `body` on a detached thread that blocks the host's signals. A panic ends only that

@@ -1,5 +1,5 @@
 //! The table of kinds: all that files, settings, collectors and scrapers know of each kind of
-//! profile. A new kind is one more row.
+//! profile. A new kind is one more row here, and a source.
 
 use std::fmt;
 
@@ -114,7 +114,6 @@ impl Kind {
     }
 
     /// Whether any of its sample types is a [level](ValueType::is_level).
-    #[cfg(any(feature = "push", feature = "pull"))]
     pub(crate) fn has_levels(self) -> bool {
         !self.facts().levels.is_empty()
     }

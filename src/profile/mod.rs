@@ -22,6 +22,8 @@
 // Some methods serve only the command line. A build with all features reports what is really dead.
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
+#[cfg(sampling)]
+mod allocator_frames;
 pub(crate) mod blocking;
 mod builder;
 mod decode;

@@ -8,15 +8,13 @@ use gimli::{
     RegisterRule, UnwindContext, UnwindSection, UnwindTableRow,
 };
 
-use super::cpu;
 use super::expression::{self, Bytes, register};
 use super::rule::{Cfa, FrameRule, Rule, Saved};
 use super::table::{Table, TableBuilder};
+use super::{cpu, plt};
 use crate::image::ElfAddress;
 use crate::os::process::discard;
 
-/// Functions compiled between two calls of `keep_up`: about 10 ms of work.
-const BATCH: usize = 8192;
 /// What compilers' CFI takes, for an estimate of how much there will be.
 const LEAST_BYTES_A_FUNCTION: usize = 20;
 const LEAST_BYTES_A_ROW: usize = 4;
@@ -36,27 +34,29 @@ enum Piece {
     Function { offset: u32 },
 }
 
-/// Compiles the rules for `code`, calling `keep_up` now and then.
+/// Compiles the rules for `code`: those of every function, or of those whose entries are at `only`.
 pub(super) fn compile(
     code: Range<ElfAddress>,
     eh_frame: &Placed,
     plts: &[Placed],
-    keep_up: &mut dyn FnMut(),
+    only: Option<&[EhFrameOffset]>,
 ) -> Table {
     let mut cfi = Cfi::new(eh_frame);
     // Room that is never used is never resident, whereas growing leaves freed copies behind.
     let mut pieces = Vec::with_capacity(eh_frame.bytes.len() / LEAST_BYTES_A_FUNCTION + plts.len());
     pieces.extend(plts.iter().zip(0..).map(|(plt, index)| (plt.address, Piece::Plt { index })));
-    cfi.list_functions(&mut pieces);
+    match only {
+        Some(offsets) => {
+            pieces.extend(offsets.iter().filter_map(|&offset| cfi.function_at(offset)))
+        }
+        None => cfi.list_functions(&mut pieces),
+    }
     pieces.retain(|(start, _)| code.contains(start));
     pieces.sort_unstable();
 
     let mut table = TableBuilder::new(code, eh_frame.bytes.len() / LEAST_BYTES_A_ROW);
     let mut covered_to = ElfAddress(0);
-    for (done, &(start, piece)) in pieces.iter().enumerate() {
-        if done % BATCH == BATCH - 1 {
-            keep_up();
-        }
+    for &(start, piece) in &pieces {
         if start < covered_to {
             continue;
         }
@@ -66,7 +66,7 @@ pub(super) fn compile(
         };
         match piece {
             Piece::Plt { index } => {
-                for (offset, rule) in cpu::plt_rules(&plts[index as usize].bytes) {
+                for (offset, rule) in plt::rules(&plts[index as usize].bytes) {
                     push(ElfAddress(start.0.saturating_add(offset as u64)), &rule);
                 }
             }
@@ -113,6 +113,13 @@ impl<'a> Cfi<'a> {
                 }
             }
         }
+    }
+
+    fn function_at(&self, offset: EhFrameOffset) -> Option<(ElfAddress, Piece)> {
+        let function =
+            self.section.fde_from_offset(&self.bases, offset, |_, _, cie| self.cie(cie)).ok()?;
+        let piece = Piece::Function { offset: offset.0.try_into().ok()? };
+        Some((ElfAddress(function.initial_address()), piece))
     }
 
     fn cie(&self, offset: EhFrameOffset) -> gimli::Result<Cie<'a>> {

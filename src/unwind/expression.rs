@@ -3,7 +3,7 @@
 use gimli::{Encoding, EndianSlice, Expression, LittleEndian, Operation};
 
 use super::cpu;
-use super::registers::Register;
+use super::register::Register;
 use super::rule::{Cfa, Saved};
 
 pub(super) type Bytes<'a> = EndianSlice<'a, LittleEndian>;

@@ -1,6 +1,6 @@
 //! Turns registers and a stack into a call chain.
 //!
-//! The worker compiles each image's call-frame information into a table of rules, and gathers them
+//! A thread of the agent's compiles each image's call-frame information into a table of rules, and gathers them
 //! in [`Tables`]. The signal handler then only has to [`walk()`]: look a rule up, and read a word or
 //! two of the stack.
 
@@ -8,6 +8,7 @@ mod asleep;
 mod cache;
 mod compile;
 mod expression;
+mod register;
 mod registers;
 mod rule;
 mod saved;
@@ -22,11 +23,14 @@ mod walk;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod cpu;
+#[cfg_attr(target_arch = "x86_64", path = "plt/x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "plt/aarch64.rs")]
+mod plt;
 
 pub(crate) use asleep::walk_asleep;
 pub(crate) use cache::RuleCache;
 pub(crate) use registers::Interrupted;
 pub(crate) use saved::SavedStack;
-pub(crate) use stack::{LiveStack, Stack, StackBounds};
+pub(crate) use stack::{LiveStack, StackBounds};
 pub(crate) use tables::{Method, Tables};
 pub(crate) use walk::{Outcome, walk};

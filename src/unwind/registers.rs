@@ -1,11 +1,8 @@
 //! Registers, at the interruption and further up the stack. All of it runs in the signal handler.
 
 use super::cpu;
+use super::register::Register;
 use crate::image::RuntimeAddress;
-
-/// A register's DWARF number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Register(pub u8);
 
 impl Register {
     /// Which word of a `ucontext_t` holds it.

@@ -4,7 +4,7 @@
 //! call that made the frame.
 
 use super::cpu;
-use super::registers::Register;
+use super::register::Register;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Rule {

@@ -1,26 +1,37 @@
 //! A copy of a thread's registers and stack, to be walked later.
 
-use super::registers::{CONTEXT_WORDS, Interrupted};
-use super::stack::{LiveStack, Stack};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-/// The registers, and then the stack from their stack pointer upwards.
+use super::registers::{CONTEXT_WORDS, Interrupted};
+use super::stack::{LiveStack, StackMemory};
+
+/// The registers, and then the stack from [`start_of_copy`] upwards.
 pub(crate) struct SavedStack<'a> {
     registers: Interrupted,
     words: &'a [u64],
 }
 
 impl<'a> SavedStack<'a> {
-    /// The words of a copy, with at most `most` of the stack; their size hint is exact. `None` unless
-    /// the stack is the thread's own, since no other is known to end anywhere.
-    pub(crate) fn words_of(
-        registers: &Interrupted,
-        mut stack: LiveStack,
-        most: usize,
-    ) -> Option<impl Iterator<Item = u64>> {
-        let start = registers.stack_pointer();
-        let count = (stack.proven_end().checked_sub(start)? as usize / 8).min(most);
-        let read = move |index| stack.word_at(start + 8 * index as u64).unwrap_or(0);
-        Some(registers.0.into_iter().chain((0..count).map(read)))
+    /// The words that a whole copy takes. `None` unless the stack is the thread's own, since no other
+    /// is known to end anywhere. Safe in a signal handler.
+    pub(crate) fn length_of(registers: &Interrupted, stack: &LiveStack) -> Option<usize> {
+        let bytes = stack.proven_end().checked_sub(start_of_copy(registers))?;
+        Some(CONTEXT_WORDS.wrapping_add(bytes as usize / 8))
+    }
+
+    /// Copies as much as fits. Safe in a signal handler.
+    pub(crate) fn copy(registers: &Interrupted, stack: &mut LiveStack, into: &[AtomicU64]) {
+        let (mut address, mut index) = (start_of_copy(registers), 0);
+        while let Some(word) = into.get(index) {
+            if index < CONTEXT_WORDS {
+                word.store(registers.0[index], Relaxed);
+            } else {
+                word.store(stack.word_at(address).unwrap_or(0), Relaxed);
+                address = address.wrapping_add(8);
+            }
+            index += 1;
+        }
     }
 
     pub(crate) fn from_words(words: &'a [u64]) -> Option<Self> {
@@ -33,9 +44,14 @@ impl<'a> SavedStack<'a> {
     }
 }
 
-impl Stack for SavedStack<'_> {
+/// An epilogue's rules point below the stack pointer.
+fn start_of_copy(registers: &Interrupted) -> u64 {
+    registers.stack_pointer().saturating_sub(super::cpu::RED_ZONE) & !7
+}
+
+impl StackMemory for SavedStack<'_> {
     fn word_at(&mut self, address: u64) -> Option<u64> {
-        let offset = address.checked_sub(self.registers.stack_pointer())?;
+        let offset = address.checked_sub(start_of_copy(&self.registers))?;
         self.words.get(offset as usize / 8).copied().filter(|_| offset.is_multiple_of(8))
     }
 }

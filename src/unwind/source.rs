@@ -4,23 +4,41 @@
 
 use std::ops::Range;
 
-use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
+use gimli::{BaseAddresses, EhFrameHdr, EhFrameOffset, LittleEndian};
 
 use super::compile::{Placed, compile};
 use super::table::Table;
-use crate::image::{ElfAddress, ElfFile, LoadedImage, copy_from_memory};
+use crate::image::{ElfAddress, ElfFile, LoadedImage, RuntimeAddress, copy_from_memory};
 use crate::os::process::discard;
 
 const PLT_SECTIONS: [&str; 4] = [".plt", ".plt.got", ".plt.sec", ".iplt"];
 
-pub(super) fn compile_image(image: &LoadedImage, keep_up: &mut dyn FnMut()) -> Table {
+/// With `only`, the table may lack the rules of functions that hold none of those addresses.
+pub(super) fn compile_image(image: &LoadedImage, only: Option<&[RuntimeAddress]>) -> Table {
     let file = image.open().ok();
     let section = |name| read_section(file.as_ref()?, name);
     let eh_frame = section(".eh_frame").or_else(|| eh_frame_in_memory(image)).unwrap_or_default();
     let plts: Vec<_> = PLT_SECTIONS.into_iter().filter_map(section).collect();
-    let table = compile(span_of_code(image), &eh_frame, &plts, keep_up);
+    let only = only.and_then(|addresses| entries_for(addresses, image, &section(".eh_frame_hdr")?));
+    let table = compile(span_of_code(image), &eh_frame, &plts, only.as_deref());
     discard(eh_frame.bytes);
     table
+}
+
+/// Finds the functions in the linker's search table.
+fn entries_for(
+    addresses: &[RuntimeAddress],
+    image: &LoadedImage,
+    header: &Placed,
+) -> Option<Vec<EhFrameOffset>> {
+    let bases = BaseAddresses::default().set_eh_frame_hdr(header.address.0);
+    let header = EhFrameHdr::new(&header.bytes, LittleEndian).parse(&bases, 8).ok()?;
+    let (table, start) = (header.table()?, header.eh_frame_ptr().direct().ok()?);
+    let entry_for = |&address: &RuntimeAddress| {
+        let entry = table.lookup(image.bias.to_elf(address).0, &bases).ok()?.direct().ok()?;
+        Some(EhFrameOffset(entry.checked_sub(start)?.try_into().ok()?))
+    };
+    Some(addresses.iter().filter(|&&it| image.has_code_at(it)).filter_map(entry_for).collect())
 }
 
 fn span_of_code(image: &LoadedImage) -> Range<ElfAddress> {

@@ -21,12 +21,11 @@ const PROBES_PER_SAMPLE: u32 = 32;
 const DEEPEST_STACK: u64 = 64 << 20;
 
 /// The words that a walk may read.
-pub(crate) trait Stack {
+pub(crate) trait StackMemory {
     fn word_at(&mut self, address: u64) -> Option<u64>;
 }
 
 /// What has been proven about one thread's own stack. Only that thread may use it.
-#[derive(Default)]
 pub(crate) struct StackBounds {
     top: AtomicU64,
     /// Every page from here to the top is readable.
@@ -101,7 +100,7 @@ impl LiveStack {
 
     /// For a kernel whose probes cannot be trusted.
     #[inline]
-    pub(crate) fn unreadable() -> Self {
+    fn unreadable() -> Self {
         Self { start: 0, length: 0, may_probe: false }
     }
 
@@ -134,7 +133,9 @@ impl LiveStack {
     #[inline]
     pub(crate) unsafe fn within(bounds: &StackBounds, stack_pointer: u64) -> Self {
         let start = stack_pointer.saturating_sub(cpu::RED_ZONE) & !7;
-        if bounds.reach(start) {
+        if !probe::works() {
+            Self::unreadable()
+        } else if bounds.reach(start) {
             let length = bounds.top.load(Relaxed).saturating_sub(start);
             let stack = Self { start, length, may_probe: false };
             stack.fetch_pages();
@@ -145,7 +146,7 @@ impl LiveStack {
     }
 }
 
-impl Stack for LiveStack {
+impl StackMemory for LiveStack {
     #[inline]
     fn word_at(&mut self, address: u64) -> Option<u64> {
         // The rotation makes an offset that is not aligned too large.

@@ -20,7 +20,8 @@ pub(crate) enum Method {
 }
 
 /// One executable segment.
-pub(super) struct Code {
+#[derive(Clone)]
+pub(super) struct SegmentRules {
     pub range: Range<RuntimeAddress>,
     pub image: ImageId,
     pub bias: LoadBias,
@@ -30,7 +31,7 @@ pub(super) struct Code {
 
 pub(crate) struct Tables {
     /// By address.
-    code: Box<[Code]>,
+    code: Box<[SegmentRules]>,
     pub(super) cache: Box<RuleCache>,
     pub(super) method: Method,
     /// Where signal handlers return to. It has no CFI in musl, nor in the vDSO of aarch64.
@@ -46,7 +47,7 @@ impl Tables {
     }
 
     pub(super) fn of_code(
-        mut code: Vec<Code>,
+        mut code: Vec<SegmentRules>,
         method: Method,
         signal_return: Option<RuntimeAddress>,
     ) -> Self {
@@ -56,23 +57,44 @@ impl Tables {
     }
 
     /// Tables for `images`, sharing what `self` has compiled already. `restorer` is the C library's
-    /// signal return, if it has one. `keep_up` is called every few milliseconds of work.
+    /// signal return, if it has one. It is long work.
     pub(crate) fn updated(
         &self,
         images: &[Arc<LoadedImage>],
         restorer: Option<RuntimeAddress>,
-        keep_up: &mut dyn FnMut(),
+    ) -> Self {
+        self.with(images, restorer, None)
+    }
+
+    /// The same, but only for stacks that hold no addresses besides these `words`. It is quick.
+    pub(crate) fn for_stacks(
+        &self,
+        images: &[Arc<LoadedImage>],
+        restorer: Option<RuntimeAddress>,
+        words: impl Iterator<Item = u64>,
+    ) -> Self {
+        // A word may be a return address, or that of an interrupted instruction.
+        let words: foldhash::HashSet<_> = words.filter(|&word| word > 0xffff).collect();
+        let both =
+            |word| [0, 1].map(|back| RuntimeAddress(cpu::strip_signature(word).wrapping_sub(back)));
+        self.with(images, restorer, Some(&Vec::from_iter(words.into_iter().flat_map(both))))
+    }
+
+    fn with(
+        &self,
+        images: &[Arc<LoadedImage>],
+        restorer: Option<RuntimeAddress>,
+        only: Option<&[RuntimeAddress]>,
     ) -> Self {
         let compiled: HashMap<_, _> =
             self.code.iter().map(|code| (code.image, &code.table)).collect();
         let mut code = Vec::new();
         for image in images {
             let table = compiled.get(&image.id).map(|&table| table.clone()).unwrap_or_else(|| {
-                keep_up();
-                self.needs_table(image).then(|| Arc::new(source::compile_image(image, keep_up)))
+                self.needs_table(image).then(|| Arc::new(source::compile_image(image, only)))
             });
             let (id, bias) = (image.id, image.bias);
-            code.extend(image.code().map(|(range, _)| Code {
+            code.extend(image.code().map(|(range, _)| SegmentRules {
                 range,
                 image: id,
                 bias,
@@ -82,6 +104,19 @@ impl Tables {
         let signal_return =
             restorer.or_else(|| images.iter().find_map(|i| kernels_signal_return(i)));
         Self::of_code(code, self.method, signal_return)
+    }
+
+    /// The same tables without the images that are not among `images`. `None` if all are.
+    pub(crate) fn limited_to(&self, images: &[Arc<LoadedImage>]) -> Option<Self> {
+        let is_loaded = |code: &&SegmentRules| images.iter().any(|image| image.id == code.image);
+        let kept: Vec<_> = self.code.iter().filter(is_loaded).cloned().collect();
+        (kept.len() < self.code.len()).then(|| Self::of_code(kept, self.method, self.signal_return))
+    }
+
+    /// Safe in a signal handler.
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.code.is_empty()
     }
 
     /// Where the C library breaks the chain of frame pointers, its CFI is used even with that
@@ -147,7 +182,7 @@ mod tests {
         let bytes = [&[0; 64], cpu::SIGNAL_RETURN, &[0; 8]].concat();
         let vdso = LoadedImage::for_test(0, 0x5000..0x6000);
         let vdso = LoadedImage { kind: ImageKind::Vdso(bytes.into()), ..(*vdso).clone() };
-        let tables = Tables::empty(Method::Cfi).updated(&[Arc::new(vdso)], None, &mut || {});
+        let tables = Tables::empty(Method::Cfi).updated(&[Arc::new(vdso)], None);
         let is_return =
             |address| tables.rule_at(RuntimeAddress(address)) == Some(&Rule::SignalReturn);
         assert_eq!(

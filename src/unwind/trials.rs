@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock};
 
 use super::compile::{Placed, compile};
 use super::registers::{CONTEXT_WORDS, Interrupted};
-use super::stack::Stack;
-use super::tables::{Code, Method, Tables};
+use super::stack::StackMemory;
+use super::tables::{Method, SegmentRules, Tables};
 use super::walk::{Outcome, walk};
 use crate::image::{ElfAddress, ImageId, LoadBias, Loader, RuntimeAddress};
 
@@ -16,7 +16,7 @@ const BOUND: usize = 24;
 
 struct ArrayStack<'a>(&'a [u64]);
 
-impl Stack for ArrayStack<'_> {
+impl StackMemory for ArrayStack<'_> {
     fn word_at(&mut self, address: u64) -> Option<u64> {
         let offset = address.checked_sub(STACK_START).filter(|offset| offset % 8 == 0)?;
         self.0.get(usize::try_from(offset / 8).ok()?).copied()
@@ -28,8 +28,8 @@ pub fn compile_cfi(bytes: &[u8]) {
     const CODE: Range<u64> = 0..1 << 16;
     let placed = |address| Placed { address: ElfAddress(address), bytes: bytes.to_vec() };
     let code = ElfAddress(CODE.start)..ElfAddress(CODE.end);
-    let table = compile(code, &placed(0x8000), &[placed(0xf000)], &mut || {});
-    let code = Code {
+    let table = compile(code, &placed(0x8000), &[placed(0xf000)], None);
+    let code = SegmentRules {
         range: RuntimeAddress(CODE.start)..RuntimeAddress(CODE.end),
         image: ImageId(0),
         bias: LoadBias(0),
@@ -53,7 +53,7 @@ pub fn walk_stack(bytes: &[u8]) -> usize {
             .collect();
         let restorer = Some(RuntimeAddress(code[0].start + 1));
         let tables = [Method::Cfi, Method::FramePointers]
-            .map(|method| Tables::empty(method).updated(&images, restorer, &mut || {}));
+            .map(|method| Tables::empty(method).updated(&images, restorer));
         (tables, code)
     });
     OWN.0.iter().map(|tables| check_walk(tables, &OWN.1, bytes)).max().unwrap_or(0)

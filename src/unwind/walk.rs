@@ -9,7 +9,7 @@
 use super::cpu;
 use super::registers::{Interrupted, Registers};
 use super::rule::{Cfa, FrameRule, PlainRule, Rule, Saved};
-use super::stack::Stack;
+use super::stack::StackMemory;
 use super::tables::{Method, Tables};
 use crate::image::RuntimeAddress;
 
@@ -25,21 +25,21 @@ pub(crate) enum Outcome {
     UnknownCode,
 }
 
-/// Gives `record` the index and the address of each frame, the leaf first, for at most `bound`
+/// Gives `on_frame` the index and the address of each frame, the leaf first, for at most `bound`
 /// frames; it may be given an index twice. A caller's address lies within its call instruction.
 /// Returns how many frames there are, at least one, and why there are no more.
 #[cfg_attr(not(unoptimized), inline(always))]
 pub(crate) fn walk(
     tables: &Tables,
     interrupted: &Interrupted,
-    stack: &mut impl Stack,
+    stack: &mut impl StackMemory,
     bound: usize,
-    mut record: impl FnMut(usize, RuntimeAddress),
+    mut on_frame: impl FnMut(usize, RuntimeAddress),
 ) -> (usize, Outcome) {
-    record(0, interrupted.program_counter());
-    match walk_plain(tables, interrupted, stack, bound, &mut record) {
+    on_frame(0, interrupted.program_counter());
+    match walk_plain(tables, interrupted, stack, bound, &mut on_frame) {
         Some(result) => result,
-        None => walk_fully(tables, interrupted, stack, bound, &mut record),
+        None => walk_fully(tables, interrupted, stack, bound, &mut on_frame),
     }
 }
 
@@ -48,9 +48,9 @@ pub(crate) fn walk(
 fn walk_plain(
     tables: &Tables,
     interrupted: &Interrupted,
-    stack: &mut impl Stack,
+    stack: &mut impl StackMemory,
     bound: usize,
-    record: &mut impl FnMut(usize, RuntimeAddress),
+    on_frame: &mut impl FnMut(usize, RuntimeAddress),
 ) -> Option<(usize, Outcome)> {
     let mut address = interrupted.program_counter();
     let (mut sp, mut fp) = (interrupted.get(cpu::SP), interrupted.get(cpu::FP));
@@ -73,7 +73,7 @@ fn walk_plain(
                 rule
             }
         };
-        record(depth, address);
+        on_frame(depth, address);
         depth += 1;
         if rule.is_root || rule.is_from_frame_pointer && ends_frame_chain(tables, fp) {
             return Some((depth, Outcome::Root));
@@ -120,9 +120,9 @@ fn look_up(tables: &Tables, address: RuntimeAddress) -> Lookup {
 fn walk_fully(
     tables: &Tables,
     interrupted: &Interrupted,
-    stack: &mut impl Stack,
+    stack: &mut impl StackMemory,
     bound: usize,
-    record: &mut impl FnMut(usize, RuntimeAddress),
+    on_frame: &mut impl FnMut(usize, RuntimeAddress),
 ) -> (usize, Outcome) {
     let mut registers = Registers::UNKNOWN;
     registers.load(|register| Some(interrupted.get(register)));
@@ -133,7 +133,7 @@ fn walk_fully(
         let Some(rule) = tables.rule_at(address) else { return outside_code(depth) };
         let is_signal_return = matches!(rule, Rule::SignalReturn);
         // No call led to a signal return, so the byte before it belongs to something else.
-        record(
+        on_frame(
             depth,
             if is_signal_return { RuntimeAddress(cpu::strip_signature(pc)) } else { address },
         );
@@ -156,7 +156,7 @@ fn walk_fully(
 }
 
 #[inline]
-fn leave_signal_frame(registers: &mut Registers, stack: &mut impl Stack) -> Option<()> {
+fn leave_signal_frame(registers: &mut Registers, stack: &mut impl StackMemory) -> Option<()> {
     let context = registers.get(cpu::SP)?.wrapping_add(cpu::SIGNAL_CONTEXT);
     registers
         .load(|register| stack.word_at(context.wrapping_add((register.context_word() as u64) << 3)))
@@ -167,7 +167,7 @@ fn leave_frame(
     rule: &FrameRule,
     was_interrupted: bool,
     registers: &mut Registers,
-    stack: &mut impl Stack,
+    stack: &mut impl StackMemory,
 ) -> Option<()> {
     let plus = |value: u64, offset: i32| value.wrapping_add(offset as u64);
     let cfa = match rule.cfa {

@@ -1,7 +1,6 @@
-//! What is particular to x86_64. All but `plt_rules` runs in the signal handler.
+//! What is particular to x86_64. All of it runs in the signal handler.
 
-use super::registers::Register;
-use super::rule::{Cfa, FrameRule, Rule, Saved};
+use super::register::Register;
 
 /// Registers have their DWARF numbers: rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, and rip.
 pub(super) const REGISTERS: usize = 17;
@@ -61,39 +60,4 @@ pub(super) fn read_registers() -> [(Register, u64); 8] {
 #[inline]
 pub(super) fn strip_signature(return_address: u64) -> u64 {
     return_address
-}
-
-/// Rules for a PLT, by offset. Most linkers write no CFI for it, so this follows the pushes in the
-/// few instructions that stubs are made of.
-pub(super) fn plt_rules(code: &[u8]) -> Vec<(usize, Rule)> {
-    const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
-    let rule = |pushed: i32| {
-        let cfa = Cfa::Register { base: SP, offset: 8 + 8 * pushed };
-        Rule::Frame(FrameRule::new(cfa, Saved::AtCfa(-8)))
-    };
-    // A header that begins by pushing the library's id is entered with the symbol's index pushed.
-    let mut pushed = code.strip_prefix(ENDBR64).unwrap_or(code).starts_with(&[0xff, 0x35]).into();
-    let (mut rules, mut at) = (Vec::new(), 0);
-    while let Some(rest) = code.get(at..).filter(|_| pushed <= 2) {
-        let (length, pushed_after) = match rest {
-            [0x41, 0x53, ..] => (2, pushed + 1),
-            [0x68, ..] => (5, pushed + 1),
-            [0xff, 0x35, ..] => (6, pushed + 1),
-            // Jumps, with and without a `bnd` prefix, end a stub.
-            [0xe9, ..] => (5, 0),
-            [0xff, 0x25, ..] | [0xf2, 0xe9, ..] => (6, 0),
-            [0xf2, 0xff, 0x25, ..] => (7, 0),
-            // Padding, `endbr64`, and a move to r11d.
-            [0x90 | 0xcc | 0x66, ..] => (1, pushed),
-            [0x0f, 0x1f, 0x00, ..] => (3, pushed),
-            [0x0f, 0x1f, 0x40, ..] | [0xf3, 0x0f, 0x1e, 0xfa, ..] => (4, pushed),
-            [0x0f, 0x1f, 0x44, ..] => (5, pushed),
-            [0x41, 0xbb, ..] => (6, pushed),
-            _ => break,
-        };
-        rules.push((at, rule(pushed)));
-        (at, pushed) = (at + length, pushed_after);
-    }
-    rules.push((at.min(code.len()), Rule::Unknown));
-    rules
 }

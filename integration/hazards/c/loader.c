@@ -40,6 +40,11 @@ static void *briefly(void *unused) {
     return unused;
 }
 
+static void on_the_librarys_thread(void) {
+    allocate_for(0.002);
+    __asm__ volatile("");
+}
+
 __attribute__((noinline)) void after_unloading(void) {
     allocate_for(0.3);
     __asm__ volatile("");
@@ -54,7 +59,9 @@ int main(int count, char **paths) {
         bool (*start_agent)(void) = dlsym(copies[i], "start_agent");
         assert(start_agent() == (i == 0));
     }
-    for (int i = 0; i < 300; i++) {
+    void (*on_a_rust_thread)(void (*)(void)) = dlsym(copies[0], "on_a_rust_thread");
+    for (int i = 0; i < 200; i++) {
+        on_a_rust_thread(on_the_librarys_thread);
         pthread_t thread;
         assert(!pthread_create(&thread, NULL, briefly, NULL) && !pthread_join(thread, NULL));
     }

@@ -15,7 +15,6 @@ crate::scenarios![
     equal_work,
     unequal_threads,
     short_lived_threads,
-    on_an_old_kernel,
     in_the_c_library,
     many_idle_threads,
     idle
@@ -73,14 +72,6 @@ fn short_lived_threads() {
         });
     });
     fact("long", lasting.into_inner().unwrap());
-}
-
-fn on_an_old_kernel() {
-    /// Makes `uname` say 2.6.
-    const UNAME26: libc::c_ulong = 0x0002_0000;
-    // SAFETY: no memory is involved.
-    unsafe { libc::personality(UNAME26) };
-    short_lived_threads();
 }
 
 fn in_the_c_library() {

@@ -5,6 +5,8 @@
 mod accuracy;
 mod allocator;
 mod awkward;
+mod coverage;
+mod harm;
 mod inject;
 mod kinds;
 mod libraries;
@@ -27,6 +29,8 @@ use scenario::{argument, scenarios};
 fn main() {
     scenario::run(&[
         accuracy::SCENARIOS,
+        coverage::SCENARIOS,
+        harm::SCENARIOS,
         kinds::SCENARIOS,
         libraries::SCENARIOS,
         memory::SCENARIOS,
@@ -37,4 +41,6 @@ fn main() {
         stepping::SCENARIOS,
         survival::SCENARIOS,
     ]);
+    // Keeps this function's frame on the stack.
+    std::hint::black_box(());
 }

@@ -8,7 +8,7 @@ use std::{mem, thread};
 
 use crate::argument;
 use crate::awkward::{self, BAD_FRAME_POINTERS};
-use crate::system::{Library, beside, install, raise, use_alternate_stack};
+use crate::system::{Library, beside, install, map_with_guard, raise, use_alternate_stack};
 use crate::work::{burn, burners, fact, profiled, repeat_for};
 
 crate::scenarios![
@@ -107,7 +107,7 @@ pub extern "C" fn slow_handler(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void
 extern "C" fn empty_handler(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {}
 
 /// The bytes that the kernel puts on a stack for one signal.
-fn signal_frame() -> usize {
+pub fn signal_frame() -> usize {
     let used = use_alternate_stack(64 << 10);
     install(libc::SIGURG, empty_handler, libc::SA_ONSTACK);
     raise(libc::SIGURG);
@@ -116,16 +116,18 @@ fn signal_frame() -> usize {
     used()
 }
 
-/// The alternate stack has room for two signals and the argument's bytes, and short-lived threads
-/// call for the process timer, whose signal would be a third.
+/// The alternate stack has room for two signals and the argument's bytes. It is installed behind
+/// the agent's back, as by a program in which the agent is a shared library.
 fn slow_handler_on_small_stack() {
     let size = (2 * signal_frame() + argument::<usize>(0)).next_multiple_of(64);
-    let _ = use_alternate_stack(size);
+    let stack = libc::stack_t { ss_sp: map_with_guard(size).cast(), ss_flags: 0, ss_size: size };
     install(libc::SIGUSR1, slow_handler, libc::SA_ONSTACK);
     // Binds the handler's symbols now: the loader needs kilobytes for that.
     in_handler(0.001);
     let churn = || thread::spawn(|| burn(0.002)).join().unwrap();
     profiled(|_| {
+        // SAFETY: the mapping is never freed.
+        assert_eq!(unsafe { libc::syscall(libc::SYS_sigaltstack, &stack, 0) }, 0);
         beside(&[&churn], || (0..40).for_each(|_| raise(libc::SIGUSR1)));
         // Takes the sample that stands for the time in which there was no room.
         burn(0.05);

@@ -47,8 +47,7 @@ fn each_of_eight_unequal_threads_is_within_three_percent() {
     for name in (0..8).map(|index| format!("thread {index}")) {
         let own = recorded.only(|stack| stack.thread == name);
         assert_within(&name, own.total(), ended.fact(&name), 3.0);
-        // A new thread runs unseen for up to 200 ms, which shows as unsampled under its name.
-        own.assert_share("under its own stack", 0.75, |stack| stack.has("work"));
+        own.assert_share("under its own stack", 0.97, |stack| stack.has("work"));
     }
 }
 
@@ -57,7 +56,7 @@ fn threads_of_two_milliseconds_get_their_share_under_their_own_stacks() {
     let ended = storm("short_lived_threads").arg("1800").set("CPU_FREQUENCY", 249).run();
     let recorded = ended.recorded();
     assert_within("total", recorded.total(), ended.fact("cpu"), 1.0);
-    assert_eq!(ended.fact("process timers"), 1.0);
+    assert_eq!(ended.fact("process timers"), 0.0);
     assert_within("the long thread", recorded.under("long_lived"), ended.fact("long"), 10.0);
     let (one, other) = (recorded.under("short_one"), recorded.under("short_other"));
     assert_within("the short threads", one + other, 3.6, 10.0);
@@ -66,11 +65,10 @@ fn threads_of_two_milliseconds_get_their_share_under_their_own_stacks() {
 }
 
 #[test]
-fn before_linux_6_4_there_is_no_process_timer_and_short_threads_show_as_unsampled() {
-    let ended = storm("on_an_old_kernel").arg("450").run();
+fn threads_that_are_not_timed_from_their_start_show_as_unsampled() {
+    let ended = storm("short_lived_threads").arg("450").set("PROCESS_TIMER", false).run();
     let recorded = ended.recorded();
-    assert_eq!(ended.fact("process timers"), 0.0);
-    assert!(ended.stdout.contains("before Linux 6.4"));
+    assert!(ended.stdout.contains("the shortest show as [unsampled]"));
     assert_within("total", recorded.total(), ended.fact("cpu"), 2.0);
     assert!(
         recorded.marked(Marker::Unsampled) > 0.8 && recorded.under("long_lived") > 0.0,

@@ -7,6 +7,8 @@
 
 mod accuracy;
 mod builds;
+mod coverage;
+mod harm;
 mod kinds;
 mod memory;
 mod processes;

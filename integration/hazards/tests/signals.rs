@@ -70,25 +70,12 @@ fn errno_is_kept() {
 }
 
 #[test]
-fn sleepers_beside_busy_threads_are_not_woken() {
-    for neighbour in ["steady", "blocks"] {
+fn sleepers_beside_busy_or_short_lived_threads_are_never_woken() {
+    for neighbour in ["steady", "blocks", "churn"] {
         let ended = storm("sleepers").arg(neighbour).run();
         assert_eq!(ended.fact("interruptions"), 0.0, "{neighbour}");
         assert_sampled(&ended, &["afterwards"]);
     }
-}
-
-/// The C library blocks all signals while it starts and ends a thread, and a process timer's signal
-/// then goes to another. That is a few microseconds of each thread's 2,000.
-#[test]
-fn sleepers_beside_short_lived_threads_are_seldom_woken_and_never_without_the_process_timer() {
-    let ended = storm("sleepers").arg("churn").run();
-    let signals = ended.fact("cpu") * 99.0;
-    assert!(ended.fact("interruptions") <= signals * 0.03, "of {signals} signals");
-    assert_sampled(&ended, &["afterwards"]);
-
-    let ended = storm("sleepers").arg("churn").set("PROCESS_TIMER", false).run();
-    assert_eq!(ended.fact("interruptions"), 0.0);
 }
 
 #[test]

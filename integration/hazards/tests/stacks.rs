@@ -22,7 +22,7 @@ fn portable_a_known_chain_is_whole_on_the_main_thread_and_on_another() {
 
 #[test]
 fn portable_every_instruction_of_a_varied_program_has_its_true_stack() {
-    let ended = storm("every_instruction").set("WINDOW", "1h").set("PROCESS_TIMER", false).run();
+    let ended = storm("every_instruction").set("WINDOW", "1h").run();
     assert_eq!(ended.fact("wrong"), 0.0);
     assert!(ended.fact("distinct") > 500.0);
     // The last instructions of `longjmp`, between two stacks, are marked. libgcc has jumped there.
@@ -114,7 +114,6 @@ fn a_slow_handler_on_a_small_alternate_stack_does_not_overflow() {
     };
     let ended = run("2048");
     assert_sampled(&ended, &["in_handler"]);
-    assert!(ended.stdout.contains("short-lived threads show as [unsampled], because"));
     // With no room to unwind, the time is still counted, and sampling goes on afterwards.
     let ended = run("768");
     assert_within("total", ended.recorded().total(), ended.fact("cpu"), 3.0);

@@ -1,7 +1,7 @@
 //! The host neither hangs nor dies.
 
 use pilotlight::profile::Marker;
-use pilotlight_integration::Host;
+use pilotlight_integration::{Host, assert_within};
 
 use crate::{assert_sampled, compile, storm, with_plugins};
 
@@ -44,7 +44,11 @@ fn a_c_program_can_load_and_unload_two_copies_and_the_second_says_why_it_stays_o
     }
     let ended = host.run();
     assert!(ended.stderr.contains("another copy of pilotlight"));
-    assert_sampled(&ended, &["briefly", "after_unloading"]);
+    assert_sampled(&ended, &["after_unloading"]);
+    // A library sees only its own threads start. The program's shortest show as not seen.
+    let recorded = ended.recorded();
+    assert_within("the library's threads", recorded.under("on_the_librarys_thread"), 0.4, 15.0);
+    assert!(recorded.under("briefly") + recorded.marked(Marker::Unsampled) > 0.35, "{recorded}");
     assert_eq!(ended.files("dump-cpu-").len(), 1);
 }
 

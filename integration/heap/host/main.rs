@@ -6,6 +6,8 @@
 mod preloaded;
 #[cfg(target_os = "linux")]
 mod scenarios;
+#[cfg(target_os = "linux")]
+mod variety;
 
 #[cfg(target_os = "linux")]
 #[global_allocator]

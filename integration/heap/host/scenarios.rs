@@ -11,6 +11,7 @@ use pilotlight::labels;
 use pilotlight::profile::Kind;
 
 use crate::preloaded::Preloaded;
+use crate::variety;
 
 /// So many intervals that such a block is always sampled, and stands for itself alone.
 const LARGE: usize = 32 << 20;
@@ -26,6 +27,10 @@ pub fn run(scenario: &str) {
         "overflow" => overflow(),
         "grow" => grow(),
         "spin" => spin(),
+        "requests" => variety::requests(false),
+        "requests_with_ids" => variety::requests(true),
+        "reloads" => variety::reloads(),
+        "recordings" => variety::recordings(),
         _ => panic!("unknown scenario"),
     }
 }

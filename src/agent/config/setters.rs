@@ -65,7 +65,7 @@ setters! {
     /// The signal that takes samples: a name such as `"SIGRTMIN+3"`, or a number. Default: SIGPROF,
     /// or a free real-time signal if the host handles that.
     sample_signal(signal: impl Display) => signal.to_string();
-    /// Whether a process-wide timer samples threads too short-lived for their own. Default: `true`.
+    /// Whether a thread gets its timer as it starts, so that the shortest are sampled too. Default: `true`.
     process_timer(enabled: bool) => enabled.to_string();
     /// The memory that turning addresses into names may use, from 1 MiB. Default: 16 MiB.
     memory_budget(bytes: u64) => bytes.to_string();

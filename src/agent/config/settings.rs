@@ -8,6 +8,7 @@ use crate::export::settings::{ExportSettings, Secret};
 use crate::heap;
 use crate::profile::{Kind, Pruner};
 use crate::symbolize::Symbols;
+use crate::triggers::MemoryThreshold;
 
 /// Checked settings. The fields have the names of the variables.
 #[derive(Clone, Debug)]
@@ -107,15 +108,6 @@ pub(crate) enum DumpSignal {
     Default,
     Explicit(i32),
     None,
-}
-
-/// How much memory asks for a dump.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum MemoryThreshold {
-    /// Resident in this process.
-    Bytes(u64),
-    /// Of the cgroup's limit.
-    Percent(u32),
 }
 
 /// How a sample's callers are found.

@@ -7,11 +7,12 @@ use std::time::Duration;
 use super::values::{
     self, Parsed, boolean, bytes, choice, duration, line, list, number, or_none, pairs,
 };
-use super::{Config, DumpSignal, MemoryThreshold, Separate, Unwind, signal};
+use super::{Config, DumpSignal, Separate, Unwind, signal};
 use crate::export::settings::{Credentials, MAX_PROFILE_LABELS, Proxy, Secret};
 use crate::export::{Protocol, Url};
 use crate::profile::{Kind, Pruner};
 use crate::symbolize::Symbols;
+use crate::triggers::MemoryThreshold;
 
 pub(super) const PREFIX: &str = "PILOTLIGHT_";
 

@@ -1,84 +1,115 @@
-//! What the host's threads do to ask something of the worker.
+//! An agent that has been started, as the host's threads use it. They only ask and wait: files, large
+//! blocks of memory and long work are all the affair of the agent's own threads.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, Receiver, RecvTimeoutError, Sender};
-use parking_lot::Mutex;
+use crossbeam::channel::{RecvTimeoutError, Sender};
 
-use super::history::Recent;
-use super::request::{Request, Shared};
-use super::{dump, dump_signal};
-use crate::agent::{Error, ErrorKind, State, Status};
+use super::kinds;
+use crate::agent::config::{Config, DumpSignal};
+use crate::agent::error::{Error, ErrorKind};
+use crate::agent::status::{State, Status};
+use crate::collect::SourceCounters;
+use crate::diagnostics::Notices;
 use crate::export::Exporter;
 use crate::os::fork::Incarnation;
+use crate::os::monitor::lock;
+use crate::os::signal::Signal;
 use crate::os::thread;
 use crate::profile::{Kind, Profile};
-use crate::stacks::WAKEUP;
-
-/// Nothing is ever sent: the channel closes when the worker has ended.
-pub(super) enum Alive {}
+use crate::windows::{ProfileThread, Request, dump_signal};
 
 #[derive(Clone)]
-pub(in crate::agent) struct Running {
+pub(in crate::agent) struct Running(Arc<Parts>);
+
+struct Parts {
     /// In any other process, the rest is a dead copy whose locks may be held.
     process: Incarnation,
-    shared: Arc<Shared>,
-    requests: Sender<Request>,
-    worker_ended: Receiver<Alive>,
-    /// Held while stopping, so that an exit meanwhile waits for the last window too.
-    stop_result: Arc<Mutex<Option<Result<(), Error>>>>,
+    thread: ProfileThread,
+    config: Arc<Config>,
+    counters: Arc<SourceCounters>,
+    notices: Arc<Notices>,
     agent_cpu_before: Duration,
+    /// How the stop went, and the agent's CPU time by then. An exit during a stop waits for it here.
+    stopped: OnceLock<(Result<(), Error>, Duration)>,
+    #[cfg(feature = "pull")]
+    server: OnceLock<crate::pull::Server>,
+}
+
+pub(super) fn dump_signal_of(config: &Config) -> Option<Signal> {
+    match config.dump_signal {
+        DumpSignal::Default => Some(Signal(libc::SIGUSR2)),
+        DumpSignal::Explicit(number) => Some(Signal(number)),
+        DumpSignal::None => None,
+    }
 }
 
 impl Running {
-    /// Also returns the worker's ends of the two channels.
-    pub(super) fn new(shared: Arc<Shared>) -> (Self, Receiver<Request>, Sender<Alive>) {
-        let ((requests, received), (alive, worker_ended)) =
-            (channel::unbounded(), channel::bounded(1));
-        let (process, agent_cpu_before) = (Incarnation::current(), thread::cpu_used());
-        (
-            Self {
-                process,
-                shared,
-                requests,
-                worker_ended,
-                stop_result: Arc::default(),
-                agent_cpu_before,
-            },
-            received,
-            alive,
-        )
+    pub(super) fn new(
+        thread: ProfileThread,
+        config: Arc<Config>,
+        counters: Arc<SourceCounters>,
+        notices: Arc<Notices>,
+    ) -> Self {
+        Self(Arc::new(Parts {
+            process: Incarnation::current(),
+            thread,
+            config,
+            counters,
+            notices,
+            agent_cpu_before: thread::cpu_used(),
+            stopped: OnceLock::new(),
+            #[cfg(feature = "pull")]
+            server: OnceLock::new(),
+        }))
     }
 
-    pub(super) fn worker_ended(&self) -> Receiver<Alive> {
-        self.worker_ended.clone()
+    pub(super) fn thread(&self) -> &ProfileThread {
+        &self.0.thread
     }
 
     fn is_inherited(&self) -> bool {
-        self.process != Incarnation::current()
+        self.0.process != Incarnation::current()
+    }
+
+    fn exporter(&self) -> Option<&Exporter> {
+        self.thread().progress.exporter.get()
     }
 
     pub(in crate::agent) fn state(&self) -> State {
-        if self.is_inherited() { State::Stopped } else { self.shared.status.lock().state }
+        match (self.thread().progress.failure.get(), self.0.stopped.get()) {
+            _ if self.is_inherited() => State::Stopped,
+            (Some(_), _) => State::Failed,
+            (_, Some(_)) => State::Stopped,
+            (None, None) => State::Running,
+        }
     }
 
     pub(in crate::agent) fn status(&self) -> Status {
         if self.is_inherited() {
             return Status::default();
         }
-        let Shared { config, notices, exporter, .. } = &*self.shared;
-        dump_signal::check(config, notices);
-        let mut status = self.shared.status.lock().clone();
-        if status.state == State::Running {
-            status.agent_cpu = self.agent_cpu();
-        }
-        status.notices = notices.list();
-        status.sinks = exporter.get().map(Exporter::status).unwrap_or_default();
-        status.dir = exporter.get().map(|exporter| exporter.folder().path().to_owned());
+        let (Parts { config, notices, counters, stopped, .. }, progress) =
+            (&*self.0, &self.thread().progress);
+        dump_signal_of(config).into_iter().for_each(|signal| dump_signal::check(signal, notices));
+        let mut status = Status {
+            state: self.state(),
+            error: progress.failure.get().map(|why| Error::new(ErrorKind::System, why)),
+            notices: notices.list(),
+            agent_cpu: stopped.get().map_or_else(|| self.agent_cpu(), |&(_, cpu)| cpu),
+            windows: progress.windows.load(Relaxed),
+            dir: self.exporter().map(|exporter| exporter.folder().path().to_owned()),
+            sinks: self.exporter().map(Exporter::status).unwrap_or_default(),
+            ..Status::default()
+        };
+        lock(counters)
+            .iter()
+            .for_each(|(&kind, counters)| kinds::report(kind, counters, &mut status));
         #[cfg(feature = "pull")]
-        match self.shared.server.get().and_then(crate::pull::Server::listening) {
+        match self.0.server.get().and_then(crate::pull::Server::listening) {
             Some(Ok(address)) => status.listening = Some(address),
             Some(Err(trouble)) => status.notices.push(trouble),
             None => {}
@@ -87,88 +118,68 @@ impl Running {
     }
 
     #[cfg(feature = "pull")]
-    pub(in crate::agent) fn config(&self) -> &crate::agent::config::Config {
-        &self.shared.config
+    pub(in crate::agent) fn config(&self) -> &Config {
+        &self.0.config
     }
 
-    /// From now on, allocations are summed for [`heap_so_far`](Self::heap_so_far).
+    /// From now on, flows are summed for [`cumulative`](Self::cumulative).
     #[cfg(feature = "pull")]
     pub(in crate::agent) fn expect_scrapers(&self) {
-        self.shared.is_served.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.thread().progress.is_scraped.store(true, Relaxed);
     }
 
     #[cfg(feature = "pull")]
-    pub(in crate::agent) fn heap_so_far(&self) -> Result<Profile, Error> {
-        self.check_recorded(Kind::Heap)?;
-        self.send(Request::HeapSoFar).recv().map_err(|_| stopped())
+    pub(in crate::agent) fn cumulative(&self, kind: Kind) -> Result<Profile, Error> {
+        self.check_recorded(kind)?;
+        self.thread().ask(|done| Request::Cumulative(kind, done)).recv().map_err(|_| stopped())
     }
 
     /// Opens the port, if the settings name one.
     #[cfg(feature = "pull")]
-    pub(in crate::agent) fn serve(&self, agent: &crate::agent::Agent) {
+    pub(in crate::agent) fn serve(&self, endpoint: impl FnOnce() -> crate::pull::Endpoint) {
         if let Some(address) = self.config().listen {
-            self.shared
-                .server
-                .get_or_init(|| crate::pull::Server::start(address, agent.endpoint()));
+            self.0.server.get_or_init(|| crate::pull::Server::start(address, endpoint()));
         }
     }
 
     fn agent_cpu(&self) -> Duration {
-        thread::cpu_used().saturating_sub(self.agent_cpu_before)
+        thread::cpu_used().saturating_sub(self.0.agent_cpu_before)
     }
 
     pub(in crate::agent) fn flush(&self) -> Result<(), Error> {
         let deadline = self.deadline();
-        let closed = self.send(|done| Request::Flush { deadline, done }).recv_deadline(deadline);
+        let closed = self.thread().ask(|done| Request::Flush { deadline, done });
         // A stop that came first has closed the window instead.
-        let in_time = closed != Err(RecvTimeoutError::Timeout);
-        self.verdict(
-            in_time,
-            self.shared.exporter.get().is_none_or(|exporter| exporter.flush(deadline)),
-        )
+        let in_time = closed.recv_deadline(deadline) != Err(RecvTimeoutError::Timeout);
+        self.verdict(in_time, self.exporter().is_none_or(|exporter| exporter.flush(deadline)))
     }
 
     pub(in crate::agent) fn stop(&self) -> Result<(), Error> {
         if self.is_inherited() {
             return Ok(());
         }
-        let deadline = self.deadline();
-        let Some(mut result) = self.stop_result.try_lock_until(deadline) else {
-            return self.verdict(false, false);
-        };
-        result.get_or_insert_with(|| self.stop_by(deadline)).clone()
+        self.0.stopped.get_or_init(|| (self.stop_by(self.deadline()), self.agent_cpu())).0.clone()
     }
 
     fn stop_by(&self, deadline: Instant) -> Result<(), Error> {
-        let _ = self.requests.send(Request::Stop { deadline });
-        WAKEUP.notify();
-        let in_time = matches!(
-            self.worker_ended.recv_deadline(deadline),
-            Err(RecvTimeoutError::Disconnected)
-        );
+        self.thread().tell(Request::Stop { deadline });
+        let ended = self.thread().ended.recv_deadline(deadline);
+        let in_time = matches!(ended, Err(RecvTimeoutError::Disconnected));
         if !in_time {
-            self.shared.notices.warn("the last window was not ready by the flush deadline");
+            self.0.notices.warn("the last window was not ready by the flush deadline");
         }
         #[cfg(feature = "pull")]
-        self.shared.server.get().into_iter().for_each(|server| server.stop(deadline));
-        let delivered = self.shared.exporter.get().is_none_or(|exporter| exporter.stop(deadline));
-        let agent_cpu = self.agent_cpu();
-        let mut status = self.shared.status.lock();
-        status.agent_cpu = agent_cpu;
-        if status.state == State::Running {
-            status.state = State::Stopped;
-        }
-        drop(status);
-        self.verdict(in_time, delivered)
+        self.0.server.get().into_iter().for_each(|server| server.stop(deadline));
+        self.verdict(in_time, self.exporter().is_none_or(|exporter| exporter.stop(deadline)))
     }
 
     pub(in crate::agent) fn dump(&self) -> Result<Vec<PathBuf>, Error> {
-        dump::write(&self.shared, self.recent(self.shared.config.profiles.clone())?, "call")
+        self.answer(Request::Dump)
     }
 
     pub(in crate::agent) fn history(&self, kind: Kind) -> Result<Profile, Error> {
         self.check_recorded(kind)?;
-        self.recent(vec![kind])?.pop().ok_or_else(stopped)?.merge()
+        self.answer(|done| Request::History(kind, done))
     }
 
     pub(in crate::agent) fn profile(
@@ -181,7 +192,8 @@ impl Running {
         self.check_recorded(kind)?;
         let waiting = Arc::new(());
         let caller = Arc::downgrade(&waiting);
-        let answer = self.send(|done| Request::Record { kind, duration, caller, done });
+        let answer =
+            self.thread().ask(|done| Request::StartRecording { kind, duration, caller, done });
         loop {
             match answer.recv_timeout(BETWEEN_LOOKS) {
                 Err(RecvTimeoutError::Timeout) if is_wanted() => {}
@@ -190,38 +202,34 @@ impl Running {
         }
     }
 
-    fn recent(&self, kinds: Vec<Kind>) -> Result<Vec<Recent>, Error> {
-        self.send(|done| Request::Recent { kinds, done }).recv().map_err(|_| stopped())
+    fn answer<T>(
+        &self,
+        request: impl FnOnce(Sender<Result<T, String>>) -> Request,
+    ) -> Result<T, Error> {
+        let answer = self.thread().ask(request).recv().map_err(|_| stopped())?;
+        answer.map_err(|message| Error::new(ErrorKind::System, message))
     }
 
     fn check_recorded(&self, kind: Kind) -> Result<(), Error> {
-        if self.shared.config.profiles.contains(&kind) {
+        if self.0.config.profiles.contains(&kind) {
             return Ok(());
         }
         let message = format!("{kind} profiles are not being recorded: see PILOTLIGHT_PROFILES");
         Err(Error::new(ErrorKind::NotRecorded, message))
     }
 
-    /// The channel closes unanswered if the worker ends first.
-    fn send<T>(&self, request: impl FnOnce(Sender<T>) -> Request) -> Receiver<T> {
-        let (reply, answer) = channel::bounded(1);
-        let _ = self.requests.send(request(reply));
-        WAKEUP.notify();
-        answer
-    }
-
     fn deadline(&self) -> Instant {
-        Instant::now() + self.shared.config.flush_deadline
+        Instant::now() + self.0.config.flush_deadline
     }
 
     fn verdict(&self, in_time: bool, delivered: bool) -> Result<(), Error> {
         if in_time && delivered {
             return Ok(());
         }
-        let sinks = self.shared.exporter.get().map(Exporter::status).unwrap_or_default();
+        let sinks = self.exporter().map(Exporter::status).unwrap_or_default();
         let troubled = sinks.iter().filter(|sink| sink.pending + sink.given_up > 0);
         let details: String = troubled.map(|sink| format!("; {sink}")).collect();
-        let deadline = self.shared.config.flush_deadline;
+        let deadline = self.0.config.flush_deadline;
         Err(Error::new(
             ErrorKind::Undelivered,
             format!("not every window was delivered within {deadline:?}{details}"),

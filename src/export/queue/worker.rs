@@ -13,8 +13,8 @@ use crate::export::folder::Spool;
 use crate::export::sink::{Retry, SinkError};
 use crate::export::snapshot::Snapshot;
 use crate::os::job_thread::KeepAlive;
-use crate::os::malloc;
 use crate::os::monitor::Monitor;
+use crate::os::thread;
 
 /// Attempts for a snapshot that may itself be what the sink cannot take.
 const FEW_ATTEMPTS: u32 = 10;
@@ -84,7 +84,7 @@ impl<'a> Worker<'a> {
             if due.is_some_and(|due| due <= Instant::now()) {
                 self.attempt(destination);
             } else {
-                malloc::release();
+                thread::between_jobs();
                 drop(self.state.wait(due, |state| state.has_news(self.requests)));
             }
             self.take_news();

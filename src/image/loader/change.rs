@@ -14,20 +14,21 @@ pub(crate) struct Change {
 }
 
 impl Change {
-    /// The loader made `loads` loads between the two lists, and never unloads the first
-    /// `permanent` images.
+    /// The loader made `loads` loads between the two lists. `has_stayed` says, by its place in the new
+    /// list, whether an image is known not to have been unloaded.
     pub(super) fn between(
         before: &[Arc<LoadedImage>],
         images: Vec<Arc<LoadedImage>>,
         loads: u64,
-        permanent: usize,
+        has_stayed: impl Fn(usize, &LoadedImage) -> bool,
     ) -> Self {
         let missing_from = |list: &[Arc<LoadedImage>], image: &LoadedImage| {
             !list.iter().any(|other| other.id == image.id)
         };
         let gone: Vec<_> = before.iter().filter(|image| missing_from(&images, image)).collect();
+        let uncertain = images.iter().enumerate().filter(|(at, image)| !has_stayed(*at, image));
         let (new, kept): (Vec<_>, Vec<_>) =
-            images.iter().skip(permanent).partition(|image| missing_from(before, image));
+            uncertain.map(|(_, image)| image).partition(|image| missing_from(before, image));
         let code = |images: &[&Arc<LoadedImage>]| -> Vec<_> {
             images.iter().flat_map(|image| image.code().map(|(range, _)| range)).collect()
         };
@@ -60,7 +61,7 @@ mod tests {
                 .map(|&(id, start)| LoadedImage::for_test(id, start..start + 0x100))
                 .collect()
         };
-        let change = Change::between(&images(before), images(after), loads, 1);
+        let change = Change::between(&images(before), images(after), loads, |at, _| at == 0);
         change.doubtful.iter().map(|range| (range.start.0, range.end.0)).collect()
     }
 

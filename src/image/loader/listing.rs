@@ -4,12 +4,15 @@
 //! 2. Each page is probed first, because reading a file that `cp` has truncated raises SIGBUS.
 //! 3. Nothing is allocated under that lock: a profiling allocator may hold its own while it waits
 //!    for the loader's.
-//! 4. No `fork` happens meanwhile, or the child would find the loader locked for good.
+//! 4. The only write is a [`LoadMark`], in bytes that belong to nothing.
+//! 5. No `fork` happens meanwhile, or the child would find the loader locked for good.
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::ops::{ControlFlow, Range};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use libc::{Elf64_Phdr, dl_phdr_info};
 
@@ -17,7 +20,7 @@ use crate::image::mapped::Mapped;
 use crate::image::{
     BuildId, ElfAddress, FileOffset, LoadBias, LoadedImage, RuntimeAddress, Segment,
 };
-use crate::os::{fork, probe, process};
+use crate::os::{fork, probe, process, syscall};
 
 /// Notes are a few dozen bytes; a header that claims more is not worth following.
 const MAX_NOTE_BYTES: u64 = 4096;
@@ -35,6 +38,14 @@ impl Counters {
     }
 }
 
+/// Tells one load of a library from the next at the same address, which the loader does not.
+///
+/// It stands in the padding between the end of the library's last segment and the end of that page.
+/// The loader maps the page afresh for each load, so a mark that is still there proves that the library
+/// has stayed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct LoadMark(pub u64);
+
 /// What the loader says about one image.
 #[derive(Default)]
 pub(super) struct Listed {
@@ -43,6 +54,7 @@ pub(super) struct Listed {
     pub segments: Vec<Segment>,
     pub eh_frame_hdr: Option<ElfAddress>,
     pub build_id: Option<BuildId>,
+    pub mark: Option<LoadMark>,
 }
 
 pub(super) fn counters() -> Counters {
@@ -56,7 +68,7 @@ pub(super) fn counters() -> Counters {
 
 /// One fact, copied under the lock. Ranges are in the byte buffer beside it.
 enum Fact {
-    Image { name: Range<usize>, bias: LoadBias },
+    Image { name: Range<usize>, bias: LoadBias, mark: Option<LoadMark> },
     Header(Elf64_Phdr),
     Notes { bytes: Range<usize>, align: u64 },
 }
@@ -66,9 +78,13 @@ pub(super) fn list() -> (Counters, Vec<Listed>) {
     loop {
         let (mut facts, mut bytes) = (Vec::with_capacity(room), Vec::with_capacity(room * 32));
         let (mut counters, mut complete) = (Counters::default(), true);
+        let (loader, mut is_past_the_loader) = (process::auxiliary(libc::AT_BASE), false);
         for_each_image(|image| {
             counters = Counters::of(image);
-            complete = copy_facts(image, &mut facts, &mut bytes).is_some();
+            // What comes before the loader itself is never unloaded.
+            let mark = if is_past_the_loader { mark_load(image) } else { None };
+            is_past_the_loader |= image.dlpi_addr == loader && loader != 0;
+            complete = copy_facts(image, mark, &mut facts, &mut bytes).is_some();
             if complete { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         if complete {
@@ -79,7 +95,12 @@ pub(super) fn list() -> (Counters, Vec<Listed>) {
 }
 
 /// `None` if a buffer is too small.
-fn copy_facts(image: &dl_phdr_info, facts: &mut Vec<Fact>, bytes: &mut Vec<u8>) -> Option<()> {
+fn copy_facts(
+    image: &dl_phdr_info,
+    mark: Option<LoadMark>,
+    facts: &mut Vec<Fact>,
+    bytes: &mut Vec<u8>,
+) -> Option<()> {
     let mut push = |fact| (facts.len() < facts.capacity()).then(|| facts.push(fact));
     let mut copy = |from: &[u8]| {
         let range = bytes.len()..bytes.len() + from.len();
@@ -88,7 +109,7 @@ fn copy_facts(image: &dl_phdr_info, facts: &mut Vec<Fact>, bytes: &mut Vec<u8>) 
     // SAFETY: rule 1; the loader's name is a C string.
     let name = (!image.dlpi_name.is_null()).then(|| unsafe { CStr::from_ptr(image.dlpi_name) });
     let bias = LoadBias(image.dlpi_addr);
-    push(Fact::Image { name: copy(name.unwrap_or_default().to_bytes())?, bias })?;
+    push(Fact::Image { name: copy(name.unwrap_or_default().to_bytes())?, bias, mark })?;
     for header in headers(image) {
         push(Fact::Header(*header))?;
         if header.p_type == libc::PT_NOTE {
@@ -101,12 +122,36 @@ fn copy_facts(image: &dl_phdr_info, facts: &mut Vec<Fact>, bytes: &mut Vec<u8>) 
     Some(())
 }
 
+/// The image's mark, which is written now if it has none. `None` if it has no room for one.
+fn mark_load(image: &dl_phdr_info) -> Option<LoadMark> {
+    const SIGNATURE: u64 = u64::from_le_bytes(*b"pilotlgt");
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    // musl gives the padding to its allocator, and never unloads.
+    let segments = headers(image).iter().filter(|_| cfg!(target_env = "gnu"));
+    let last = segments.filter(|it| it.p_type == libc::PT_LOAD).max_by_key(|it| it.p_vaddr)?;
+    let end = image.dlpi_addr.checked_add(last.p_vaddr)?.checked_add(last.p_memsz)?;
+    let place = end.checked_next_multiple_of(probe::PAGE)?.checked_sub(16)?;
+    if place < end || last.p_flags & libc::PF_W == 0 || !probe::is_readable(place) {
+        return None;
+    }
+    let words = place as *mut [u64; 2];
+    // SAFETY: rules 1, 2 and 4. The kernel writes the place first, and fails if it is read-only.
+    unsafe {
+        if words.read_volatile()[0] != SIGNATURE {
+            let arguments = [libc::CLOCK_MONOTONIC as usize, place as usize, 0, 0];
+            (syscall::raw(libc::SYS_clock_gettime, arguments) == 0).then_some(())?;
+            words.write_volatile([SIGNATURE, NEXT.fetch_add(1, Relaxed)]);
+        }
+        Some(LoadMark(words.read_volatile()[1]))
+    }
+}
+
 fn assemble(facts: Vec<Fact>, bytes: &[u8]) -> Vec<Listed> {
     let mut images: Vec<Listed> = Vec::new();
     for fact in facts {
         match (fact, images.last_mut()) {
-            (Fact::Image { name, bias }, _) => {
-                images.push(Listed { name: bytes[name].to_vec(), bias, ..Listed::default() });
+            (Fact::Image { name, bias, mark }, _) => {
+                images.push(Listed { name: bytes[name].to_vec(), bias, mark, ..Listed::default() });
             }
             (Fact::Header(header), Some(image)) if header.p_type == libc::PT_LOAD => {
                 image.segments.push(Segment {

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub(crate) use change::Change;
 pub(crate) use listing::copy_from_memory;
 pub(super) use listing::map_file;
-use listing::{Counters, Listed};
+use listing::{Counters, Listed, LoadMark};
 
 use super::{ImageId, ImageKind, LoadedImage, RuntimeAddress};
 use crate::os::process::auxiliary;
@@ -22,6 +22,7 @@ pub(crate) struct Loader {
     counters: Option<Counters>,
     /// In the loader's order: the executable first, the latest load last.
     images: Vec<Arc<LoadedImage>>,
+    marks: Vec<LoadMark>,
 }
 
 impl Loader {
@@ -31,6 +32,10 @@ impl Loader {
             return None;
         }
         let (counters, listed) = listing::list();
+        let before =
+            std::mem::replace(&mut self.marks, listed.iter().filter_map(|it| it.mark).collect());
+        let is_old = |listed: &&Listed| listed.mark.is_some_and(|mark| before.contains(&mark));
+        let stayed: Vec<_> = listed.iter().filter(is_old).map(|listed| listed.bias).collect();
         let files = maps::read();
         let images: Vec<_> = (listed.into_iter().enumerate())
             .filter_map(|(place, listed)| describe(listed, place == 0, &files))
@@ -43,7 +48,9 @@ impl Loader {
         let permanent = images.iter().rposition(|image| {
             image.bias.0 == anchors[0] || image.has_code_at(RuntimeAddress(anchors[1]))
         });
-        let change = Change::between(&self.images, images, loads, permanent.map_or(0, |at| at + 1));
+        let has_stayed =
+            |at: usize, image: &LoadedImage| Some(at) <= permanent || stayed.contains(&image.bias);
+        let change = Change::between(&self.images, images, loads, has_stayed);
         self.counters = Some(counters);
         self.images.clone_from(&change.images);
         Some(change)

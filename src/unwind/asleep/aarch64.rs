@@ -4,10 +4,10 @@
 //! stp x29, x30, [sp, #K]; add x29, sp, #K; sub sp, sp, #N
 //! ```
 
-use super::{Need, plain_rule};
+use super::need::{Need, plain_rule};
 use crate::os::activity::OwnMemory;
 use crate::unwind::Tables;
-use crate::unwind::stack::Stack;
+use crate::unwind::stack::StackMemory;
 use crate::unwind::walk::within_call;
 
 /// `mov w0, #98`
@@ -40,7 +40,7 @@ pub(super) fn frame_pointer(tables: &Tables, memory: &OwnMemory, need: &Need) ->
 pub(super) fn link(
     tables: &Tables,
     memory: &OwnMemory,
-    stack: &mut impl Stack,
+    stack: &mut impl StackMemory,
     stack_pointer: u64,
 ) -> Option<u64> {
     (stack_pointer..stack_pointer.checked_add(LARGEST_FRAME)?).step_by(8).find_map(|place| {

@@ -5,6 +5,7 @@
 //! standard library. Such a register is worked out from the function's prologue, which says how far
 //! it has moved the stack pointer. The walk itself is the handler's.
 
+mod need;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod prologue;
@@ -12,14 +13,15 @@ mod prologue;
 mod tests;
 
 use super::cpu;
-use super::registers::{CONTEXT_WORDS, Interrupted, Register};
-use super::rule::{PlainRule, Rule};
-use super::stack::Stack;
+use super::register::Register;
+use super::registers::{CONTEXT_WORDS, Interrupted};
+use super::stack::StackMemory;
 use super::tables::Tables;
-use super::walk::{Outcome, walk, within_call};
+use super::walk::{Outcome, walk};
 use crate::image::RuntimeAddress;
 use crate::os::activity::{OwnMemory, Position};
 use crate::os::probe::PAGE;
+use need::{first_need, plain_rule};
 
 /// Most stacks fit in one read of this size.
 const WINDOW_BYTES: usize = 2 * PAGE as usize;
@@ -81,47 +83,6 @@ fn infer_link(tables: &Tables, stack: &mut CopiedStack<'_>, position: Position) 
     )
 }
 
-/// The first frame that needs the frame pointer, which is still what it was in the leaf.
-#[derive(Clone, Copy)]
-struct Need {
-    address: RuntimeAddress,
-    stack_pointer: u64,
-    /// Counts this frame too.
-    depth: usize,
-}
-
-fn first_need(
-    tables: &Tables,
-    stack: &mut impl Stack,
-    position: Position,
-    mut link: Option<u64>,
-    bound: usize,
-) -> Option<Need> {
-    let mut address = RuntimeAddress(position.program_counter);
-    let mut stack_pointer = position.stack_pointer;
-    for depth in 1..=bound {
-        match plain_rule(tables, address)? {
-            PlainRule { is_from_frame_pointer: true, .. } => {
-                return Some(Need { address, stack_pointer, depth });
-            }
-            PlainRule { is_root: false, frame_pointer: 0, reach, return_address, .. } => {
-                let reached = stack_pointer.checked_add(reach.into())?;
-                stack_pointer = reached.checked_add(u64::from(return_address) * 8)?;
-                address = within_call(match return_address {
-                    0 => link.take()?,
-                    _ => stack.word_at(reached)?,
-                });
-            }
-            _ => break,
-        }
-    }
-    None
-}
-
-fn plain_rule(tables: &Tables, address: RuntimeAddress) -> Option<PlainRule> {
-    tables.rule_at(address).and_then(Rule::plain)
-}
-
 /// A window onto another thread's stack, which may be unmapped at any moment.
 struct CopiedStack<'a> {
     memory: &'a OwnMemory,
@@ -141,7 +102,7 @@ impl<'a> CopiedStack<'a> {
     }
 }
 
-impl Stack for CopiedStack<'_> {
+impl StackMemory for CopiedStack<'_> {
     fn word_at(&mut self, address: u64) -> Option<u64> {
         if !address.is_multiple_of(8) {
             return None;

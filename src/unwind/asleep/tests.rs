@@ -62,7 +62,7 @@ fn registers_in(sleep: fn()) -> Interrupted {
 #[test]
 fn the_stack_pointer_and_program_counter_give_the_same_stack_as_all_registers() {
     let images = Loader::default().poll().unwrap().images;
-    let tables = Tables::empty(Method::Cfi).updated(&images, None, &mut || ());
+    let tables = Tables::empty(Method::Cfi).updated(&images, None);
     let memory = OwnMemory::open().unwrap();
     let ways: [(&str, fn()); 8] = [
         ("sleep", || thread::sleep(FOR_GOOD)),

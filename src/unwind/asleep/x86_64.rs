@@ -4,13 +4,13 @@
 //! push rbp; mov rbp, rsp; push ...; sub rsp, N
 //! ```
 
-use super::{Need, plain_rule};
+use super::need::{Need, plain_rule};
 use crate::image::RuntimeAddress;
 use crate::os::activity::OwnMemory;
 use crate::os::probe::PAGE;
 use crate::unwind::Tables;
 use crate::unwind::rule::{Rule, Saved};
-use crate::unwind::stack::Stack;
+use crate::unwind::stack::StackMemory;
 
 const PUSH_RBP: u8 = 0x55;
 const MOV_RBP_RSP: [u8; 3] = [0x48, 0x89, 0xe5];
@@ -46,7 +46,7 @@ pub(super) fn frame_pointer(tables: &Tables, memory: &OwnMemory, need: &Need) ->
 }
 
 /// A return address is always on the stack.
-pub(super) fn link(_: &Tables, _: &OwnMemory, _: &mut impl Stack, _: u64) -> Option<u64> {
+pub(super) fn link(_: &Tables, _: &OwnMemory, _: &mut impl StackMemory, _: u64) -> Option<u64> {
     None
 }
 

@@ -1,0 +1,67 @@
+//! The wiring of each kind of profile: which source takes its samples, and with which settings.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::agent::Status;
+use crate::agent::config::Config;
+use crate::capture::StackOptions;
+use crate::collect::Sources;
+use crate::diagnostics::Notices;
+use crate::profile::{Kind, Profile};
+use crate::sources::cpu::{CpuSettings, CpuSource, SampleSignal};
+use crate::sources::heap::HeapSource;
+use crate::sources::wall::WallSource;
+use crate::sources::{Counters, Source};
+use crate::windows::KindSettings;
+
+/// `cpu_at_start` is what the process had used when `start()` was called.
+pub(super) fn sources(
+    config: &Config,
+    options: StackOptions,
+    (signal, cpu_at_start): (SampleSignal, Duration),
+    notices: &Arc<Notices>,
+) -> Sources {
+    let wants = |kind| config.profiles.contains(&kind);
+    let source = |kind| -> Box<dyn Source> {
+        match kind {
+            Kind::Cpu => {
+                let (period, times_from_start) = (config.cpu_period(), config.process_timer);
+                let separate = options.separate;
+                let settings = CpuSettings { period, separate, times_from_start, cpu_at_start };
+                Box::new(CpuSource::new(settings, signal, notices.clone()))
+            }
+            Kind::Wall => Box::new(WallSource::new(config.wall_period(), options, notices.clone())),
+            Kind::Heap => Box::new(HeapSource::new(notices.clone())),
+        }
+    };
+    // Wall-clock profiles take the stacks of running threads from the CPU source.
+    let is_needed = |&kind: &Kind| wants(kind) || kind == Kind::Cpu && wants(Kind::Wall);
+    Kind::ALL.iter().copied().filter(is_needed).map(|kind| (kind, source(kind))).collect()
+}
+
+pub(super) fn recorded(kind: Kind, config: &Config) -> KindSettings {
+    let (period, finish): (_, fn(Profile) -> Profile) = match kind {
+        Kind::Cpu => (config.cpu_period().as_nanos() as u64, |profile| profile),
+        Kind::Wall => (config.wall_period().as_nanos() as u64, Profile::mark_blocking),
+        Kind::Heap => (config.heap_interval.into(), Profile::without_allocator_frames),
+    };
+    KindSettings { kind, period, finish }
+}
+
+pub(super) fn report(kind: Kind, counters: &Counters, status: &mut Status) {
+    match kind {
+        Kind::Cpu => {
+            (status.samples_taken, status.samples_lost) = (counters.taken, counters.lost);
+            (status.samples_truncated, status.samples_failed) =
+                (counters.truncated, counters.failed);
+            (status.cpu_accounted, status.cpu_unsampled) = (counters.accounted, counters.unsampled);
+            status.threads = counters.threads;
+        }
+        Kind::Wall => {}
+        Kind::Heap => {
+            (status.heap_samples_taken, status.heap_samples_lost) = (counters.taken, counters.lost);
+            status.heap_samples_untracked = counters.untracked;
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Follows the code in the process: which images are loaded, and the tables that unwind through them.
+//!
+//! The sampling thread looks at the loader. What has gone leaves the tables at once. What is new goes
+//! to the table thread, and is unknown code until that sends new tables back.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{self, Receiver, Sender, TryRecvError};
+
+use super::timeline::Timeline;
+use crate::capture::{LoadedCode, MET_UNKNOWN_CODE, Record, WAKE_SAMPLING_THREAD, saved};
+use crate::diagnostics;
+use crate::image::{Loader, RuntimeAddress};
+use crate::os::thread;
+use crate::tally::{ImageSet, Stack};
+use crate::unwind::{Method, Tables};
+
+/// Unknown code wakes the sampling thread, but not again for this long after it has found a change,
+/// since libraries may come and go without end. Meanwhile it looks this often.
+const MUTED_AFTER_A_CHANGE: Duration = Duration::from_millis(200);
+/// Nor for this long after it has found none: generated code is in no image.
+const MUTED_AFTER_NO_CHANGE: Duration = Duration::from_secs(10);
+
+/// The ways to and from the thread that compiles tables. It ends when they are dropped.
+type TableThread = (Sender<Arc<ImageSet>>, Receiver<Arc<Tables>>);
+
+pub(super) struct CodeWatch {
+    loader: Loader,
+    timeline: Timeline,
+    code: LoadedCode,
+    restorer: Option<RuntimeAddress>,
+    table_thread: Option<TableThread>,
+    has_tables: bool,
+    muted_until: Option<Instant>,
+}
+
+impl CodeWatch {
+    /// Knows no code yet.
+    pub(super) fn new(method: Method, restorer: Option<RuntimeAddress>) -> Self {
+        let tables = Arc::new(Tables::empty(method));
+        let code = LoadedCode { generation: Default::default(), images: Arc::default(), tables };
+        let (loader, timeline, table_thread, has_tables, muted_until) = Default::default();
+        Self { loader, timeline, code, restorer, table_thread, has_tables, muted_until }
+    }
+
+    /// From now on, tables are compiled for whatever is loaded.
+    pub(super) fn start_compiling(&mut self) {
+        if self.is_compiling() {
+            return;
+        }
+        let ((to_compile, jobs), (results, compiled)) =
+            (channel::unbounded(), channel::unbounded());
+        let (mut tables, restorer) = (self.code.tables.clone(), self.restorer);
+        let _ = to_compile.send(self.code.images.clone());
+        self.table_thread = Some((to_compile, compiled));
+        let started = thread::spawn(c"pilotlight-cfi", move || {
+            while let Ok(images) = jobs.recv() {
+                let images: Arc<ImageSet> = jobs.try_iter().last().unwrap_or(images);
+                tables = Arc::new(tables.updated(images.images(), restorer));
+                let _ = results.send(tables.clone());
+                WAKE_SAMPLING_THREAD.notify();
+                thread::between_jobs();
+            }
+        });
+        if let Err(error) = started {
+            diagnostics::warn(format_args!(
+                "cannot start a thread ({error}), so samples have no callers"
+            ));
+        }
+    }
+
+    pub(super) fn is_compiling(&self) -> bool {
+        self.table_thread.is_some()
+    }
+
+    /// Tables that are good for the saved stacks, if not for others.
+    pub(super) fn tables_for_saved_stacks(&self) -> Arc<Tables> {
+        let LoadedCode { tables, images, .. } = &self.code;
+        match self.has_tables {
+            true => tables.clone(),
+            false => Arc::new(tables.for_stacks(images.images(), self.restorer, saved::words())),
+        }
+    }
+
+    pub(super) fn current(&self) -> &LoadedCode {
+        &self.code
+    }
+
+    /// Whether the first tables have come, or never will.
+    pub(super) fn has_tables(&self) -> bool {
+        self.has_tables
+    }
+
+    /// Looks at the loader, and picks up new tables. Returns whether the code has changed.
+    pub(super) fn follow(&mut self) -> bool {
+        let change = self.loader.poll().filter(|change| self.timeline.is_news(change));
+        let mut has_changed = change.is_some();
+        if let Some(change) = change {
+            (self.code.generation, self.code.images) = self.timeline.advance(change);
+            self.table_thread.iter().for_each(|(jobs, _)| _ = jobs.send(self.code.images.clone()));
+            self.muted_until = Some(Instant::now() + MUTED_AFTER_A_CHANGE);
+        } else if self.muted_until.take_if(|until| *until <= Instant::now()).is_some() {
+            MET_UNKNOWN_CODE.store(false, Relaxed);
+        } else if MET_UNKNOWN_CODE.load(Relaxed) {
+            self.muted_until.get_or_insert_with(|| Instant::now() + MUTED_AFTER_NO_CHANGE);
+        }
+        while let Some((_, compiled)) = &self.table_thread {
+            match compiled.try_recv() {
+                Ok(tables) => {
+                    (self.code.tables, self.has_tables, has_changed) = (tables, true, true)
+                }
+                Err(TryRecvError::Disconnected) => {
+                    self.has_tables = true;
+                    break;
+                }
+                Err(TryRecvError::Empty) => break,
+            }
+        }
+        if has_changed && let Some(fewer) = self.code.tables.limited_to(self.code.images.images()) {
+            self.code.tables = Arc::new(fewer);
+        }
+        has_changed
+    }
+
+    /// When to follow the loader again, while unknown code cannot wake the thread.
+    pub(super) fn next_look(&self) -> Option<Instant> {
+        Some(self.muted_until?.min(Instant::now() + MUTED_AFTER_A_CHANGE))
+    }
+
+    /// The loader must have been followed since the record was taken.
+    pub(super) fn resolve(&self, record: &Record) -> Stack {
+        self.timeline.resolve(record.generation, &record.frames, record.marker)
+    }
+}

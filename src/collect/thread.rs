@@ -1,0 +1,202 @@
+//! The sampling thread's loop.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{self, Receiver, Sender, TryRecvError};
+
+use super::code::CodeWatch;
+use super::handover::{Handover, Moment, SamplingThread, Settle, SourceCounters};
+use crate::capture::{Drain, Record, StackOptions, WAKE_SAMPLING_THREAD, saved};
+use crate::image::RuntimeAddress;
+use crate::os::monitor::lock;
+use crate::os::thread;
+use crate::os::wakeup::Wakeup;
+use crate::profile::{Kind, Marker};
+use crate::sources::{Batch, Counters, Reach, Source};
+use crate::tally::Site;
+use crate::unwind::Method;
+
+const BETWEEN_HANDOVERS: Duration = Duration::from_secs(1);
+
+/// The sources to run, in the order in which their counts are taken.
+pub(crate) type Sources = Vec<(Kind, Box<dyn Source>)>;
+
+/// What to sample, and how.
+pub(crate) struct Sampling {
+    /// Gives the sources, once no earlier agent has any.
+    pub sources: Box<dyn FnOnce() -> Sources + Send>,
+    pub options: StackOptions,
+    pub method: Method,
+    /// The C library's signal return, if it has one.
+    pub restorer: Option<RuntimeAddress>,
+    pub counters: Arc<SourceCounters>,
+}
+
+/// Starts the thread, which notifies `wakeup` of each handover that was not asked for. A process may
+/// have only one at a time.
+pub(crate) fn start(sampling: Sampling, wakeup: &'static Wakeup) -> io::Result<SamplingThread> {
+    let ((requests, requested), (to_profile_thread, handovers)) =
+        (channel::unbounded(), channel::unbounded());
+    thread::spawn(c"pilotlight-samp", move || {
+        // The channel closes last, so that whoever sees it closed may start another thread.
+        Sampler::new(sampling).run(&requested, &to_profile_thread, wakeup);
+    })?;
+    Ok(SamplingThread { requests: Some(requests), handovers })
+}
+
+struct Sampler {
+    sources: Vec<ActiveSource>,
+    code: CodeWatch,
+    options: StackOptions,
+    counters: Arc<SourceCounters>,
+}
+
+/// The source stops before its drain does.
+struct ActiveSource {
+    kind: Kind,
+    source: Box<dyn Source>,
+    drain: Option<Drain>,
+    counters: Counters,
+}
+
+impl Sampler {
+    fn new(Sampling { sources, options, counters, method, restorer }: Sampling) -> Self {
+        let code = CodeWatch::new(method, restorer);
+        let run = |(kind, source): (Kind, Box<dyn Source>)| {
+            let mut drain = source.channel().map(|(it, slots)| Drain::new(it, slots, options));
+            drain.iter_mut().for_each(|drain| drain.publish(code.current()));
+            ActiveSource { kind, source, drain, counters: Counters::default() }
+        };
+        Self { sources: sources().into_iter().map(run).collect(), code, options, counters }
+    }
+
+    fn run(mut self, requests: &Receiver<Settle>, handovers: &Sender<Handover>, wakeup: &Wakeup) {
+        let (mut asked, mut handover_at) = (None, Instant::now() + BETWEEN_HANDOVERS);
+        let mut released_at = Instant::now();
+        loop {
+            let now = Instant::now();
+            match requests.try_recv() {
+                // Waiting for whole tables may take half the time, and only if they are under way.
+                Ok(Settle(Some(_))) if !self.code.is_compiling() => asked = Some(Some(now)),
+                Ok(Settle(deadline)) => asked = Some(deadline.map(|at| now + (at - now) / 2)),
+                Err(TryRecvError::Empty) => {}
+                Err(TryRecvError::Disconnected) => return,
+            }
+            let may_settle =
+                |by: &mut Option<_>| self.code.has_tables() || by.is_some_and(|by| by <= now);
+            let is_settling = asked.take_if(may_settle).is_some();
+            if is_settling {
+                self.sources.iter_mut().for_each(|active| active.source.prepare_to_settle());
+            }
+            let got_first_tables = self.count_records(is_settling);
+            if asked.is_some() || self.needs_tables() {
+                self.code.start_compiling();
+            }
+            let code = self.code.current();
+            let pauses = self.sources.iter_mut().map(|active| active.source.maintain(code));
+            let next_due = Instant::now() + pauses.fold(BETWEEN_HANDOVERS, Duration::min);
+
+            // A little early is better than another wake.
+            let is_due = now + BETWEEN_HANDOVERS / 4 >= handover_at
+                || self.sources.iter().any(|active| active.source.is_half_full());
+            let reach = if is_settling { Reach::Settled } else { Reach::Partial };
+            let handover =
+                (is_settling || is_due && handovers.is_empty()).then(|| self.take(reach));
+            self.report();
+            if is_settling || is_due {
+                handover_at = now + BETWEEN_HANDOVERS;
+            }
+            let has_counts =
+                |it: &Handover| it.batch.values().any(|counts| !counts.flows.is_empty());
+            if let Some(handover) = handover.filter(|it| is_settling || has_counts(it)) {
+                let _ = handovers.send(handover);
+                if !is_settling {
+                    wakeup.notify();
+                }
+            }
+            if is_settling && released_at.elapsed() >= BETWEEN_HANDOVERS {
+                thread::between_jobs();
+                released_at = now;
+            }
+            if !got_first_tables {
+                let others = [asked.flatten(), self.code.next_look(), Some(handover_at)];
+                let wake_at = others.into_iter().flatten().fold(next_due, Instant::min);
+                WAKE_SAMPLING_THREAD.wait(wake_at.saturating_duration_since(Instant::now()));
+            }
+        }
+    }
+
+    /// Without optimization, whole tables take most of a second of CPU time. A short program is spared
+    /// that, and its profile too: its stacks are all saved, and need the rules of few functions.
+    fn needs_tables(&self) -> bool {
+        let cannot_save = |active: &ActiveSource| active.drain.is_none();
+        !cfg!(unoptimized) || saved::is_filling() || self.sources.iter().any(cannot_save)
+    }
+
+    /// A record is counted only after a look at the loader that came after it: only then is it known
+    /// which images its addresses were in. Returns whether the first tables have just come.
+    fn count_records(&mut self, is_settling: bool) -> bool {
+        let drains = self.sources.iter_mut().enumerate();
+        let drains = drains.filter_map(|(index, active)| Some((index, active.drain.as_mut()?)));
+        let taken: Vec<_> = drains.map(|(index, drain)| (index, drain.take())).collect();
+        let had_tables = self.code.has_tables();
+        if self.code.follow() {
+            let drains = self.sources.iter_mut().filter_map(|active| active.drain.as_mut());
+            drains.for_each(|drain| drain.publish(self.code.current()));
+        }
+        for (index, records) in taken {
+            records.into_iter().for_each(|record| self.count(index, record));
+        }
+        if had_tables || is_settling {
+            let drains: Vec<_> = self.sources.iter().map(|active| active.drain.as_ref()).collect();
+            for (index, record) in Drain::take_saved(&drains, &self.code.tables_for_saved_stacks())
+            {
+                self.count(index, record);
+            }
+        }
+        if is_settling && !self.code.has_tables() {
+            saved::reopen();
+        }
+        self.code.has_tables() && !had_tables
+    }
+
+    fn count(&mut self, index: usize, record: Record) {
+        let ActiveSource { source, counters, .. } = &mut self.sources[index];
+        let site = Site {
+            stack: self.code.resolve(&record),
+            labels: record.labels.clone(),
+            thread_name: Some(record.thread_name),
+            thread: self.options.separate.threads.then_some(record.thread),
+            cpu: self.options.separate.cpus.then_some(record.cpu),
+            state: None,
+        };
+        counters.taken += 1;
+        counters.truncated += u64::from(site.stack.marker() == Some(Marker::Truncated));
+        counters.failed += u64::from(site.stack.marker() == Some(Marker::UnwindFailed));
+        source.count(site, &record);
+    }
+
+    fn take(&mut self, reach: Reach) -> Handover {
+        let mut batch = Batch::new();
+        for ActiveSource { kind, source, .. } in &mut self.sources {
+            let counts = source.take(reach, &batch);
+            batch.insert(*kind, counts);
+        }
+        Handover {
+            batch,
+            reach,
+            taken_at: Moment::now(),
+            images: self.code.current().images.clone(),
+        }
+    }
+
+    fn report(&mut self) {
+        for ActiveSource { kind, source, drain, counters } in &mut self.sources {
+            counters.lost = drain.as_ref().map_or(0, Drain::lost);
+            source.report(counters);
+            lock(&self.counters).insert(*kind, *counters);
+        }
+    }
+}

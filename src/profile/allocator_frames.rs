@@ -1,0 +1,55 @@
+//! The frames between the code that wants memory and the allocator.
+
+use super::model::Profile;
+
+impl Profile {
+    /// Starts each stack at the code that wanted the memory.
+    pub(crate) fn without_allocator_frames(self) -> Self {
+        self.trim_leaves(is_allocator_frame)
+    }
+}
+
+/// Whether a function is the allocator's or the standard library's. Those that lie between the code
+/// that wants memory and the allocator are left out: they would be the leaf of every stack, and most
+/// are inlined, so only a build with debug information would have them at all.
+fn is_allocator_frame(function: &str) -> bool {
+    const MODULES: [&str; 6] =
+        ["alloc::", "core::", "std::", "hashbrown::", "pilotlight::heap::", "__rustc::"];
+    let is_listed = |path: &str| {
+        let path = path.trim_start_matches(['<', '&', '[', '(']).trim_start_matches("mut ");
+        MODULES.iter().any(|module| path.starts_with(module))
+    };
+    match function.strip_prefix('<').and_then(|rest| rest.split_once(" as ")) {
+        Some((of, implements)) => is_listed(implements) && (is_listed(of) || !of.contains("::")),
+        None => is_listed(function) || function.starts_with("__rust_"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_the_allocators_frames_from_those_of_its_callers() {
+        for name in [
+            "__rustc::__rust_alloc_zeroed",
+            "__rust_realloc",
+            "<pilotlight::heap::allocator::Allocator<A> as core::alloc::global::GlobalAlloc>::alloc",
+            "<alloc::raw_vec::RawVecInner>::try_allocate_in",
+            "alloc::vec::Vec<T,A>::push",
+            "<T as alloc::slice::<impl [T]>::to_vec_in::ConvertVec>::to_vec",
+            "<&mut alloc::string::String as core::fmt::Write>::write_str",
+            "hashbrown::raw::RawTable<T,A>::reserve_rehash",
+        ] {
+            assert!(is_allocator_frame(name), "{name}");
+        }
+        for name in [
+            "shop::load<alloc::string::String>",
+            "<shop::Cart as core::clone::Clone>::clone",
+            "<alloc::vec::Vec<T> as shop::Decode>::decode",
+            "allocate",
+        ] {
+            assert!(!is_allocator_frame(name), "{name}");
+        }
+    }
+}

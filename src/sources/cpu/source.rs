@@ -1,0 +1,178 @@
+//! The CPU source as the sampling thread drives it.
+
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::census::{self, Census};
+use super::clock::Clock;
+use super::handler::{CHANNEL, LOST_TIME, Worth};
+use super::ledger::Ledger;
+use super::pace::Pace;
+use super::signals::SampleSignal;
+use super::states::{self, CLOCK, FIRST_TICKS};
+use crate::capture::{Channel, LoadedCode, Publisher, Record};
+use crate::diagnostics::Notices;
+use crate::os::clock::process_cpu;
+use crate::os::fork::ChildHook;
+use crate::os::{probe, process};
+use crate::profile::Marker;
+use crate::sources::source::{Batch, Counters, Reach, Source};
+use crate::tally::{Counts, Distinctions, Site};
+
+pub(crate) struct CpuSettings {
+    /// CPU time from one sample of a thread to the next.
+    pub period: Duration,
+    pub separate: Distinctions,
+    /// Whether a new thread gives itself a timer.
+    pub times_from_start: bool,
+    /// What the process had used when `start()` was called.
+    pub cpu_at_start: Duration,
+}
+
+pub(crate) struct CpuSource {
+    signal: SampleSignal,
+    notices: Arc<Notices>,
+    /// `None` once the host has left no signal for us.
+    clock: Option<Clock>,
+    period: Duration,
+    publisher: Publisher<'static, Clock>,
+    census: Census,
+    ledger: Ledger,
+    pace: Pace,
+}
+
+impl CpuSource {
+    /// Samples the calling thread from now on, and those that start. The census finds the others.
+    pub(crate) fn new(settings: CpuSettings, signal: SampleSignal, notices: Arc<Notices>) -> Self {
+        extern "C" fn leave_the_parents_agent() {
+            time_threads_from_start(false);
+            // SAFETY: a new child has one thread, which is in `fork` and not in our handler.
+            unsafe { (CLOCK.forget(), CHANNEL.forget()) };
+        }
+        static HOOK: ChildHook = ChildHook::new(leave_the_parents_agent);
+        HOOK.register();
+
+        // Both are worked out at their first call, which must not be the handler's.
+        process::main_stack_top();
+        if !probe::works() {
+            notices.warn(
+                "this kernel cannot say which memory is readable, so samples have no callers",
+            );
+        }
+        let clock = Clock::new(signal.get(), settings.period);
+        if clock.tick > clock.period {
+            notices.note(format!(
+                "CPU timers fire on the kernel's tick, {:.0} times a second, so totals are right but come from fewer stacks than asked for",
+                1e9 / clock.tick as f64
+            ));
+        }
+        let (census, mut pace) = (Census::new(notices.clone()), Pace::new(Instant::now()));
+        let mut publisher = Publisher::new(&CLOCK);
+        LOST_TIME.store(0, Relaxed);
+        publisher.publish(Some(clock));
+        if !time_threads_from_start(settings.times_from_start) {
+            notices.note(
+                "threads are timed only once they are found, so the shortest show as [unsampled]",
+            );
+            pace.hurry(Instant::now());
+        } else if process::is_in_a_library() {
+            notices.note("threads that this library did not start are timed only once they are found, so the shortest show as [unsampled]");
+            pace.hurry(Instant::now());
+        }
+        // If this fails, so will the census, which tells the user why.
+        let _ = census::adopt_this_thread(&clock);
+        let ledger = Ledger::new(settings.separate, settings.cpu_at_start);
+        let (clock, period) = (Some(clock), settings.period);
+        Self { signal, notices, clock, period, publisher, census, ledger, pace }
+    }
+
+    /// Makes every timer anew if the host has taken our signal, or has reset it.
+    fn follow_signal(&mut self) {
+        if self.clock.is_none() || self.signal.is_intact() {
+            return;
+        }
+        self.publisher.withdraw();
+        self.clock = self.signal.renew(&self.notices).map(|signal| Clock::new(signal, self.period));
+        for (ticket, state) in states::all() {
+            // The id of a thread that has ended may be another's by now.
+            let clock = self.clock.as_ref().filter(|_| !state.timer().has_stopped());
+            if clock.is_none_or(|clock| state.restart(ticket, clock).is_err()) {
+                ticket.release();
+            }
+        }
+        self.publisher.publish(self.clock);
+    }
+}
+
+/// Returns whether new threads will give themselves a timer.
+fn time_threads_from_start(is_wanted: bool) -> bool {
+    #[cfg(target_env = "gnu")]
+    super::thread_start::enable(is_wanted);
+    is_wanted && cfg!(target_env = "gnu")
+}
+
+impl Source for CpuSource {
+    /// Room for two seconds of samples from every CPU, since the ring wakes the thread when half full.
+    fn channel(&self) -> Option<(&'static Channel, usize)> {
+        /// No kernel ticks faster.
+        const FASTEST: Duration = Duration::from_millis(1);
+        let each = self.period.max(FASTEST).as_secs_f64().recip() as usize;
+        Some((&CHANNEL, (2 * each * process::cpus()).max(128)))
+    }
+
+    fn count(&mut self, site: Site, record: &Record) {
+        let Worth { nanos, is_first_tick } = Worth::from_payload(record.payload);
+        match (record.is_inherited, is_first_tick) {
+            (true, _) => {}
+            (_, true) => self.ledger.first_samples.add(site, Duration::from_nanos(nanos)),
+            (_, false) => self.ledger.add(site, Duration::from_nanos(nanos)),
+        }
+    }
+
+    fn maintain(&mut self, _: &LoadedCode) -> Duration {
+        self.follow_signal();
+        if let Some(clock) = &self.clock {
+            self.pace.note_missed(self.census.maintain(clock, &mut self.ledger), Instant::now());
+        }
+        self.pace.next(Instant::now())
+    }
+
+    fn is_half_full(&self) -> bool {
+        self.ledger.tally.is_half_full() || self.ledger.first_samples.is_half_full()
+    }
+
+    fn take(&mut self, reach: Reach, _: &Batch) -> Counts {
+        /// With fewer, their share of the short threads' time would be mostly chance.
+        const ENOUGH_FIRST_SAMPLES: Duration = Duration::from_millis(100);
+        let lost = Duration::from_nanos(LOST_TIME.swap(0, Relaxed));
+        self.ledger.add(Site::missing(Marker::Lost), lost);
+        if reach == Reach::Settled
+            || self.ledger.first_samples.total().time() >= ENOUGH_FIRST_SAMPLES
+        {
+            let first_ticks = FIRST_TICKS.swap(0, Relaxed).try_into().unwrap_or(0);
+            self.ledger.share_out(Duration::from_nanos(first_ticks));
+        }
+        if reach == Reach::Settled {
+            if let Some(clock) = &self.clock {
+                self.pace.note_missed(self.census.settle(clock, &mut self.ledger), Instant::now());
+            }
+            self.ledger.close(process_cpu());
+        }
+        Counts { flows: mem::take(&mut self.ledger.tally), levels: None }
+    }
+
+    fn report(&self, counters: &mut Counters) {
+        (counters.accounted, counters.unsampled) = (self.ledger.accounted, self.ledger.unsampled);
+        counters.threads = states::owners().count();
+    }
+}
+
+impl Drop for CpuSource {
+    fn drop(&mut self) {
+        time_threads_from_start(false);
+        self.publisher.withdraw();
+        states::all().for_each(|(ticket, _)| ticket.release());
+    }
+}

@@ -1,0 +1,63 @@
+//! What the sampling thread asks of a source.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::capture::{Channel, LoadedCode, Record};
+use crate::profile::Kind;
+use crate::tally::{Counts, Site};
+
+/// What the sources have counted over the same time.
+pub(crate) type Batch = BTreeMap<Kind, Counts>;
+
+/// How much of its counts a source is to hand over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// What is at hand. It may keep anything for later.
+    Partial,
+    /// Everything up to this moment, with what no sample explains, and levels such as the memory in use.
+    Settled,
+}
+
+/// A source's sums since the start, for the status.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Counters {
+    /// The sampling thread counts these four, in samples.
+    pub taken: u64,
+    pub lost: u64,
+    pub truncated: u64,
+    pub failed: u64,
+    /// Samples that found the table of live blocks full.
+    pub untracked: u64,
+    /// All the time that has been handed over, and the part of it that no sample explains.
+    pub accounted: Duration,
+    pub unsampled: Duration,
+    pub threads: usize,
+}
+
+/// It is made in `start()`. Every method runs on the sampling thread, and must be short.
+pub(crate) trait Source: Send {
+    /// The channel that its records come through, and how many the ring should hold. The source must
+    /// have a forked child [forget](Channel::forget) it.
+    fn channel(&self) -> Option<(&'static Channel, usize)> {
+        None
+    }
+
+    /// Adds a record of its channel, taken at `site`.
+    fn count(&mut self, _site: Site, _record: &Record) {}
+
+    /// Does its regular work, and says how soon it is due again. It may be called sooner.
+    fn maintain(&mut self, code: &LoadedCode) -> Duration;
+
+    /// Comes before the last drain ahead of a [settled](Reach::Settled) handover.
+    fn prepare_to_settle(&mut self) {}
+
+    /// Whether its counts should be taken before they are due.
+    fn is_half_full(&self) -> bool;
+
+    /// Hands over what it has counted. `earlier` has that of the sources which were started before it.
+    fn take(&mut self, reach: Reach, earlier: &Batch) -> Counts;
+
+    /// Fills in the sums that only it knows.
+    fn report(&self, _counters: &mut Counters) {}
+}

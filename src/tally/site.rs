@@ -1,0 +1,75 @@
+//! All that keeps one sample apart from another.
+
+use super::stack::Stack;
+use crate::label_store::SampleLabels;
+use crate::os::task::{ThreadId, ThreadName};
+use crate::profile::Marker;
+
+/// Which optional fields of a [`Site`] the user wants.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Distinctions {
+    pub threads: bool,
+    pub cpus: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum RunState {
+    /// On a CPU, or waiting for one.
+    Running,
+    Sleeping,
+}
+
+/// Where a sample was taken. What is not known, or not wanted, is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Site {
+    pub stack: Stack,
+    pub labels: SampleLabels,
+    pub thread_name: Option<ThreadName>,
+    pub thread: Option<ThreadId>,
+    pub cpu: Option<u32>,
+    /// Only in wall-clock time.
+    pub state: Option<RunState>,
+}
+
+impl Site {
+    /// Stands for samples of which nothing is known but why.
+    pub(crate) fn missing(marker: Marker) -> Self {
+        Stack::missing(marker).into()
+    }
+
+    /// The memory that keeping it in a hash table takes.
+    pub(crate) fn bytes(&self) -> usize {
+        2 * size_of::<Self>() + self.stack.bytes() + self.labels.bytes()
+    }
+
+    /// The most detailed form of it that a table has room for, which holds `bytes` and may hold `most`.
+    ///
+    /// From three quarters on, a new site loses its labels' values, then its outer frames, and at last
+    /// everything. So a site that is in the table goes on being counted there.
+    pub(crate) fn fitted(
+        self,
+        bytes: usize,
+        most: usize,
+        is_known: impl Fn(&Self) -> bool,
+    ) -> Self {
+        /// Enough to get past the allocator's frames.
+        const INNERMOST_FRAMES: usize = 12;
+        let fits = |site: &Self, eighths: usize| bytes < most / 8 * eighths || is_known(site);
+        if fits(&self, 6) {
+            return self;
+        }
+        let labels = self.labels.with_values_replaced(|_, _| false).without_link();
+        let unlabelled = Self { labels, thread: None, cpu: None, ..self };
+        if fits(&unlabelled, 7) {
+            return unlabelled;
+        }
+        let truncated = Self { stack: unlabelled.stack.truncated(INNERMOST_FRAMES), ..unlabelled };
+        if fits(&truncated, 8) { truncated } else { Self::missing(Marker::Lost) }
+    }
+}
+
+impl From<Stack> for Site {
+    fn from(stack: Stack) -> Self {
+        Self { stack, ..Self::default() }
+    }
+}

@@ -1,0 +1,193 @@
+//! The table that adds weights up, and what a source hands over.
+
+use std::cmp::Reverse;
+use std::mem;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::site::Site;
+use super::weight::Weight;
+
+/// The usual bound: about 9,000 distinct stacks of 40 frames, in full detail.
+pub(crate) const TALLY_BYTES: usize = 6 << 20;
+
+/// The most values that one label has in a profile. A request's id would make every sample distinct.
+pub(crate) const LABEL_VALUES: usize = 200;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tally {
+    weights: HashMap<Site, Weight>,
+    bytes: usize,
+    pub most_bytes: usize,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self::with_bound(TALLY_BYTES)
+    }
+}
+
+impl Tally {
+    pub(crate) fn with_bound(most_bytes: usize) -> Self {
+        Self { weights: HashMap::default(), bytes: 0, most_bytes }
+    }
+
+    pub(crate) fn add(&mut self, site: Site, weight: impl Into<Weight>) {
+        let weight = weight.into();
+        if weight == Weight::default() {
+            return;
+        }
+        let site = site.fitted(self.bytes, self.most_bytes, |site| self.weights.contains_key(site));
+        let bytes = site.bytes();
+        *self.weights.entry(site).or_insert_with(|| {
+            self.bytes += bytes;
+            Weight::default()
+        }) += weight;
+    }
+
+    pub(crate) fn add_all(&mut self, other: &Self) {
+        other.iter().for_each(|(site, weight)| self.add(site.clone(), weight));
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&Site, Weight)> {
+        self.weights.iter().map(|(site, &weight)| (site, weight))
+    }
+
+    pub(crate) fn drain(&mut self) -> impl Iterator<Item = (Site, Weight)> + use<> {
+        self.bytes = 0;
+        mem::take(&mut self.weights).into_iter()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.weights.is_empty()
+    }
+
+    pub(crate) fn total(&self) -> Weight {
+        let mut total = Weight::default();
+        self.iter().for_each(|(_, weight)| total += weight);
+        total
+    }
+
+    /// Whether it is time to pass it on, before new samples lose detail.
+    pub(crate) fn is_half_full(&self) -> bool {
+        self.bytes >= self.most_bytes / 2
+    }
+
+    /// Whether new samples lose detail.
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.bytes >= self.most_bytes / 8 * 6
+    }
+
+    /// Of each label that has over `most` values, keeps the `kept` heaviest. The rest read `[other]`.
+    pub(crate) fn limit_label_values(&mut self, most: usize, kept: usize) {
+        if self.weights.len() <= most {
+            return;
+        }
+        let mut amounts = HashMap::<&str, HashMap<&str, u64>>::default();
+        for (site, weight) in &self.weights {
+            for (key, value) in site.labels.iter() {
+                let amount = amounts.entry(key).or_default().entry(value).or_default();
+                *amount = amount.saturating_add(weight.amount);
+            }
+        }
+        let heaviest = |(key, amounts): (&str, HashMap<&str, u64>)| {
+            let mut amounts = Vec::from_iter(amounts);
+            amounts.sort_unstable_by_key(|&(_, amount)| Reverse(amount));
+            (key.to_owned(), amounts.iter().take(kept).map(|&(value, _)| value.into()).collect())
+        };
+        let crowded = amounts.into_iter().filter(|(_, values)| values.len() > most);
+        let heaviest: HashMap<String, HashSet<String>> = crowded.map(heaviest).collect();
+        if heaviest.is_empty() {
+            return;
+        }
+        let keep = |key: &str, value: &str| heaviest.get(key).is_none_or(|it| it.contains(value));
+        for (site, weight) in self.drain() {
+            self.add(Site { labels: site.labels.with_values_replaced(keep), ..site }, weight);
+        }
+    }
+}
+
+/// What one source has counted over some time.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Counts {
+    /// What happened during that time.
+    pub flows: Tally,
+    /// How things stood at its end, if the kind has such values and they were asked for.
+    pub levels: Option<Arc<Levels>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Levels {
+    pub tally: Tally,
+    /// Why they may be wrong, for the profile to say.
+    pub warning: Option<&'static str>,
+}
+
+impl Levels {
+    pub(crate) fn new(mut tally: Tally, warning: Option<&'static str>) -> Self {
+        tally.limit_label_values(LABEL_VALUES, LABEL_VALUES);
+        Self { tally, warning }
+    }
+}
+
+impl Counts {
+    /// Adds the counts of the time that came next.
+    pub(crate) fn extend(&mut self, later: &Self) {
+        self.flows.add_all(&later.flows);
+        self.levels = later.levels.clone().or(self.levels.take());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::image::RuntimeAddress;
+    use crate::label_store::SampleLabels;
+    use crate::os::task::ThreadId;
+    use crate::profile::Marker;
+    use crate::tally::Stack;
+
+    fn site(frames: [u64; 20], request: u64) -> Site {
+        let pairs = [("route", "/cart"), ("request", &request.to_string())];
+        Site {
+            labels: crate::labels::scope(pairs, || SampleLabels::of_thread(ThreadId::current())),
+            ..Stack::new(frames.map(RuntimeAddress).into(), None, |_| None).into()
+        }
+    }
+
+    #[test]
+    fn past_its_bound_it_loses_detail_step_by_step_and_keeps_the_total() {
+        let mut tally = Tally::with_bound(100_000);
+        for n in (0..1000).chain([0]) {
+            tally.add(site([n; 20], n), Duration::from_nanos(1));
+        }
+        assert!(tally.bytes < 101_000 && tally.total().amount == 1001);
+        assert_eq!(tally.weights[&site([0; 20], 0)].amount, 2);
+        let form = |(site, _): (&Site, _)| {
+            let has_values = site.labels.iter().any(|(_, value)| value != "[other]");
+            (has_values, site.stack.frames().len(), site.stack.marker())
+        };
+        let (truncated, lost) = (Some(Marker::Truncated), Some(Marker::Lost));
+        let forms = [(true, 20, None), (false, 20, None), (false, 12, truncated), (false, 0, lost)];
+        assert_eq!(HashSet::from_iter(tally.iter().map(form)), HashSet::from_iter(forms));
+    }
+
+    #[test]
+    fn a_label_with_too_many_values_keeps_the_heaviest_and_other_labels_are_untouched() {
+        let mut tally = Tally::default();
+        (1..=10).for_each(|n| tally.add(site([0; 20], n), Duration::from_nanos(n)));
+        tally.limit_label_values(5, 2);
+        let row = |(site, weight): (&Site, Weight)| {
+            format!("{} {:?}", weight.amount, Vec::from_iter(site.labels.iter().map(|pair| pair.1)))
+        };
+        let mut rows: Vec<_> = tally.iter().map(row).collect();
+        rows.sort();
+        assert_eq!(
+            rows,
+            [r#"10 ["10", "/cart"]"#, r#"36 ["[other]", "/cart"]"#, r#"9 ["9", "/cart"]"#]
+        );
+    }
+}
