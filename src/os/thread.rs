@@ -67,6 +67,7 @@ mod posix {
         let body: Body = Box::new(move || {
             // SAFETY: the name is a C string, which the kernel copies.
             unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+            let _reserve = Reserve::new();
             body();
         });
         let body = Box::into_raw(Box::new(body));
@@ -95,9 +96,7 @@ mod posix {
         IS_AGENTS.set(true);
         let own = ThreadId::current();
         roster().running.push(own);
-        let reserve = Reserve::new();
         let _ = catch_unwind(AssertUnwindSafe(body));
-        drop(reserve);
         let mut roster = roster();
         roster.running.retain(|&thread| thread != own);
         roster.cpu_of_ended += CpuClock::of_thread(own).read().unwrap_or_default();
