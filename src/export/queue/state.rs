@@ -80,14 +80,17 @@ pub(super) fn notify<T>(
     result
 }
 
-/// Is ready once [`QueueState::has_news`] holds.
+/// Is ready once the state is. [`notify`] wakes it.
 #[cfg(feature = "push")]
-pub(super) fn news(state: &Monitor<QueueState>, seen: Requests) -> impl Future<Output = ()> {
+pub(super) fn until(
+    state: &Monitor<QueueState>,
+    is_ready: impl Fn(&QueueState) -> bool,
+) -> impl Future<Output = ()> {
     use std::task::Poll;
     std::future::poll_fn(move |context| {
         let mut state = state.lock();
         state.waker = Some(context.waker().clone());
-        if state.has_news(seen) { Poll::Ready(()) } else { Poll::Pending }
+        if is_ready(&state) { Poll::Ready(()) } else { Poll::Pending }
     })
 }
 

@@ -56,6 +56,8 @@ struct Worker<'a> {
     outage_warning: Warning,
     loss_warning: Warning,
     disk_has_failed: bool,
+    /// Compacting may wait for the job thread, so it is put off while a request is under way.
+    must_compact: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -73,6 +75,7 @@ impl<'a> Worker<'a> {
             outage_warning: Warning::default(),
             loss_warning: Warning::default(),
             disk_has_failed: false,
+            must_compact: false,
         }
     }
 
@@ -80,6 +83,10 @@ impl<'a> Worker<'a> {
         self.backoff.first_window_came();
         self.take_news();
         while !self.requests.stop {
+            if std::mem::take(&mut self.must_compact) {
+                self.backlog.compact();
+                self.report(|_| ());
+            }
             let due = self.next_attempt();
             if due.is_some_and(|due| due <= Instant::now()) {
                 self.attempt(destination);
@@ -120,9 +127,7 @@ impl<'a> Worker<'a> {
         if must_save || has_arrivals && (self.backoff.is_failing() || self.backlog.is_over_budget())
         {
             self.save();
-            if !requests.stop {
-                self.backlog.compact();
-            }
+            self.must_compact = self.backlog.is_over_budget();
         }
         // What could not be saved may still get through in the time that the flush has left.
         let is_saved = !self.backlog.is_empty() && self.backlog.windows_in_memory() == 0;
@@ -201,7 +206,12 @@ impl<'a> Worker<'a> {
             Destination::Collector(collector) => {
                 let mut exchange = collector.send(window)?;
                 while !self.requests.stop {
-                    match exchange.answer_unless(super::state::news(self.state, self.requests)) {
+                    // Windows for which there is no room stay in the inbox, and are merged there.
+                    let (seen, has_room) = (self.requests, !self.must_compact);
+                    let news = super::state::until(self.state, move |state| {
+                        if has_room { state.has_news(seen) } else { state.requests != seen }
+                    });
+                    match exchange.answer_unless(news) {
                         Some(answer) => return answer,
                         None => self.take_news(),
                     }
