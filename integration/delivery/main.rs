@@ -8,6 +8,7 @@ mod folder;
 mod gateways;
 mod heap;
 mod limits;
+mod memory;
 mod outages;
 mod privileges;
 mod protocols;
