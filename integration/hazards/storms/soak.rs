@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use pilotlight::profile::Kind;
+use pilotlight::profile::{Kind, Label, Marker, Profile};
 
 use crate::allocator::{ABORTS_ON_ALTERNATE_STACK, LIVE_BYTES};
 use crate::awkward::{self, BAD_FRAME_POINTERS};
@@ -18,6 +18,15 @@ use crate::{argument, stacks};
 crate::scenarios![soak];
 
 const FLOOD: Duration = Duration::from_micros(60);
+/// The storms' threads, and whether all their code has good CFI and stays loaded.
+const THREADS: [(&str, bool); 6] = [
+    ("backtraces", true),
+    ("allocator", true),
+    ("libraries", false),
+    ("bad assembly", false),
+    ("short threads", true),
+    ("forks", true),
+];
 const WARM_UP_MINUTES: usize = 3;
 /// How far memory may stray above its earlier readings.
 const SLACK: usize = 4 << 20;
@@ -57,7 +66,8 @@ fn soak() {
     thread::scope(|scope| {
         for (index, (storm, rounds)) in storms.iter().zip(&rounds).enumerate() {
             let done = &done;
-            scope.spawn(move || {
+            let thread = thread::Builder::new().name(THREADS[index].0.into());
+            let started = thread.spawn_scoped(scope, move || {
                 // The last two mostly wait, and would do nothing but take signals.
                 let _flood = (index < 4).then(|| Ticket::of_this_thread().flood(FLOOD));
                 while !done.load(Relaxed) {
@@ -65,6 +75,7 @@ fn soak() {
                     rounds.fetch_add(1, Relaxed);
                 }
             });
+            started.unwrap();
         }
         for minute in 1..=minutes {
             let (samples_before, memory) = (agent.status().samples_taken, watch_for_a_minute());
@@ -89,9 +100,30 @@ fn soak() {
         }
         done.store(true, Relaxed);
     });
+    let last_minute = agent.history(Kind::Cpu).unwrap();
     agent.stop().unwrap();
     println!("{}", agent.status());
+    assert_failures_have_a_cause(&last_minute);
     assert_level(&readings);
+}
+
+/// Two storms are there to make unwinding fail. It must not in the others.
+fn assert_failures_have_a_cause(profile: &Profile) {
+    let shares = THREADS.map(|(name, is_unwindable)| {
+        let (mut all, mut failed) = (0, 0);
+        for sample in profile.samples() {
+            let thread = profile.label(sample.labels, Label::THREAD_NAME);
+            if thread.is_some_and(|thread| profile.label_text(thread) == name) {
+                let root = sample.stack.last().and_then(|&root| profile.marker(root));
+                all += sample.values[1];
+                failed += if root == Some(Marker::UnwindFailed) { sample.values[1] } else { 0 };
+            }
+        }
+        let share = failed as f64 / all as f64;
+        println!("{name}: {:.2}% failed to unwind", 100.0 * share);
+        (share, is_unwindable)
+    });
+    assert!(shares.iter().all(|&(share, is_unwindable)| !is_unwindable || share < 0.01));
 }
 
 /// Live bytes must be level once the agent's bounded buffers have filled. Resident memory rises and

@@ -53,6 +53,17 @@ fn a_c_program_can_load_and_unload_two_copies_and_the_second_says_why_it_stays_o
 }
 
 #[test]
+fn a_library_that_is_linked_through_another_can_start_threads() {
+    let built = std::env::current_exe().unwrap().with_file_name("libagent_plugin.so");
+    let workshop = Host::new("cc");
+    let flags = ["-shared", "-fPIC", built.to_str().unwrap()];
+    let between = compile(workshop.scratch(), "linked.c", "libbetween.so", &flags);
+    let flags = ["-DPROGRAM", between.to_str().unwrap()];
+    let program = compile(workshop.scratch(), "linked.c", "program", &flags);
+    assert_sampled(&Host::new(program).run(), &["linked_work"]);
+}
+
+#[test]
 fn a_thousand_starts_and_stops_leave_nothing_behind() {
     let host = storm("starts_and_stops").set("CPU_FREQUENCY", 999);
     let ended = host.set("RETENTION_BYTES", "64KiB").run();
