@@ -9,6 +9,7 @@
 macro_rules! interpose {
     ($anchor:ident: $name:literal => $target:path) => {
         #[unsafe(naked)]
+        #[allow(named_asm_labels, reason = "a naked function is emitted once")]
         unsafe extern "C" fn $anchor() {
             std::arch::naked_asm!(
                 ".cfi_startproc",
