@@ -3,6 +3,7 @@
 //! A zlib or zstd stream can only be read from its start. So each is read once, and kept as small
 //! blocks that are compressed one by one.
 
+use std::collections::HashMap;
 use std::io::{BufRead, Read};
 
 use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, Status};
@@ -22,7 +23,7 @@ pub(super) struct Blocks {
 /// The compressed debug sections of one file.
 #[derive(Default)]
 pub(crate) struct CompressedSections {
-    sections: Vec<(&'static str, Blocks)>,
+    pub(super) sections: HashMap<&'static str, Blocks>,
     pub bytes: u64,
 }
 
@@ -49,14 +50,10 @@ impl CompressedSections {
             let left = limit - all.bytes;
             let (size, stream) = decompress(file, section, left, reading)?;
             let (blocks, bytes) = Blocks::read(stream, size, left, reading)?;
-            all.sections.push((name, blocks));
+            all.sections.insert(name, blocks);
             all.bytes += bytes;
         }
         Ok(all)
-    }
-
-    pub(super) fn get(&self, name: &str) -> Option<&Blocks> {
-        self.sections.iter().find(|(found, _)| *found == name).map(|(_, section)| section)
     }
 }
 
@@ -202,7 +199,7 @@ mod tests {
         assert!(matches!(read(300_000), Err(ImageError::TooLarge)));
         let (section, bytes) = read(400_000).unwrap();
 
-        let all = CompressedSections { sections: vec![(".debug_info", section)], bytes };
+        let all = CompressedSections { sections: [(".debug_info", section)].into(), bytes };
         let file = ElfFile::open(&std::env::current_exe().unwrap()).unwrap();
         let paged = PagedSection::debug(&file, &all, ".debug_info", &reading);
         for _ in 0..500 {

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
+use object::read::elf::{ProgramHeader as _, SectionHeader as _};
 use object::{LittleEndian as LE, Pod};
 
+use super::contents::{Contents, FileVersion};
 use super::descriptor::Descriptor;
-use super::source::{Source, Stamp};
 use super::{BuildId, ElfAddress, FileOffset, ImageError};
 
 /// Linked images have a few dozen sections, with short names and a few small notes. These bounds
@@ -53,88 +54,82 @@ pub(crate) enum Cpu {
 #[derive(Debug)]
 pub(crate) struct ElfFile {
     /// Where its debug files are looked for. Empty if it came from bytes.
-    pub(super) path: PathBuf,
-    source: Source,
-    cpu: Cpu,
-    segments: Vec<Segment>,
-    sections: Vec<Section>,
-    build_id: Option<BuildId>,
+    pub path: PathBuf,
+    pub(super) contents: Contents,
+    /// As it was when it was opened.
+    pub version: FileVersion,
+    pub cpu: Cpu,
+    pub segments: Vec<Segment>,
+    /// By index. There are none in a file whose section headers were stripped.
+    pub sections: Vec<Section>,
+    pub build_id: Option<BuildId>,
 }
 
 /// A file that was open, and can be opened again as long as it stays the same.
-pub(crate) struct ClosedFile(PathBuf, Stamp);
+pub(crate) struct ClosedFile(PathBuf, FileVersion);
 
 impl ClosedFile {
     pub(crate) fn open(&self) -> Result<ElfFile, ImageError> {
-        Some(ElfFile::open(&self.0)?).filter(|it| it.stamp() == self.1).ok_or(ImageError::Changed)
+        Some(ElfFile::open(&self.0)?).filter(|it| it.version == self.1).ok_or(ImageError::Changed)
     }
 }
 
 impl ElfFile {
     pub(crate) fn open(path: &Path) -> Result<Self, ImageError> {
-        Self::parse(Source::file(Descriptor::open(path)?.into())?, path.to_owned())
+        Self::parse(Contents::file(Descriptor::open(path)?.into())?, path.to_owned())
     }
 
     pub(crate) fn from_bytes(bytes: impl Into<Box<[u8]>>) -> Result<Self, ImageError> {
-        Self::parse(Source::Bytes(bytes.into()), PathBuf::new())
+        Self::parse(Contents::Bytes(bytes.into()), PathBuf::new())
     }
 
     /// The same file as it is now, through the same descriptor.
     #[cfg(sampling)]
     pub(crate) fn reopen(&self) -> Result<Self, ImageError> {
-        let Source::File(descriptor, _) = &self.source else { return Err(ImageError::Changed) };
-        Self::parse(Source::file(descriptor.clone())?, self.path.clone())
+        let Contents::File(descriptor, _) = &self.contents else { return Err(ImageError::Changed) };
+        Self::parse(Contents::file(descriptor.clone())?, self.path.clone())
     }
 
-    pub(super) fn parse(source: Source, path: PathBuf) -> Result<Self, ImageError> {
-        let start = source.read(FileOffset(0), source.stamp().size.min(6))?;
+    pub(super) fn parse(contents: Contents, path: PathBuf) -> Result<Self, ImageError> {
+        let start = contents.read(FileOffset(0), contents.version().size.min(6))?;
         match start.strip_prefix(b"\x7fELF") {
             Some([2, 1]) => {}
             Some([_, _]) => return Err(ImageError::Unsupported),
             _ => return Err(ImageError::NotElf),
         }
-        let header = read_table::<FileHeader64<LE>>(&source, 0, 1)?[0];
+        let header = read_table::<FileHeader64<LE>>(&contents, 0, 1)?[0];
         let programs: Vec<ProgramHeader64<LE>> =
-            read_table(&source, header.e_phoff.get(LE), header.e_phnum.get(LE).into())?;
+            read_table(&contents, header.e_phoff.get(LE), header.e_phnum.get(LE).into())?;
         let segments = programs
             .iter()
-            .filter(|program| program.p_type.get(LE) == elf::PT_LOAD)
+            .filter(|program| program.p_type(LE) == elf::PT_LOAD)
             .map(|program| Segment {
-                address: ElfAddress(program.p_vaddr.get(LE)),
-                offset: FileOffset(program.p_offset.get(LE)),
-                size: program.p_filesz.get(LE),
-                executable: program.p_flags.get(LE).contains(elf::PF_X),
+                address: ElfAddress(program.p_vaddr(LE)),
+                offset: FileOffset(program.p_offset(LE)),
+                size: program.p_filesz(LE),
+                executable: program.p_flags(LE).contains(elf::PF_X),
             })
             .collect();
-        let sections = read_sections(&source, &header)?;
+        let sections = read_sections(&contents, &header)?;
 
         // The program headers of a separate debug file can point at bytes that it does not have.
         let note_sections = sections
             .iter()
             .filter(|section| &*section.name == ".note.gnu.build-id" && section.has_bytes)
             .map(|section| (section.offset, section.size, 4));
-        let note_segments =
-            programs.iter().filter(|program| program.p_type.get(LE) == elf::PT_NOTE).map(|note| {
-                (FileOffset(note.p_offset.get(LE)), note.p_filesz.get(LE), note.p_align.get(LE))
-            });
+        let note_segments = programs
+            .iter()
+            .filter(|program| program.p_type(LE) == elf::PT_NOTE)
+            .map(|note| (FileOffset(note.p_offset(LE)), note.p_filesz(LE), note.p_align(LE)));
         let build_id = note_sections.chain(note_segments).take(16).find_map(|(at, size, align)| {
-            BuildId::from_notes(&source.read(at, size.min(MAX_TABLE_BYTES)).ok()?, align)
+            BuildId::from_notes(&contents.read(at, size.min(MAX_TABLE_BYTES)).ok()?, align)
         });
         let cpu = match header.e_machine.get(LE) {
             elf::EM_X86_64 => Cpu::X86_64,
             elf::EM_AARCH64 => Cpu::Aarch64,
             _ => Cpu::Other,
         };
-        Ok(Self { path, source, cpu, segments, sections, build_id })
-    }
-
-    pub(crate) fn segments(&self) -> &[Segment] {
-        &self.segments
-    }
-
-    /// Every section, by index. There are none in a file whose section headers were stripped.
-    pub(crate) fn sections(&self) -> &[Section] {
-        &self.sections
+        Ok(Self { path, version: contents.version(), contents, cpu, segments, sections, build_id })
     }
 
     /// The section of that name, if the file holds bytes for it.
@@ -151,88 +146,61 @@ impl ElfFile {
     }
 
     pub(crate) fn closed(&self) -> ClosedFile {
-        ClosedFile(self.path.clone(), self.stamp())
-    }
-
-    pub(crate) fn build_id(&self) -> Option<&BuildId> {
-        self.build_id.as_ref()
-    }
-
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub(crate) fn cpu(&self) -> Cpu {
-        self.cpu
-    }
-
-    pub(crate) fn stamp(&self) -> Stamp {
-        self.source.stamp()
-    }
-
-    /// Whether the file was written to since it was opened, so that what was read is in doubt.
-    pub(crate) fn has_changed(&self) -> bool {
-        self.source.has_changed()
-    }
-
-    /// The size of the file when it was opened.
-    pub(crate) fn size(&self) -> u64 {
-        self.source.stamp().size
+        ClosedFile(self.path.clone(), self.version)
     }
 
     /// Fails, before it allocates, if the bytes do not lie within the file.
     pub(crate) fn read(&self, offset: FileOffset, len: u64) -> Result<Vec<u8>, ImageError> {
-        self.source.read(offset, len)
-    }
-
-    pub(crate) fn read_into(&self, offset: FileOffset, out: &mut [u8]) -> Result<(), ImageError> {
-        self.source.read_into(offset, out)
+        self.contents.read(offset, len)
     }
 }
 
-fn read_table<T: Pod>(source: &Source, offset: u64, count: u64) -> Result<Vec<T>, ImageError> {
-    let bytes = source.read(FileOffset(offset), count * size_of::<T>() as u64)?;
+fn read_table<T: Pod>(contents: &Contents, offset: u64, count: u64) -> Result<Vec<T>, ImageError> {
+    let bytes = contents.read(FileOffset(offset), count * size_of::<T>() as u64)?;
     let table =
         object::slice_from_all_bytes(&bytes).map_err(|()| ImageError::Damaged("headers"))?;
     Ok(table.to_vec())
 }
 
-fn read_sections(source: &Source, header: &FileHeader64<LE>) -> Result<Vec<Section>, ImageError> {
+fn read_sections(
+    contents: &Contents,
+    header: &FileHeader64<LE>,
+) -> Result<Vec<Section>, ImageError> {
     let table = header.e_shoff.get(LE);
     if table == 0 {
         return Ok(Vec::new());
     }
     // A count or an index too large for the file header is kept in the first section header.
-    let first = read_table::<SectionHeader64<LE>>(source, table, 1)?[0];
+    let first = read_table::<SectionHeader64<LE>>(contents, table, 1)?[0];
     let count = match header.e_shnum.get(LE) {
-        0 => first.sh_size.get(LE),
+        0 => first.sh_size(LE),
         count => count.into(),
     };
     let names = match header.e_shstrndx.get(LE) {
-        elf::SHN_XINDEX => first.sh_link.get(LE) as usize,
+        elf::SHN_XINDEX => first.sh_link(LE) as usize,
         index => index.0.into(),
     };
     if count > MAX_SECTIONS {
         return Err(ImageError::Damaged("section count"));
     }
-    let headers: Vec<SectionHeader64<LE>> = read_table(source, table, count)?;
+    let headers: Vec<SectionHeader64<LE>> = read_table(contents, table, count)?;
     let names = headers.get(names).ok_or(ImageError::Damaged("section names"))?;
-    let names = source
-        .read(FileOffset(names.sh_offset.get(LE)), names.sh_size.get(LE).min(MAX_TABLE_BYTES))?;
+    let names =
+        contents.read(FileOffset(names.sh_offset(LE)), names.sh_size(LE).min(MAX_TABLE_BYTES))?;
     let section = |header: &SectionHeader64<LE>| {
-        let name = names.get(header.sh_name.get(LE) as usize..).unwrap_or_default();
+        let name = names.get(header.sh_name(LE) as usize..).unwrap_or_default();
         let len = name.iter().take(MAX_NAME_BYTES).take_while(|&&byte| byte != 0).count();
-        let flags = header.sh_flags.get(LE);
+        let flags = header.sh_flags(LE);
         Section {
             name: String::from_utf8_lossy(&name[..len]).into(),
-            address: ElfAddress(header.sh_addr.get(LE)),
-            offset: FileOffset(header.sh_offset.get(LE)),
-            size: header.sh_size.get(LE),
-            has_bytes: header.sh_type.get(LE) != elf::SHT_NOBITS,
+            address: ElfAddress(header.sh_addr(LE)),
+            offset: FileOffset(header.sh_offset(LE)),
+            size: header.sh_size(LE),
+            has_bytes: header.sh_type(LE) != elf::SHT_NOBITS,
             executable: flags.contains(elf::SHF_EXECINSTR),
             compressed: flags.contains(elf::SHF_COMPRESSED),
-            link: header.sh_link.get(LE) as usize,
-            entry_size: header.sh_entsize.get(LE),
+            link: header.sh_link(LE) as usize,
+            entry_size: header.sh_entsize(LE),
         }
     };
     Ok(headers.iter().map(section).collect())

@@ -49,7 +49,7 @@ impl LoadedImage {
     /// A library with no file, linked at the addresses at which it runs.
     #[cfg(test)]
     pub(crate) fn for_test(id: u64, code: Range<u64>) -> std::sync::Arc<Self> {
-        let (address, size) = (ElfAddress(code.start), code.end - code.start);
+        let (address, offset) = (ElfAddress(code.start), super::FileOffset(0));
         std::sync::Arc::new(Self {
             id: ImageId(id),
             kind: ImageKind::Library,
@@ -59,8 +59,8 @@ impl LoadedImage {
             bias: LoadBias(0),
             segments: vec![Segment {
                 address,
-                offset: super::FileOffset(0),
-                size,
+                offset,
+                size: code.end - code.start,
                 executable: true,
             }],
             eh_frame_hdr: None,

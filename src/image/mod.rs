@@ -7,6 +7,7 @@
 mod address;
 mod build_id;
 mod compressed;
+mod contents;
 mod descriptor;
 mod elf;
 mod error;
@@ -21,13 +22,13 @@ mod reading;
 #[cfg(sampling)]
 mod running;
 mod search;
-mod source;
 #[cfg(feature = "symbol-formats")]
 mod xz;
 
 pub(crate) use address::{ElfAddress, FileOffset, LoadBias, RuntimeAddress};
 pub(crate) use build_id::BuildId;
 pub(crate) use compressed::CompressedSections;
+pub(crate) use contents::FileVersion;
 pub(crate) use elf::{ClosedFile, Cpu, ElfFile, Section, Segment};
 pub(crate) use error::ImageError;
 #[cfg(sampling)]
@@ -39,6 +40,5 @@ pub(crate) use paged::PagedSection;
 pub(crate) use reading::BEFORE_READ;
 pub(crate) use reading::Reading;
 pub(crate) use search::Search;
-pub(crate) use source::Stamp;
 #[cfg(feature = "symbol-formats")]
 pub(crate) use xz::mini_debug_info;

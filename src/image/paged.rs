@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ops::Range;
+use std::string::FromUtf8Error;
 
 use object::Pod;
 
@@ -22,7 +23,7 @@ const MAX_STRING: u64 = 16 << 10;
 
 pub(crate) struct PagedSection<'a> {
     backing: Backing<'a>,
-    size: u64,
+    pub size: u64,
     reading: &'a Reading,
     cache: RefCell<Cache>,
 }
@@ -61,7 +62,7 @@ impl<'a> PagedSection<'a> {
         name: &str,
         reading: &'a Reading,
     ) -> Self {
-        match compressed.get(name) {
+        match compressed.sections.get(name) {
             Some(section) => Self::backed_by(Backing::Blocks(section), section.size, reading),
             None => Self::new(file, file.section(name), reading),
         }
@@ -71,10 +72,6 @@ impl<'a> PagedSection<'a> {
         let cache =
             Cache { pages: [NO_PAGE; (CACHE / PAGE) as usize], bytes: Vec::new(), run: 0..0 };
         Self { backing, size, reading, cache: RefCell::new(cache) }
-    }
-
-    pub(crate) fn size(&self) -> u64 {
-        self.size
     }
 
     #[inline]
@@ -124,10 +121,8 @@ impl<'a> PagedSection<'a> {
     pub(crate) fn text(&self, start: u64, end: u64) -> Option<String> {
         let mut bytes = vec![0; end.checked_sub(start)?.min(MAX_STRING) as usize];
         self.copy(start, &mut bytes)?;
-        Some(
-            String::from_utf8(bytes)
-                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
-        )
+        let lossy = |error: FromUtf8Error| String::from_utf8_lossy(error.as_bytes()).into_owned();
+        Some(String::from_utf8(bytes).unwrap_or_else(lossy))
     }
 
     /// The text from `start` to the next NUL.
@@ -178,7 +173,7 @@ impl<'a> PagedSection<'a> {
         let out = &mut cache.bytes[(start % CACHE) as usize..][..len as usize];
         let loaded = self.reading.step(|| match self.backing {
             Backing::File(file, base) => {
-                file.read_into(FileOffset(base.0.saturating_add(start)), out)
+                file.contents.read_into(FileOffset(base.0.saturating_add(start)), out)
             }
             Backing::Blocks(section) => section.read_block(start / BLOCK, out),
         });

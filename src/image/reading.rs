@@ -44,7 +44,7 @@ impl Reading {
 
     /// A file that was written to puts all that was read in doubt, and explains any other failure.
     pub(crate) fn check_unchanged(&self, file: &ElfFile) {
-        if file.has_changed() {
+        if file.contents.has_changed() {
             self.failure.replace(Some(ImageError::Changed));
         }
     }
@@ -79,7 +79,9 @@ impl Read for Stream<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let len = self.left.min(out.len() as u64);
         let out = &mut out[..len as usize];
-        self.reading.step(|| self.file.read_into(self.offset, out)).ok_or(io::ErrorKind::Other)?;
+        self.reading
+            .step(|| self.file.contents.read_into(self.offset, out))
+            .ok_or(io::ErrorKind::Other)?;
         self.offset.0 += len;
         self.left -= len;
         Ok(out.len())

@@ -5,9 +5,9 @@
 
 use std::path::Path;
 
+use super::contents::Contents;
 use super::descriptor::inode;
 use super::loader::map_file;
-use super::source::Source;
 use super::{ElfFile, ImageError, ImageKind, LoadedImage};
 
 /// The first fails once the main thread has exited, and the second is an emulator's own. In a program
@@ -44,13 +44,13 @@ impl LoadedImage {
         let is_rewritten = !matches!(error, ImageError::Io(_))
             && self.path.metadata().is_ok_and(|now| inode(&now) == self.inode);
         let mapped = (!is_rewritten).then(|| map_file(self)).flatten();
-        let file = mapped.and_then(|it| ElfFile::parse(Source::Mapped(it), "".into()).ok());
+        let file = mapped.and_then(|it| ElfFile::parse(Contents::Mapped(it), "".into()).ok());
         file.filter(|file| self.is_still(file)).ok_or(error)
     }
 
     /// For any file. With no build id, headers alone do not tell two builds apart.
     fn is_in(&self, file: &ElfFile) -> bool {
-        let same_inode = self.inode.is_some() && file.stamp().inode == self.inode;
+        let same_inode = self.inode.is_some() && file.version.inode == self.inode;
         self.has_headers_of(file) && (self.build_id.is_some() || same_inode)
     }
 
@@ -62,6 +62,6 @@ impl LoadedImage {
     }
 
     fn has_headers_of(&self, file: &ElfFile) -> bool {
-        file.build_id() == self.build_id.as_ref() && file.segments() == self.segments
+        file.build_id == self.build_id && file.segments == self.segments
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::time::Instant;
 
 use super::{BuildId, ElfFile, FileOffset, Reading};
 
@@ -53,15 +54,15 @@ impl Search {
             .chain([id].into_iter().filter_map(|id| self.builds().get(id)).flatten().cloned())
     }
 
-    /// The separate debug file of `image`, which was run as `path`. One with
-    /// DWARF wins over one with only a symbol table.
+    /// The separate debug file of `image`, which was run as `path`. One with DWARF wins over one
+    /// with only a symbol table. No checksum is taken after `deadline`.
     pub(crate) fn debug_file(
         &self,
         image: &ElfFile,
         path: &Path,
-        reading: &Reading,
+        deadline: Option<Instant>,
     ) -> Option<ElfFile> {
-        let (home, link) = (image.path(), debug_link(image));
+        let (home, link) = (&image.path, debug_link(image));
         let mut places = Vec::new();
         let own_name = with_suffix(Path::new(home.file_name().unwrap_or_default()), ".debug");
         for name in link.iter().map(|(name, _)| name).chain([&own_name]) {
@@ -71,12 +72,12 @@ impl Search {
             places.push(self.local(&system));
             places.extend_from_slice(self.same_named(name));
         }
-        let belongs = |file: &ElfFile| match (image.build_id(), &link) {
-            (Some(id), _) => file.build_id() == Some(id),
-            (None, Some((_, crc))) => crc32(file, reading) == Some(*crc),
+        let belongs = |file: &ElfFile| match (image.build_id.as_ref(), &link) {
+            (Some(id), _) => file.build_id.as_ref() == Some(id),
+            (None, Some((_, crc))) => crc32(file, &Reading::new(deadline)) == Some(*crc),
             (None, None) => false,
         };
-        let by_id = image.build_id().into_iter().flat_map(|id| self.by_build_id(id));
+        let by_id = image.build_id.iter().flat_map(|id| self.by_build_id(id));
         let mut names_only = None;
         for file in opened(places.into_iter().chain(by_id)) {
             if file.has_dwarf() && belongs(&file) {
@@ -93,9 +94,9 @@ impl Search {
         let (name, id) = read_link(debug, ".gnu_debugaltlink").filter(|(_, id)| !id.is_empty())?;
         let id = BuildId(id.into());
         let named =
-            if name.has_root() { self.local(&name) } else { debug.path().with_file_name(name) };
+            if name.has_root() { self.local(&name) } else { debug.path.with_file_name(name) };
         opened([named].into_iter().chain(self.by_build_id(&id)))
-            .find(|file| file.build_id() == Some(&id))
+            .find(|file| file.build_id.as_ref() == Some(&id))
     }
 
     /// The packages of split DWARF that may belong to an image whose files are at `image_paths`.
@@ -140,8 +141,8 @@ impl Search {
             files.sort();
             let mut builds: HashMap<_, Vec<_>> = HashMap::new();
             for file in opened(files.into_iter()) {
-                if let Some(id) = file.build_id() {
-                    builds.entry(id.clone()).or_default().push(file.path().to_owned());
+                if let Some(id) = file.build_id {
+                    builds.entry(id).or_default().push(file.path);
                 }
             }
             builds
@@ -153,7 +154,7 @@ impl Search {
 impl ElfFile {
     /// Whether it is a compressed debug file of the kind that distributions install.
     pub(crate) fn is_compressed_system_file(&self) -> bool {
-        self.path.starts_with(SYSTEM_DEBUG_FOLDER) && self.sections().iter().any(|it| it.compressed)
+        self.path.starts_with(SYSTEM_DEBUG_FOLDER) && self.sections.iter().any(|it| it.compressed)
     }
 }
 
@@ -172,7 +173,7 @@ fn read_link(file: &ElfFile, section: &str) -> Option<(PathBuf, Vec<u8>)> {
 }
 
 fn crc32(file: &ElfFile, reading: &Reading) -> Option<u32> {
-    let mut stream = flate2::CrcReader::new(reading.stream(file, FileOffset(0), file.size()));
+    let mut stream = flate2::CrcReader::new(reading.stream(file, FileOffset(0), file.version.size));
     io::copy(&mut stream, &mut io::sink()).ok().map(|_| stream.crc().sum())
 }
 

@@ -18,57 +18,46 @@ pub(super) fn locations_by_mapping(profile: &Profile) -> Vec<(MappingId, Vec<(Lo
     all
 }
 
-pub(super) struct Annotator<'a>(SymbolEditor<'a>);
-
-impl<'a> Annotator<'a> {
-    pub(super) fn new(profile: &'a mut Profile) -> Self {
-        Self(profile.edit_symbols())
-    }
-
-    /// Gives locations of one mapping their frames. If the image `is_complete`, a location that has
-    /// no symbol is named by its image and offset.
-    pub(super) fn annotate<'f>(
-        &mut self,
-        mapping: MappingId,
-        is_complete: bool,
-        locations: impl Iterator<Item = (LocationId, &'f [Frame])>,
-    ) {
-        let (editor, mut has_lines, mut lines) = (&mut self.0, false, Vec::new());
-        // Frames share their functions, and those their files, so each text is hashed only once.
-        let (mut functions, mut files) = (HashMap::default(), HashMap::default());
-        for (location, frames) in locations {
-            lines.clear();
-            for Frame { function, line } in frames {
-                has_lines |= !function.file.is_empty();
-                let id = functions.entry(Arc::as_ptr(function)).or_insert_with(|| {
-                    let file = files.entry(Arc::as_ptr(&function.file).addr());
-                    let filename = *file.or_insert_with(|| editor.string(&function.file));
-                    let (name, start_line) =
-                        (editor.string(&function.name), function.start_line.into());
-                    // The system name stays empty: a mangled name has a hash that changes with every build.
-                    editor.function(Function { name, filename, start_line, ..Function::default() })
-                });
-                lines.push(Line::new(*id, (*line).into()));
-            }
-            let profile = editor.profile();
-            if frames.is_empty() && is_complete && profile.location(location).lines.is_empty() {
-                let name = profile.address_name(profile.location(location));
-                let name = editor.string(&name);
-                lines.push(Line::new(editor.function(Function { name, ..Function::default() }), 0));
-            }
-            if !lines.is_empty() {
-                editor.set_lines(location, &lines);
-            }
+/// Gives locations of one mapping their frames. If the image `is_complete`, a location that has no
+/// symbol is named by its image and offset.
+///
+/// It leaves `has_functions` to the caller. Readers take that to mean that nothing is left to resolve:
+/// pprof skips the mapping, and Pyroscope drops its addresses. So only a complete image may have it.
+pub(super) fn annotate<'f>(
+    editor: &mut SymbolEditor<'_>,
+    mapping: MappingId,
+    is_complete: bool,
+    locations: impl Iterator<Item = (LocationId, &'f [Frame])>,
+) {
+    let (mut has_lines, mut lines) = (false, Vec::new());
+    // Frames share their functions, and those their files, so each text is hashed only once.
+    let (mut functions, mut files) = (HashMap::default(), HashMap::default());
+    for (location, frames) in locations {
+        lines.clear();
+        for Frame { function, line } in frames {
+            has_lines |= !function.file.is_empty();
+            let id = functions.entry(Arc::as_ptr(function)).or_insert_with(|| {
+                let file = files.entry(Arc::as_ptr(&function.file).addr());
+                let filename = *file.or_insert_with(|| editor.string(&function.file));
+                let (name, start_line) =
+                    (editor.string(&function.name), function.start_line.into());
+                // The system name stays empty: a mangled name has a hash that changes with every build.
+                editor.function(Function { name, filename, start_line, ..Function::default() })
+            });
+            lines.push(Line::new(*id, (*line).into()));
         }
-        let mapping = editor.mapping_mut(mapping);
-        mapping.has_filenames |= has_lines;
-        mapping.has_line_numbers |= has_lines;
-        mapping.has_inline_frames |= has_lines;
+        let profile = editor.profile();
+        if frames.is_empty() && is_complete && profile.location(location).lines.is_empty() {
+            let name = profile.address_name(profile.location(location));
+            let name = editor.string(&name);
+            lines.push(Line::new(editor.function(Function { name, ..Function::default() }), 0));
+        }
+        if !lines.is_empty() {
+            editor.set_lines(location, &lines);
+        }
     }
-
-    /// Readers take `has_functions` to mean that nothing is left to resolve: pprof skips the mapping,
-    /// and Pyroscope drops its addresses. So it is set only if the image `is_complete`.
-    pub(super) fn set_has_functions(&mut self, mapping: MappingId, is_complete: bool) {
-        self.0.mapping_mut(mapping).has_functions |= is_complete;
-    }
+    let mapping = editor.mapping_mut(mapping);
+    mapping.has_filenames |= has_lines;
+    mapping.has_line_numbers |= has_lines;
+    mapping.has_inline_frames |= has_lines;
 }

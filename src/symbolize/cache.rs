@@ -1,7 +1,7 @@
 //! The frames of the addresses in recent profiles.
 //!
-//! For each batch of addresses, a symbolizer asks which are `missing`, resolves those and `extend`s the
-//! cache, `get`s them all, and then `trim`s the cache to its budget.
+//! For each batch of addresses, a symbolizer asks which are `missing`, resolves and `insert`s
+//! those, `get`s them all, and then `trim`s the cache to its budget.
 
 use foldhash::HashMap;
 
@@ -9,7 +9,7 @@ use super::frame::{Frame, Frames, ITEM_OVERHEAD, Interner};
 use crate::image::ElfAddress;
 
 /// Stands for one build of an image, however often it is loaded.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct ImageNumber(pub u64);
 
 #[derive(Default)]
@@ -60,17 +60,10 @@ impl AddressCache {
         self.entries.get(&(image, address)).map_or(&[], |entry| &entry.frames)
     }
 
-    pub(super) fn extend(
-        &mut self,
-        image: ImageNumber,
-        missing: &[ElfAddress],
-        frames: Vec<Frames>,
-    ) {
-        for (&address, frames) in missing.iter().zip(frames) {
-            let entry = Entry { frames, last_use: self.clock };
-            self.bytes += entry.bytes();
-            self.entries.insert((image, address), entry);
-        }
+    pub(super) fn insert(&mut self, image: ImageNumber, address: ElfAddress, frames: Frames) {
+        let entry = Entry { frames, last_use: self.clock };
+        self.bytes += entry.bytes();
+        self.entries.insert((image, address), entry);
     }
 
     pub(super) fn forget(&mut self, image: ImageNumber, address: ElfAddress) {
@@ -78,7 +71,7 @@ impl AddressCache {
     }
 
     fn bytes(&self) -> u64 {
-        (self.bytes + self.interner.bytes()) as u64
+        (self.bytes + self.interner.bytes) as u64
     }
 
     /// Forgets the addresses that were used longest ago, until the rest fit.
@@ -107,7 +100,7 @@ mod tests {
         let (mut cache, image, hot) = (AddressCache::default(), ImageNumber(1), ElfAddress(0));
         for address in 0..20_000 {
             let frame = cache.interner.named(&format!("function_{address}"));
-            cache.extend(image, &[ElfAddress(address)], vec![[frame].into()]);
+            cache.insert(image, ElfAddress(address), [frame].into());
             if address % 50 == 0 {
                 assert_eq!(cache.missing(image, [hot].into_iter()), []);
                 cache.trim(BOUND);

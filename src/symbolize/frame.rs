@@ -31,7 +31,7 @@ pub(super) struct Function {
 pub(super) struct Interner {
     functions: HashSet<Arc<Function>>,
     strings: HashSet<Arc<str>>,
-    bytes: usize,
+    pub bytes: usize,
 }
 
 impl Interner {
@@ -39,14 +39,19 @@ impl Interner {
         if let Some(known) = self.strings.get(text) {
             return Arc::clone(known);
         }
-        insert(&mut self.strings, text.into(), &mut self.bytes)
+        let new = Arc::from(text);
+        self.bytes += size(&new);
+        self.strings.insert(Arc::clone(&new));
+        new
     }
 
     pub(super) fn frame(&mut self, function: Function, line: u32) -> Frame {
-        let function = match self.functions.get(&function) {
-            Some(known) => Arc::clone(known),
-            None => insert(&mut self.functions, function.into(), &mut self.bytes),
-        };
+        if let Some(known) = self.functions.get(&function) {
+            return Frame { function: Arc::clone(known), line };
+        }
+        let function = Arc::new(function);
+        self.bytes += size(&function);
+        self.functions.insert(Arc::clone(&function));
         Frame { function, line }
     }
 
@@ -60,24 +65,10 @@ impl Interner {
     pub(super) fn collect_garbage(&mut self) {
         self.bytes = keep_used(&mut self.functions) + keep_used(&mut self.strings);
     }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.bytes
-    }
 }
 
 fn size<T: ?Sized>(item: &Arc<T>) -> usize {
     size_of_val::<T>(item) + ITEM_OVERHEAD
-}
-
-fn insert<T: ?Sized + Eq + Hash>(
-    set: &mut HashSet<Arc<T>>,
-    item: Arc<T>,
-    bytes: &mut usize,
-) -> Arc<T> {
-    *bytes += size(&item);
-    set.insert(Arc::clone(&item));
-    item
 }
 
 /// Returns the size of what stays.

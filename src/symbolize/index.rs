@@ -5,18 +5,18 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::context::{Context, ImageFiles};
 use super::dwarf::{DwarfIndex, Query};
 use super::frame::{Frames, Interner};
+use super::inputs::{ImageFiles, LookupOptions};
 use super::names::NameIndex;
-use super::span::Code;
-use crate::image::{ElfAddress, ElfFile, ImageError, Reading, Stamp};
+use super::span::CodeRange;
+use crate::image::{ElfAddress, FileVersion, ImageError, Reading};
 
 /// The indexes of one image. It holds no file open.
 #[derive(Default)]
 pub(super) struct ImageIndex {
     /// Of the files that the indexes were made from.
-    stamps: Vec<Stamp>,
+    versions: Vec<FileVersion>,
     names: Option<NameIndex>,
     dwarf: Dwarf,
 }
@@ -31,8 +31,7 @@ enum Dwarf {
 }
 
 pub(super) struct Resolved {
-    /// One for each address.
-    pub frames: Vec<Frames>,
+    pub frames: Vec<(ElfAddress, Frames)>,
     /// False if another try may know more, because the time ran out or a file changed.
     pub is_final: bool,
     /// The image has a full symbol table or debug info, so no other file would name more of it.
@@ -47,21 +46,18 @@ impl ImageIndex {
         &mut self,
         files: &ImageFiles,
         addresses: &[ElfAddress],
-        context: Context<'_>,
+        options: LookupOptions<'_>,
         interner: &mut Interner,
     ) -> Result<Resolved, ImageError> {
-        let stamps: Vec<_> = files.all().map(ElfFile::stamp).collect();
-        if stamps != self.stamps {
-            *self = Self { stamps, ..Self::default() };
+        let versions: Vec<_> = files.all().map(|file| file.version).collect();
+        if versions != self.versions {
+            *self = Self { versions, ..Self::default() };
         }
         let reading = Reading::new(None);
-        let mut warning = None;
-        let names = self.names.get_or_insert_with(|| {
-            let names;
-            (names, warning) = NameIndex::read(files, &context.budget.images, &reading);
-            names
-        });
-        let code = Code::of(&files.image);
+        let read_names = || NameIndex::read(files, &options.budget.images, &reading);
+        let names = self.names.get_or_insert_with(read_names);
+        let mut warning = names.warning.take();
+        let code = CodeRange::of(&files.image);
         let in_code: Vec<_> =
             addresses.iter().filter_map(|&address| code.offset(address)).collect();
         let mut is_complete = names.is_complete;
@@ -69,10 +65,11 @@ impl ImageIndex {
 
         let mut found = vec![None; in_code.len()];
         let mut is_final = true;
-        if let Some(file) = files.dwarf().filter(|_| context.wants_lines) {
+        if let Some(file) = files.dwarf().filter(|_| options.wants_lines) {
             let symbol = &|address| names.symbol(address);
-            let query = &mut Query { addresses: &in_code, frames: &mut found, symbol, interner };
-            match self.dwarf.resolve(file, files, context, query) {
+            let (addresses, frames) = (&in_code[..], &mut found[..]);
+            let query = &mut Query { file, files, options, addresses, frames, symbol, interner };
+            match self.dwarf.resolve(query) {
                 Ok(()) => {}
                 Err(ImageError::Late) => is_final = false,
                 Err(error) => {
@@ -86,11 +83,8 @@ impl ImageIndex {
         let mut found = in_code.iter().zip(found).map(|(&address, frames)| {
             frames.or_else(|| Some([interner.named(&names.any(address)?)].into()))
         });
-        let frames = addresses
-            .iter()
-            .map(|&address| code.offset(address).and_then(|_| found.next()?).unwrap_or_default())
-            .collect();
-        drop(found);
+        let mut frames_at = |address| code.offset(address).and_then(|_| found.next()?);
+        let frames = addresses.iter().map(|&it| (it, frames_at(it).unwrap_or_default())).collect();
         drop(names);
         files.all().for_each(|file| reading.check_unchanged(file));
         reading.finish().inspect_err(|_| *self = Self::default())?;
@@ -99,24 +93,18 @@ impl ImageIndex {
 }
 
 impl Dwarf {
-    fn resolve(
-        &mut self,
-        file: &ElfFile,
-        files: &ImageFiles,
-        context: Context<'_>,
-        query: &mut Query<'_>,
-    ) -> Result<(), ImageError> {
-        let reading = Reading::new(context.deadline);
+    fn resolve(&mut self, query: &mut Query<'_>) -> Result<(), ImageError> {
+        let reading = Reading::new(query.options.deadline);
         // No input is known to make the parsers panic. If one does, it costs this image's lines.
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             if matches!(self, Self::Unread) {
-                let index = DwarfIndex::read(file, files, context, &reading)?;
+                let index = DwarfIndex::read(query, &reading)?;
                 if !reading.has_failed() {
                     *self = Self::Indexed(Box::new(index));
                 }
             }
             if let Self::Indexed(index) = self {
-                index.resolve(file, files, context, &reading, query);
+                index.resolve(query, &reading);
             }
             Ok(())
         }));

@@ -6,11 +6,11 @@
 mod annotate;
 mod budget;
 mod cache;
-mod context;
 mod demangle;
 mod dwarf;
 mod frame;
 mod index;
+mod inputs;
 pub(crate) mod level;
 #[cfg(sampling)]
 mod live;

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 
 use super::budget::{Allowance, Charge};
-use super::context::ImageFiles;
-use super::plt::{self, Callee};
-use super::span::{Code, CodeOffset};
+use super::inputs::ImageFiles;
+use super::span::{CodeOffset, CodeRange};
 use super::table::{SymbolIndex, SymbolTable};
-use super::vdso;
+use super::{plt, vdso};
 #[cfg(feature = "symbol-formats")]
 use crate::image::mini_debug_info;
 use crate::image::{ElfFile, ImageError, Reading};
@@ -24,38 +23,36 @@ pub(super) struct NameIndex {
     indexes: Vec<Option<(SymbolIndex, Charge)>>,
     /// The image names its local functions too, not only those that it exports.
     pub is_complete: bool,
+    /// Why MiniDebugInfo that is there was of no use.
+    pub warning: Option<ImageError>,
 }
 
 /// An image's symbol tables, open for the addresses of one lookup.
 pub(super) struct Names<'a> {
     tables: Vec<(SymbolTable<'a>, Cow<'a, SymbolIndex>)>,
     image: &'a ElfFile,
-    code: Code,
+    code: CodeRange,
     reading: &'a Reading,
 }
 
 impl NameIndex {
-    /// Also returns why MiniDebugInfo that is there was of no use.
-    pub(super) fn read(
-        files: &ImageFiles,
-        allowance: &Allowance,
-        reading: &Reading,
-    ) -> (Self, Option<ImageError>) {
+    pub(super) fn read(files: &ImageFiles, allowance: &Allowance, reading: &Reading) -> Self {
         let has_table = files.all().any(ElfFile::has_symbol_table);
         let section = files.image.section(".gnu_debugdata").filter(|_| !has_table);
         let mini = section.map(|section| {
             let mini = mini_debug_info(&files.image, section, allowance.room(), reading)?;
-            allowance.charge(mini.size()).map(|charge| (mini, charge))
+            allowance.charge(mini.version.size).map(|charge| (mini, charge))
         });
         let (mini, warning) = mini.transpose().map_or_else(|it| (None, Some(it)), |it| (it, None));
         let keep = |table: SymbolTable<'_>| {
             // The rest is for the debug info, which cannot do without its index.
-            let index = table.index(Code::of(&files.image), allowance.room() / 2, |_| true).ok()?;
+            let index =
+                table.index(CodeRange::of(&files.image), allowance.room() / 2, |_| true).ok()?;
             let charge = allowance.charge(index.bytes()).ok()?;
             Some((index, charge))
         };
         let indexes = tables(files, mini.as_ref(), reading).into_iter().map(keep).collect();
-        (Self { is_complete: has_table || mini.is_some(), mini, indexes }, warning)
+        Self { is_complete: has_table || mini.is_some(), mini, indexes, warning }
     }
 
     /// `addresses` are sorted.
@@ -65,17 +62,14 @@ impl NameIndex {
         addresses: &[CodeOffset],
         reading: &'a Reading,
     ) -> Names<'a> {
-        let code = Code::of(&files.image);
+        let code = CodeRange::of(&files.image);
         let index = |(table, kept): (SymbolTable<'a>, &'a Option<(SymbolIndex, Charge)>)| {
-            let index = match kept {
-                Some((index, _)) => Cow::Borrowed(index),
-                None => {
-                    let room = (1 << 20) + 64 * addresses.len() as u64;
-                    let partial = table.index(code, room, |span| !span.among(addresses).is_empty());
-                    Cow::Owned(partial.ok()?)
-                }
-            };
-            Some((table, index))
+            if let Some((index, _)) = kept {
+                return Some((table, Cow::Borrowed(index)));
+            }
+            let room = (1 << 20) + 64 * addresses.len() as u64;
+            let partial = table.index(code, room, |span| !span.among(addresses).is_empty()).ok()?;
+            Some((table, Cow::Owned(partial)))
         };
         let tables = tables(files, self.mini.as_ref(), reading).into_iter().zip(&self.indexes);
         Names { tables: tables.filter_map(index).collect(), image: &files.image, code, reading }
@@ -96,17 +90,14 @@ fn tables<'a>(
 
 impl Names<'_> {
     pub(super) fn symbol(&self, address: CodeOffset) -> Option<String> {
-        self.tables.iter().find_map(|(table, index)| table.name_at(index, address))
+        self.tables.iter().find_map(|(table, index)| table.name(*index.get(address)?))
     }
 
     /// Like `symbol`, but also names code that has none of its own.
     pub(super) fn any(&self, offset: CodeOffset) -> Option<String> {
         let address = self.code.address(offset);
-        let stub = plt::callee(self.image, address, self.reading).and_then(|callee| match callee {
-            Callee::Named(name) => Some(name),
-            Callee::PickedBy(picker) => self.symbol(self.code.offset(picker)?),
-        });
-        stub.map(|callee| callee + "@plt")
+        let symbol_at = |address| self.symbol(self.code.offset(address)?);
+        plt::stub_name(self.image, address, symbol_at, self.reading)
             .or_else(|| self.symbol(offset))
             .or_else(|| vdso::entry_point(self.image, address, self.reading))
     }

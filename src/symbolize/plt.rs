@@ -15,28 +15,25 @@ const SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 pub(super) const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 pub(super) const BTI_C: [u8; 4] = [0x5f, 0x24, 0x03, 0xd5];
 
-/// Whom a stub calls.
-pub(super) enum Callee {
-    Named(String),
-    /// Whatever the indirect function at this address of the same image picks.
-    PickedBy(ElfAddress),
-}
-
 /// How a stub refers to its relocation.
-#[derive(Debug, PartialEq, Eq)]
 enum Target {
     Slot(u64),
     /// The half of a stub that asks the loader to bind a symbol has only an index in `.rela.plt`.
     Relocation(u32),
 }
 
-pub(super) fn callee(file: &ElfFile, address: ElfAddress, reading: &Reading) -> Option<Callee> {
+pub(super) fn stub_name(
+    file: &ElfFile,
+    address: ElfAddress,
+    symbol_at: impl Fn(ElfAddress) -> Option<String>,
+    reading: &Reading,
+) -> Option<String> {
     let section = SECTIONS.iter().filter_map(|name| file.section(name)).find(|section| {
         address.0.checked_sub(section.address.0).is_some_and(|offset| offset < section.size)
     })?;
     let stubs = PagedSection::new(file, Some(section), reading);
     let offset = address.0 - section.address.0;
-    let target = match file.cpu() {
+    let target = match file.cpu {
         Cpu::X86_64 => x86_64_target(&stubs, section, offset)?,
         Cpu::Aarch64 => aarch64_target(&stubs, section, offset)?,
         Cpu::Other => return None,
@@ -48,10 +45,12 @@ pub(super) fn callee(file: &ElfFile, address: ElfAddress, reading: &Reading) -> 
             table(name).entries().find(|found: &Rela64<LE>| found.r_offset.get(LE) == slot)
         })?,
     };
-    match relocation.r_sym(LE, false) {
-        0 => Some(Callee::PickedBy(ElfAddress(relocation.r_addend.get(LE) as u64))),
-        number => SymbolTable::new(file, ".dynsym", reading).name_of(number).map(Callee::Named),
-    }
+    let callee = match relocation.r_sym(LE, false) {
+        // An indirect function of the same image picks the callee.
+        0 => symbol_at(ElfAddress(relocation.r_addend.get(LE) as u64)),
+        number => SymbolTable::new(file, ".dynsym", reading).name_of(number),
+    };
+    Some(callee? + "@plt")
 }
 
 fn x86_64_target(stubs: &PagedSection<'_>, section: &Section, offset: u64) -> Option<Target> {

@@ -26,16 +26,16 @@ impl Span {
 
 /// The addresses from an image's first instruction to its last.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Code {
+pub(super) struct CodeRange {
     start: u64,
     len: u32,
 }
 
-impl Code {
+impl CodeRange {
     /// Goes by sections, since an executable segment may start at 0, and 0 is where linkers put
     /// the debug info of the functions that they discard.
     pub(super) fn of(file: &ElfFile) -> Self {
-        let sections = || file.sections().iter().filter(|section| section.executable);
+        let sections = || file.sections.iter().filter(|section| section.executable);
         let start = sections().map(|it| it.address.0).min().unwrap_or(0);
         let end = sections().map(|it| it.address.0.saturating_add(it.size)).max().unwrap_or(0);
         let len = u32::try_from(end - start).unwrap_or(u32::MAX);
@@ -177,7 +177,7 @@ mod tests {
 
     #[test]
     fn discarded_functions_have_no_span() {
-        let code = Code { start: 0x1000, len: 0x1000 };
+        let code = CodeRange { start: 0x1000, len: 0x1000 };
         for (start, end) in [(0, 0x1800), (1, 1), (u64::MAX - 1, u64::MAX), (0x1800, 0x1800)] {
             assert_eq!(code.span(start, end), None);
         }

@@ -2,9 +2,10 @@
 
 use object::LittleEndian as LE;
 use object::elf::{SHN_UNDEF, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, Sym64};
+use object::read::elf::Sym as _;
 
 use super::demangle::readable;
-use super::span::{Code, CodeOffset, Span, SpanList, SpanMap};
+use super::span::{CodeRange, Span, SpanList, SpanMap};
 use crate::image::{ElfFile, ImageError, PagedSection, Reading};
 
 /// Where a name starts in its table's strings.
@@ -22,7 +23,7 @@ pub(super) struct SymbolTable<'a> {
 impl<'a> SymbolTable<'a> {
     pub(super) fn new(file: &'a ElfFile, name: &str, reading: &'a Reading) -> Self {
         let symbols = file.section(name);
-        let strings = symbols.and_then(|symbols| file.sections().get(symbols.link));
+        let strings = symbols.and_then(|symbols| file.sections.get(symbols.link));
         Self {
             symbols: PagedSection::new(file, symbols, reading),
             strings: PagedSection::new(file, strings, reading),
@@ -32,13 +33,13 @@ impl<'a> SymbolTable<'a> {
     /// Indexes the functions that are `wanted`.
     pub(super) fn index(
         &self,
-        code: Code,
+        code: CodeRange,
         max_bytes: u64,
         wanted: impl Fn(Span) -> bool,
     ) -> Result<SymbolIndex, ImageError> {
         let mut spans = SpanList::new(max_bytes);
         for symbol in self.symbols.entries::<Sym64<LE>>() {
-            let (start, size) = (symbol.st_value.get(LE), symbol.st_size.get(LE));
+            let (start, size) = (symbol.st_value(LE), symbol.st_size(LE));
             let is_function = match symbol.st_type() {
                 STT_FUNC | STT_GNU_IFUNC => true,
                 STT_NOTYPE => size > 0,
@@ -46,10 +47,10 @@ impl<'a> SymbolTable<'a> {
             };
             // Nothing says where a symbol without a size ends, so it names its own address only.
             let span = code.span(start, start.saturating_add(size.max(1)));
-            let name = NameOffset(symbol.st_name.get(LE));
+            let name = NameOffset(symbol.st_name(LE));
             if is_function
                 && name.0 != 0
-                && symbol.st_shndx.get(LE) != SHN_UNDEF
+                && symbol.st_shndx(LE) != SHN_UNDEF
                 && let Some(span) = span.filter(|&span| wanted(span))
             {
                 spans.push(span, name)?;
@@ -62,26 +63,18 @@ impl<'a> SymbolTable<'a> {
         }))
     }
 
-    pub(super) fn name_at(&self, index: &SymbolIndex, address: CodeOffset) -> Option<String> {
-        self.name(*index.get(address)?)
-    }
-
     /// The name of the table's `number`-th symbol.
     pub(super) fn name_of(&self, number: u32) -> Option<String> {
-        self.name(NameOffset(self.symbols.entry::<Sym64<LE>>(number.into())?.st_name.get(LE)))
+        self.name(NameOffset(self.symbols.entry::<Sym64<LE>>(number.into())?.st_name(LE)))
     }
 
     /// Where each function starts, and its name.
     pub(super) fn functions(&self) -> impl Iterator<Item = (u64, String)> {
-        self.symbols
-            .entries::<Sym64<LE>>()
-            .filter(|symbol| symbol.st_type() == STT_FUNC)
-            .filter_map(|symbol| {
-                Some((symbol.st_value.get(LE), self.name(NameOffset(symbol.st_name.get(LE)))?))
-            })
+        let functions = self.symbols.entries::<Sym64<LE>>().filter(|it| it.st_type() == STT_FUNC);
+        functions.filter_map(|it| Some((it.st_value(LE), self.name(NameOffset(it.st_name(LE)))?)))
     }
 
-    fn name(&self, offset: NameOffset) -> Option<String> {
+    pub(super) fn name(&self, offset: NameOffset) -> Option<String> {
         let symbol = self.strings.c_string(offset.0.into()).filter(|symbol| !symbol.is_empty())?;
         Some(readable(&symbol))
     }

@@ -16,18 +16,16 @@ pub(super) fn entry_point(
     reading: &Reading,
 ) -> Option<String> {
     // Elsewhere such a jump is a tail call, and its target another function.
-    file.path().as_os_str().to_str().filter(|&path| path == "[vdso]")?;
+    file.path.as_os_str().to_str().filter(|&path| path == "[vdso]")?;
     let start = function_start(file, address)?;
     let text = file.section(".text")?;
     let code = PagedSection::new(file, Some(text), reading);
     let jump_target = |entry: u64| {
-        let offset = entry.checked_sub(text.address.0)?;
-        let distance = match file.cpu() {
-            Cpu::X86_64 => x86_64_jump(&code, offset)?,
-            Cpu::Aarch64 => aarch64_jump(&code, offset)?,
-            Cpu::Other => return None,
-        };
-        entry.checked_add_signed(distance)
+        let mut at = entry.checked_sub(text.address.0)?;
+        if matches!(code.array(at), Some(ENDBR64 | BTI_C)) {
+            at += 4;
+        }
+        (text.address.0.checked_add(at)?).checked_add_signed(jump_distance(file.cpu, &code, at)?)
     };
     let table = SymbolTable::new(file, ".dynsym", reading);
     let entries = table.functions().filter(|&(entry, _)| jump_target(entry) == Some(start));
@@ -39,27 +37,20 @@ fn function_start(file: &ElfFile, address: ElfAddress) -> Option<u64> {
     let section = file.section(".eh_frame")?;
     let bytes = file.read(section.offset, section.size).ok()?;
     let bases = BaseAddresses::default().set_eh_frame(section.address.0);
-    let function = EhFrame::new(&bytes, LittleEndian).fde_for_address(
-        &bases,
-        address.0,
-        EhFrame::cie_from_offset,
-    );
-    Some(function.ok()?.initial_address())
+    let frames = EhFrame::new(&bytes, LittleEndian);
+    let function = frames.fde_for_address(&bases, address.0, EhFrame::cie_from_offset).ok()?;
+    Some(function.initial_address())
 }
 
-fn x86_64_jump(code: &PagedSection<'_>, entry: u64) -> Option<i64> {
-    let skipped = if code.array(entry) == Some(ENDBR64) { 4 } else { 0 };
-    let at = entry + skipped;
-    let from_jump = match code.array(at)? {
-        [0xe9] => i64::from(i32::from_le_bytes(code.array(at + 1)?)) + 5,
-        [0xeb] => i64::from(i8::from_le_bytes(code.array(at + 1)?)) + 2,
-        _ => return None,
-    };
-    Some(from_jump + skipped as i64)
-}
-
-fn aarch64_jump(code: &PagedSection<'_>, entry: u64) -> Option<i64> {
-    let skipped = if code.array(entry) == Some(BTI_C) { 4 } else { 0 };
-    let branch = u32::from_le_bytes(code.array(entry + skipped)?);
-    (branch >> 26 == 0b101).then(|| i64::from((branch << 6) as i32 >> 4) + skipped as i64)
+/// How far the instruction `at` jumps, if it is a plain jump.
+fn jump_distance(cpu: Cpu, code: &PagedSection<'_>, at: u64) -> Option<i64> {
+    match (cpu, code.array(at)?) {
+        (Cpu::X86_64, [0xe9]) => Some(i64::from(i32::from_le_bytes(code.array(at + 1)?)) + 5),
+        (Cpu::X86_64, [0xeb]) => Some(i64::from(i8::from_le_bytes(code.array(at + 1)?)) + 2),
+        (Cpu::Aarch64, _) => {
+            let branch = u32::from_le_bytes(code.array(at)?);
+            (branch >> 26 == 0b101).then(|| i64::from((branch << 6) as i32 >> 4))
+        }
+        _ => None,
+    }
 }

@@ -52,8 +52,8 @@ impl Writer {
     ) -> Profile {
         counts.flows.limit_label_values(LABEL_VALUES, LABEL_VALUES);
         let (mut profile, images) = self.draft(recorded, counts, began).finish();
-        self.symbolizer.symbolize(deadline, &mut profile, &images);
-        self.symbolizer.take_notices().iter().for_each(|notice| self.notices.warn(notice));
+        let notices = self.symbolizer.symbolize(deadline, &mut profile, &images);
+        notices.iter().for_each(|notice| self.notices.warn(notice));
         profile = (recorded.finish)(profile);
         if !self.pruner.is_empty() {
             profile = profile.prune(&self.pruner);

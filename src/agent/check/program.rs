@@ -7,7 +7,7 @@ use gimli::{BaseAddresses, CieOrFde, EhFrame, LittleEndian, UnwindSection};
 use super::{Finding, Verdict};
 use crate::agent::config::Config;
 use crate::agent::{Symbols, Unwind};
-use crate::image::{Cpu, ElfFile, Reading, Search};
+use crate::image::{Cpu, ElfFile, Search};
 
 /// Padding and the linker's stubs have no tables even in a good build.
 const ENOUGH_COVERAGE_PERCENT: u64 = 85;
@@ -17,7 +17,7 @@ pub(super) fn check(path: &Path, config: &Config) -> Vec<Finding> {
         |why: String| vec![Verdict::Fail.on("program", format!("{}: {why}", path.display()))];
     match ElfFile::open(path) {
         Err(error) => unusable(error.to_string()),
-        Ok(file) if file.cpu() == Cpu::Other => {
+        Ok(file) if file.cpu == Cpu::Other => {
             unusable("only x86_64 and aarch64 are sampled".into())
         }
         Ok(file) => vec![unwinding(&file, config.unwind), symbols(&file, config.symbols)],
@@ -32,7 +32,7 @@ fn unwinding(file: &ElfFile, unwind: Unwind) -> Finding {
             "PILOTLIGHT_UNWIND=fp needs -C force-frame-pointers=yes, which the file does not show";
         return Verdict::Warn.on(TOPIC, needs);
     }
-    if file.sections().is_empty() {
+    if file.sections.is_empty() {
         return Verdict::Warn.on(TOPIC, "the file has no section headers to find the tables by");
     }
     match coverage_percent(file).unwrap_or(0) {
@@ -55,20 +55,20 @@ fn coverage_percent(file: &ElfFile) -> Option<u64> {
             covered += function.parse(EhFrame::cie_from_offset).map_or(0, |it| it.len().into());
         }
     }
-    let code = file.sections().iter().filter(|section| section.executable);
+    let code = file.sections.iter().filter(|section| section.executable);
     let code: u128 = code.map(|section| u128::from(section.size)).sum();
     Some((covered * 100).checked_div(code)?.min(100) as u64)
 }
 
 fn symbols(file: &ElfFile, wanted: Symbols) -> Finding {
     const TOPIC: &str = "symbols";
-    let path = file.path().canonicalize().unwrap_or_else(|_| file.path().into());
-    let search = || Search::default().debug_file(file, &path, &Reading::new(None));
+    let path = file.path.canonicalize().unwrap_or_else(|_| file.path.clone());
+    let search = || Search::default().debug_file(file, &path, None);
     let debug = (!file.has_dwarf()).then(search).flatten();
     let source = debug.as_ref().unwrap_or(file);
-    let place = source.path().display();
+    let place = source.path.display();
     let has_names = source.has_symbol_table() || file.section(".gnu_debugdata").is_some();
-    let (verdict, message) = match (wanted, file.build_id()) {
+    let (verdict, message) = match (wanted, file.build_id.as_ref()) {
         (Symbols::Full, _) if source.has_dwarf() => {
             (Verdict::Ok, format!("names, lines and inlined frames are in {place}"))
         }

@@ -107,7 +107,7 @@ mod tests {
         assert_eq!(images[0].path, std::env::current_exe().unwrap());
         for image in &images {
             let file = image.open().unwrap_or_else(|e| panic!("{}: {e}", image.path.display()));
-            assert_eq!(file.build_id(), image.build_id.as_ref());
+            assert_eq!(file.build_id, image.build_id);
         }
     }
 }

@@ -105,11 +105,8 @@ impl Abbreviations {
 
     fn specification(&self, Attribute { name, form, detail }: Attribute) -> AttributeSpecification {
         let is_constant = form == dw::DW_FORM_implicit_const;
-        AttributeSpecification::new(
-            name,
-            form,
-            is_constant.then(|| self.constants[usize::from(detail)]),
-        )
+        let constant = is_constant.then(|| self.constants[usize::from(detail)]);
+        AttributeSpecification::new(name, form, constant)
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use super::lines::FileLine;
 use super::unit::{Attributes, Unit, Units, Value};
 use crate::image::ImageError;
 use crate::symbolize::demangle::{is_mangled, readable};
-use crate::symbolize::span::{Code, CodeOffset, SpanList};
+use crate::symbolize::span::{CodeOffset, CodeRange, SpanList};
 
 /// Deeper inlining than this is cut off. Iterator chains reach about 50.
 const MAX_INLINE_DEPTH: usize = 512;
@@ -75,7 +75,7 @@ impl EntryOffset {
 pub(super) struct Functions<'u, 'a> {
     pub units: &'u Units<'a>,
     pub unit: &'u Unit<'a>,
-    pub code: Code,
+    pub code: CodeRange,
 }
 
 impl Functions<'_, '_> {

@@ -11,7 +11,7 @@ use gimli::{LineEncoding, LineProgramHeader, Reader as _, Result, Section as _, 
 use super::reader::Reader;
 use super::unit::{Unit, Units};
 use crate::image::{ElfAddress, ImageError};
-use crate::symbolize::span::{Code, CodeOffset, SpanList, SpanMap};
+use crate::symbolize::span::{CodeOffset, CodeRange, SpanList, SpanMap};
 
 /// A hundred rows or so.
 const BYTES_BETWEEN_CHECKPOINTS: u64 = 512;
@@ -53,7 +53,7 @@ fn read_header<'a>(
     unit: &Unit<'a>,
 ) -> Result<Option<LineProgramHeader<Reader<'a>>>> {
     let read = |offset| units.dwarf.debug_line.program(offset, unit.raw.address_size(), None, None);
-    Ok(unit.root.unit.lines.map(read).transpose()?.map(|program| program.header().clone()))
+    Ok(unit.root.lines.map(read).transpose()?.map(|program| program.header().clone()))
 }
 
 impl<'u, 'a> LineTable<'u, 'a> {
@@ -79,7 +79,7 @@ impl<'u, 'a> LineTable<'u, 'a> {
 
     pub(super) fn checkpoints(
         &self,
-        code: Code,
+        code: CodeRange,
         checkpoints: &mut SpanList<Checkpoint>,
     ) -> std::result::Result<(), ImageError> {
         let mut machine = self.machine();
@@ -109,7 +109,7 @@ impl<'u, 'a> LineTable<'u, 'a> {
 
     pub(super) fn place(
         &self,
-        code: Code,
+        code: CodeRange,
         checkpoints: &SpanMap<Checkpoint>,
         address: CodeOffset,
     ) -> Result<Option<FileLine>> {
@@ -136,7 +136,7 @@ impl<'u, 'a> LineTable<'u, 'a> {
         let mut path = text(file.path_name())?;
         // Folder 0 is the unit's own.
         let folder = file.directory(header).filter(|_| file.directory_index() != 0);
-        for folder in [folder, self.unit.root.unit.folder].into_iter().flatten() {
+        for folder in [folder, self.unit.root.folder].into_iter().flatten() {
             if !path.starts_with('/')
                 && let Some(folder) = text(folder).filter(|folder| !folder.is_empty())
             {
@@ -146,15 +146,9 @@ impl<'u, 'a> LineTable<'u, 'a> {
         Some(path)
     }
 
-    fn machine(&self) -> Machine<'a> {
-        let section = self.units.dwarf.debug_line.reader();
-        Machine {
-            input: section.part(&self.program.instructions),
-            encoding: self.program.encoding,
-            opcode_base: self.program.opcode_base,
-            operand_counts: section.part(&self.program.operand_counts),
-            row: Row::FIRST,
-        }
+    fn machine(&self) -> Machine<'_> {
+        let input = self.units.dwarf.debug_line.reader().part(&self.program.instructions);
+        Machine { input, program: &self.program, row: Row::FIRST }
     }
 }
 
@@ -173,23 +167,20 @@ impl Row {
 /// The state machine of DWARF 5, section 6.2, with only the registers that a profile shows.
 struct Machine<'a> {
     input: Reader<'a>,
-    encoding: LineEncoding,
-    opcode_base: u8,
-    operand_counts: Reader<'a>,
+    program: &'a Program,
     row: Row,
 }
 
 impl Machine<'_> {
     fn next_row(&mut self) -> Result<Option<Row>> {
         // gimli refuses a header in which this is 0.
-        let line_range = self.encoding.line_range;
+        let LineEncoding { line_range, line_base, .. } = self.program.encoding;
+        let opcode_base = self.program.opcode_base;
         while !self.input.is_empty() {
             let opcode = self.input.read_u8()?;
-            if let Some(special) = opcode.checked_sub(self.opcode_base) {
+            if let Some(special) = opcode.checked_sub(opcode_base) {
                 self.advance((special / line_range).into());
-                self.advance_line(
-                    i64::from(self.encoding.line_base) + i64::from(special % line_range),
-                );
+                self.advance_line(i64::from(line_base) + i64::from(special % line_range));
                 return Ok(Some(self.row));
             }
             match dw::DwLns(opcode) {
@@ -213,15 +204,13 @@ impl Machine<'_> {
                 dw::DW_LNS_set_file => self.row.place.file = self.input.read_uleb128_u32()?,
                 dw::DW_LNS_set_column => self.input.read_uleb128().map(drop)?,
                 dw::DW_LNS_negate_stmt => {}
-                dw::DW_LNS_const_add_pc => {
-                    self.advance(((255 - self.opcode_base) / line_range).into())
-                }
+                dw::DW_LNS_const_add_pc => self.advance(((255 - opcode_base) / line_range).into()),
                 dw::DW_LNS_fixed_advance_pc => {
                     self.row.address =
                         self.row.address.saturating_add(self.input.read_u16()?.into());
                 }
                 _ => {
-                    let mut counts = self.operand_counts;
+                    let mut counts = self.input.part(&self.program.operand_counts);
                     counts.skip((opcode - 1).into())?;
                     (0..counts.read_u8()?).try_for_each(|_| self.input.skip_leb128())?;
                 }
@@ -231,7 +220,8 @@ impl Machine<'_> {
     }
 
     fn advance(&mut self, instructions: u64) {
-        let bytes = instructions.saturating_mul(self.encoding.minimum_instruction_length.into());
+        let bytes =
+            instructions.saturating_mul(self.program.encoding.minimum_instruction_length.into());
         self.row.address = self.row.address.saturating_add(bytes);
     }
 

@@ -56,22 +56,17 @@ impl Lookup<'_, '_, '_, '_> {
         physical: Name,
         chain: &[Call],
     ) -> Result<Option<Frames>, ImageError> {
-        let mut place = match self.lines {
-            Some(lines) => {
-                lines.place(self.functions.code, &self.unit_index.checkpoints, address)?
-            }
-            None => None,
-        };
+        let (code, checkpoints) = (self.functions.code, &self.unit_index.checkpoints);
+        let mut place = self.lines.map_or(Ok(None), |it| it.place(code, checkpoints, address))?;
         let mut frames = Vec::with_capacity(chain.len() + 1);
         for call in chain.iter().rev() {
             let callee = self.name(call.callee);
             frames.extend(self.frame(callee, place));
             place = call.from;
         }
-        Ok(self.frame(physical, place).map(|outermost| {
-            frames.push(outermost);
-            frames.into()
-        }))
+        let Some(outermost) = self.frame(physical, place) else { return Ok(None) };
+        frames.push(outermost);
+        Ok(Some(frames.into()))
     }
 
     fn frame(&mut self, function: Name, place: Option<FileLine>) -> Option<Frame> {

@@ -20,23 +20,23 @@ use functions::Functions;
 use lines::LineTable;
 use lookup::Lookup;
 use memo::Memo;
-use reader::{DwarfKind, Sections};
+use reader::{KeptSections, SPLIT, WHOLE};
 use unit::Units;
 use unit_index::{UnitIndex, UnitIndexes};
 use unit_map::UnitMap;
 
 use super::budget::Charge;
-use super::context::{Context, ImageFiles};
 use super::frame::{Frames, Interner};
-use super::span::{Code, CodeOffset};
-use crate::image::{CompressedSections, ElfFile, ImageError, Reading};
+use super::inputs::{ImageFiles, LookupOptions};
+use super::span::{CodeOffset, CodeRange};
+use crate::image::{ElfFile, ImageError, Reading};
 
 const MAX_PACKAGES: usize = 8;
 
 /// What is kept of one image's debug info.
 pub(super) struct DwarfIndex {
-    code: Code,
-    compressed: CompressedSections,
+    code: CodeRange,
+    sections: KeptSections,
     unit_map: UnitMap,
     unit_indexes: UnitIndexes,
     supplement: Option<Companion>,
@@ -47,66 +47,45 @@ pub(super) struct DwarfIndex {
 }
 
 impl DwarfIndex {
-    /// `file` is the one of `files` that has the DWARF.
-    pub(super) fn read(
-        file: &ElfFile,
-        files: &ImageFiles,
-        context: Context<'_>,
-        reading: &Reading,
-    ) -> Result<Self, ImageError> {
-        let (code, allowance) = (Code::of(&files.image), &context.budget.images);
-        let room = allowance.room();
-        let compressed =
-            CompressedSections::read(file, DwarfKind::Whole.section_names(), room, reading)?;
-        let sections = Sections::new(file, &compressed, DwarfKind::Whole, reading);
-        let unit_map =
-            UnitMap::read(&Units::new(sections.dwarf(), &[]), code, room - compressed.bytes)?;
-        let _charge = allowance.charge(compressed.bytes + unit_map.bytes())?;
+    pub(super) fn read(query: &Query<'_>, reading: &Reading) -> Result<Self, ImageError> {
+        let &Query { file, files, options: LookupOptions { budget, search, .. }, .. } = query;
+        let (code, room) = (CodeRange::of(&files.image), budget.images.room());
+        let sections = KeptSections::read(file, WHOLE, room, reading)?;
+        let (open, bytes) = (sections.open(file, reading), sections.compressed.bytes);
+        let unit_map = UnitMap::read(&Units::new(open.dwarf(), &[]), code, room - bytes)?;
+        let _charge = budget.images.charge(bytes + unit_map.bytes())?;
+        drop(open);
 
-        let companion = |file: ElfFile, kind| Companion::read(&file, kind, allowance, reading);
-        let supplement = context.search.supplement(file).map(|it| companion(it, DwarfKind::Whole));
+        let companion = |file, names| Companion::read(&file, names, &budget.images, reading);
+        let supplement = search.supplement(file).map(|it| companion(it, WHOLE));
         let image_paths = files.paths();
-        let packages = context.search.packages(&image_paths).take(MAX_PACKAGES);
+        let packages = search.packages(&image_paths).take(MAX_PACKAGES);
         Ok(Self {
             supplement: supplement.transpose()?,
-            packages: packages
-                .map(|it| companion(it, DwarfKind::Split))
-                .collect::<Result<_, _>>()?,
+            packages: packages.map(|it| companion(it, SPLIT)).collect::<Result<_, _>>()?,
             is_damaged: unit_map.is_damaged,
             unit_indexes: UnitIndexes::default(),
             code,
-            compressed,
+            sections,
             unit_map,
             _charge,
         })
     }
 
-    /// Fills in the frames of those of the sorted `addresses` that the debug info describes.
-    pub(super) fn resolve(
-        &mut self,
-        file: &ElfFile,
-        files: &ImageFiles,
-        context: Context<'_>,
-        reading: &Reading,
-        query: &mut Query<'_>,
-    ) {
+    /// Fills in the frames of those addresses that the debug info describes.
+    pub(super) fn resolve(&mut self, query: &mut Query<'_>, reading: &Reading) {
+        let &mut Query { file, files, options, .. } = query;
         let supplement_file = self.supplement.as_ref().and_then(Companion::reopen);
         let supplement =
-            supplement_file.as_ref().map(|(it, file)| (it, it.sections(file, reading)));
+            supplement_file.as_ref().map(|(it, file)| (it, it.sections.open(file, reading)));
         let supplement = supplement.as_ref().map(|(it, all)| Units::new(all.dwarf(), &it.starts));
         let package_files: Vec<_> = self.packages.iter().filter_map(Companion::reopen).collect();
         let packages: Vec<_> =
-            package_files.iter().map(|(it, file)| it.sections(file, reading)).collect();
-        let sections = Sections::new(file, &self.compressed, DwarfKind::Whole, reading);
+            package_files.iter().map(|(it, file)| it.sections.open(file, reading)).collect();
+        let sections = self.sections.open(file, reading);
         let mut units = Units::new(sections.dwarf(), &self.unit_map.starts);
         units.supplement = supplement.as_ref();
-        let split = SplitUnits {
-            packages: &packages,
-            search: context.search,
-            image_paths: &files.paths(),
-            max_compressed_bytes: context.budget.images.room(),
-            reading,
-        };
+        let split = SplitUnits { packages: &packages, files, options, reading };
 
         let unit_of = |(index, &address)| Some((self.unit_map.unit_at(address)?, index));
         let mut by_unit: Vec<(u64, usize)> =
@@ -116,9 +95,9 @@ impl DwarfIndex {
             let addresses: Vec<_> =
                 group.iter().map(|&(_, index)| query.addresses[index]).collect();
             let start = group[0].0;
-            let (mut kept, allowance) = (self.unit_indexes.take(start), &context.budget.units);
+            let (mut kept, allowance) = (self.unit_indexes.take(start), &options.budget.units);
             let was_split = kept.as_ref().map(|unit_index| unit_index.is_split);
-            let unit = units.parse_again(start, kept.as_ref().map(|it| &*it.abbreviations));
+            let unit = units.parse(start, kept.as_ref().map(|it| &*it.abbreviations));
             let found = unit.map_err(ImageError::from).and_then(|unit| {
                 let program = kept.as_ref().and_then(|unit_index| unit_index.program.clone());
                 let lines = LineTable::of(&units, &unit, program)?;
@@ -133,14 +112,9 @@ impl DwarfIndex {
                     Lookup { functions, lines, unit_index, interner: query.interner }
                         .frames(&addresses, query.symbol)
                 };
-                let code = self.code;
-                split
-                    .with(&units, &unit, &mut |units, unit| {
-                        look_up(Functions { units, unit, code }, true)
-                    })
-                    .unwrap_or_else(|| {
-                        look_up(Functions { units: &units, unit: &unit, code }, false)
-                    })
+                let own = Functions { units: &units, unit: &unit, code: self.code };
+                let in_split = split.with(own, &mut |functions| look_up(functions, true));
+                in_split.unwrap_or_else(|| look_up(own, false))
             });
             // What was read after a failure, or without the supplement, may be cut short.
             let is_whole =
@@ -170,6 +144,11 @@ impl DwarfIndex {
 
 /// The addresses to resolve, and where their frames go.
 pub(super) struct Query<'a> {
+    /// The one of `files` that has the DWARF.
+    pub file: &'a ElfFile,
+    pub files: &'a ImageFiles,
+    pub options: LookupOptions<'a>,
+    /// Sorted.
     pub addresses: &'a [CodeOffset],
     pub frames: &'a mut [Option<Frames>],
     /// The symbol table's name for an address.

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use gimli::{Error, LittleEndian, ReaderOffsetId, Result, SectionId};
 
-use crate::image::{CompressedSections, ElfFile, PagedSection, Reading};
+use crate::image::{CompressedSections, ElfFile, ImageError, PagedSection, Reading};
 
 /// The sections that it takes to get from an address to its frames.
 const USED: [SectionId; 11] = [
@@ -24,48 +24,45 @@ const USED: [SectionId; 11] = [
 ];
 
 /// Split DWARF has its own names for sections.
-#[derive(Clone, Copy)]
-pub(super) enum DwarfKind {
-    Whole,
-    Split,
+pub(super) type SectionNames = fn(SectionId) -> Option<&'static str>;
+pub(super) const WHOLE: SectionNames = |id| Some(id.name());
+pub(super) const SPLIT: SectionNames = SectionId::dwo_name;
+
+/// What is kept of one file's debug sections while the file is closed.
+pub(super) struct KeptSections {
+    names: SectionNames,
+    pub compressed: CompressedSections,
 }
 
-impl DwarfKind {
-    pub(super) fn section_names(self) -> impl Iterator<Item = &'static str> {
-        USED.into_iter().filter_map(move |id| self.section_name(id))
+impl KeptSections {
+    pub(super) fn read(
+        file: &ElfFile,
+        names: SectionNames,
+        max_bytes: u64,
+        reading: &Reading,
+    ) -> std::result::Result<Self, ImageError> {
+        let used = USED.into_iter().filter_map(names);
+        Ok(Self { names, compressed: CompressedSections::read(file, used, max_bytes, reading)? })
     }
 
-    fn section_name(self, id: SectionId) -> Option<&'static str> {
-        match self {
-            Self::Whole => Some(id.name()),
-            Self::Split => id.dwo_name(),
-        }
+    pub(super) fn open<'a>(&'a self, file: &'a ElfFile, reading: &'a Reading) -> Sections<'a> {
+        let section = |id| match (self.names)(id) {
+            Some(name) => PagedSection::debug(file, &self.compressed, name, reading),
+            None => PagedSection::new(file, None, reading),
+        };
+        Sections { used: USED.map(section) }
     }
 }
 
-/// The debug sections of one file.
 pub(super) struct Sections<'a> {
     used: [PagedSection<'a>; USED.len()],
 }
 
-impl<'a> Sections<'a> {
-    pub(super) fn new(
-        file: &'a ElfFile,
-        compressed: &'a CompressedSections,
-        kind: DwarfKind,
-        reading: &'a Reading,
-    ) -> Self {
-        let section = |id| match kind.section_name(id) {
-            Some(name) => PagedSection::debug(file, compressed, name, reading),
-            None => PagedSection::new(file, None, reading),
-        };
-        Self { used: USED.map(section) }
-    }
-
+impl Sections<'_> {
     /// `None` for a section that is of no use here.
     pub(super) fn reader(&self, id: SectionId) -> Option<Reader<'_>> {
         let section = &self.used[USED.iter().position(|&used| used == id)?];
-        Some(Reader { section, start: 0, end: section.size() })
+        Some(Reader { section, start: 0, end: section.size })
     }
 
     /// Stands in for a section that is cut into parts but never read.

@@ -6,18 +6,28 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 use gimli::{
-    AttributeValue, DebugInfoOffset, EndianSlice, LittleEndian, Reader as _, Result, Section as _,
-    UnitHeader, UnitOffset, UnitType, constants as dw,
+    AttributeValue, DebugInfoOffset, DebugRngListsBase, DebugStrOffsetsBase, EndianSlice,
+    LittleEndian, Reader as _, Result, Section as _, UnitHeader, UnitOffset, UnitType,
+    constants as dw,
 };
 
 use super::entries::{Abbreviation, Abbreviations, Entries};
 use super::reader::Reader;
-use crate::symbolize::span::{Code, Span};
+use crate::symbolize::span::{CodeRange, Span};
 
 pub(super) type Value<'a> = AttributeValue<Reader<'a>>;
+type Recent<K, T> = RefCell<HashMap<K, Rc<T>>>;
 
 /// Entries refer to other units, mostly to the same few.
 const MAX_OPEN_UNITS: usize = 64;
+/// The commonest attributes that are of no use here are not even parsed.
+const UNUSED: [gimli::DwAt; 5] = [
+    dw::DW_AT_call_column,
+    dw::DW_AT_decl_file,
+    dw::DW_AT_type,
+    dw::DW_AT_inline,
+    dw::DW_AT_frame_base,
+];
 
 /// The units of one file, of which the latest stay open.
 pub(super) struct Units<'a> {
@@ -26,8 +36,8 @@ pub(super) struct Units<'a> {
     pub starts: &'a [u64],
     /// The units that `dwz` moved to a shared file.
     pub supplement: Option<&'a Units<'a>>,
-    open: RefCell<HashMap<u64, Rc<Unit<'a>>>>,
-    abbreviations: RefCell<HashMap<(u64, gimli::Encoding), Rc<Abbreviations>>>,
+    open: Recent<u64, Unit<'a>>,
+    abbreviations: Recent<(u64, gimli::Encoding), Abbreviations>,
 }
 
 pub(super) struct Unit<'a> {
@@ -62,41 +72,31 @@ impl<'a> Units<'a> {
     ) -> Option<(Rc<Unit<'a>>, UnitOffset<u64>)> {
         let start =
             *self.starts[..self.starts.partition_point(|&start| start <= entry.0)].last()?;
-        let unit = cached(&self.open, start, || self.parse(start).map(Rc::new)).ok()?;
+        let unit = cached(&self.open, start, || self.parse(start, None)).ok()?;
         Some((unit, UnitOffset(entry.0 - start)))
     }
 
     /// Unlike `gimli::Unit::new` this leaves the line table alone, which takes most of the time.
-    pub(super) fn parse(&self, start: u64) -> Result<Unit<'a>> {
-        self.parse_again(start, None)
-    }
-
     /// `known` are the unit's [`abbreviation_bytes`](Self::abbreviation_bytes), if they have been kept.
-    pub(super) fn parse_again(&self, start: u64, known: Option<&[u8]>) -> Result<Unit<'a>> {
+    pub(super) fn parse(&self, start: u64, known: Option<&[u8]>) -> Result<Unit<'a>> {
         let header = self.dwarf.unit_header(DebugInfoOffset(start))?;
         let (encoding, file_type) = (header.encoding(), self.dwarf.file_type);
-        let abbreviations =
-            cached(&self.abbreviations, (header.debug_abbrev_offset().0, encoding), || {
-                match known {
-                    Some(bytes) => {
-                        Abbreviations::read(EndianSlice::new(bytes, LittleEndian), &header)
-                    }
-                    None => Abbreviations::read(self.abbreviations_onwards(&header)?, &header),
-                }
-                .map(Rc::new)
-            })?;
+        let read = || match known {
+            Some(bytes) => Abbreviations::read(EndianSlice::new(bytes, LittleEndian), &header),
+            None => Abbreviations::read(self.abbreviations_onwards(&header)?, &header),
+        };
+        let key = (header.debug_abbrev_offset().0, encoding);
+        let abbreviations = cached(&self.abbreviations, key, read)?;
         let mut raw = gimli::Unit {
             name: None,
             comp_dir: None,
             low_pc: 0,
-            str_offsets_base: gimli::DebugStrOffsetsBase::default_for_encoding_and_file(
+            str_offsets_base: DebugStrOffsetsBase::default_for_encoding_and_file(
                 encoding, file_type,
             ),
             addr_base: gimli::DebugAddrBase(0),
             loclists_base: gimli::DebugLocListsBase(0),
-            rnglists_base: gimli::DebugRngListsBase::default_for_encoding_and_file(
-                encoding, file_type,
-            ),
+            rnglists_base: DebugRngListsBase::default_for_encoding_and_file(encoding, file_type),
             line_program: None,
             dwo_id: None,
             header,
@@ -104,12 +104,12 @@ impl<'a> Units<'a> {
         };
         let root =
             Attributes::of_next(&mut Entries::new(&raw, &abbreviations, raw.root_offset())?)?;
-        raw.str_offsets_base = root.unit.strings.unwrap_or(raw.str_offsets_base);
-        raw.addr_base = root.unit.addresses.unwrap_or(raw.addr_base);
-        raw.rnglists_base = root.unit.ranges.unwrap_or(raw.rnglists_base);
+        raw.str_offsets_base = root.strings.unwrap_or(raw.str_offsets_base);
+        raw.addr_base = root.addresses.unwrap_or(raw.addr_base);
+        raw.rnglists_base = root.range_lists.unwrap_or(raw.rnglists_base);
         raw.dwo_id = match raw.type_() {
             UnitType::Skeleton(id) | UnitType::SplitCompilation(id) => Some(id),
-            _ => root.unit.split_id,
+            _ => root.split_id,
         };
         if let Some(low) = root.low {
             raw.low_pc = self.dwarf.attr_address(&raw, low)?.unwrap_or(0);
@@ -143,7 +143,7 @@ impl<'a> Units<'a> {
         &self,
         unit: &Unit<'a>,
         entry: &Attributes<'a>,
-        code: Code,
+        code: CodeRange,
         mut visit: impl FnMut(Span),
     ) -> Result<()> {
         let address = |value| self.dwarf.attr_address(&unit.raw, value);
@@ -164,15 +164,15 @@ impl<'a> Units<'a> {
     }
 }
 
-fn cached<K: Eq + Hash, T: Clone>(
-    cache: &RefCell<HashMap<K, T>>,
+fn cached<K: Eq + Hash, T>(
+    cache: &Recent<K, T>,
     key: K,
     make: impl FnOnce() -> Result<T>,
-) -> Result<T> {
+) -> Result<Rc<T>> {
     if let Some(known) = cache.borrow().get(&key) {
         return Ok(known.clone());
     }
-    let made = make()?;
+    let made = Rc::new(make()?);
     let mut cache = cache.borrow_mut();
     if cache.len() == MAX_OPEN_UNITS {
         cache.clear();
@@ -193,19 +193,15 @@ pub(super) struct Attributes<'a> {
     pub decl_line: u32,
     pub call_file: Option<u32>,
     pub call_line: u32,
-    pub unit: UnitAttributes<'a>,
-}
 
-/// What only the root entry of a unit has.
-#[derive(Default)]
-pub(super) struct UnitAttributes<'a> {
+    // Only the root entry of a unit has these.
     pub folder: Option<Value<'a>>,
     pub lines: Option<gimli::DebugLineOffset<u64>>,
     pub split_name: Option<Value<'a>>,
     split_id: Option<gimli::DwoId>,
-    strings: Option<gimli::DebugStrOffsetsBase<u64>>,
+    strings: Option<DebugStrOffsetsBase<u64>>,
     addresses: Option<gimli::DebugAddrBase<u64>>,
-    ranges: Option<gimli::DebugRngListsBase<u64>>,
+    range_lists: Option<DebugRngListsBase<u64>>,
 }
 
 impl<'a> Attributes<'a> {
@@ -216,17 +212,7 @@ impl<'a> Attributes<'a> {
 
     pub(super) fn read(entries: &mut Entries<'_, 'a>, abbreviation: &Abbreviation) -> Result<Self> {
         let mut all = Self::default();
-        // The commonest attributes that are of no use here are not even parsed.
-        let wanted = |name| {
-            !matches!(
-                name,
-                dw::DW_AT_call_column
-                    | dw::DW_AT_decl_file
-                    | dw::DW_AT_type
-                    | dw::DW_AT_inline
-                    | dw::DW_AT_frame_base
-            )
-        };
+        let wanted = |name| !UNUSED.contains(&name);
         entries.read(abbreviation, wanted, |attribute| {
             let number = || attribute.udata_value().and_then(|number| number.try_into().ok());
             let value = || Some(attribute.value());
@@ -240,14 +226,14 @@ impl<'a> Attributes<'a> {
                 dw::DW_AT_decl_line => all.decl_line = number().unwrap_or(0),
                 dw::DW_AT_call_file => all.call_file = number(),
                 dw::DW_AT_call_line => all.call_line = number().unwrap_or(0),
-                dw::DW_AT_comp_dir => all.unit.folder = value(),
-                dw::DW_AT_dwo_name | dw::DW_AT_GNU_dwo_name => all.unit.split_name = value(),
+                dw::DW_AT_comp_dir => all.folder = value(),
+                dw::DW_AT_dwo_name | dw::DW_AT_GNU_dwo_name => all.split_name = value(),
                 _ => match attribute.value() {
-                    Value::DebugLineRef(offset) => all.unit.lines = Some(offset),
-                    Value::DwoId(id) => all.unit.split_id = Some(id),
-                    Value::DebugStrOffsetsBase(base) => all.unit.strings = Some(base),
-                    Value::DebugAddrBase(base) => all.unit.addresses = Some(base),
-                    Value::DebugRngListsBase(base) => all.unit.ranges = Some(base),
+                    Value::DebugLineRef(offset) => all.lines = Some(offset),
+                    Value::DwoId(id) => all.split_id = Some(id),
+                    Value::DebugStrOffsetsBase(base) => all.strings = Some(base),
+                    Value::DebugAddrBase(base) => all.addresses = Some(base),
+                    Value::DebugRngListsBase(base) => all.range_lists = Some(base),
                     _ => {}
                 },
             }

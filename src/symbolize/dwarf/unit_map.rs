@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use gimli::{DebugInfoOffset, Reader as _, Section as _};
+use gimli::{DebugInfoOffset, Dwarf, Reader as _, Section as _};
 
+use super::reader::Reader;
 use super::unit::{Units, unit_starts};
 use crate::image::ImageError;
-use crate::symbolize::span::{Code, CodeOffset, SpanList, SpanMap};
+use crate::symbolize::span::{CodeOffset, CodeRange, SpanList, SpanMap};
 
 pub(super) struct UnitMap {
     /// Where every unit starts, in order.
@@ -19,8 +20,12 @@ pub(super) struct UnitMap {
 
 impl UnitMap {
     /// Takes `.debug_aranges` at its word, and reads the first entry of the units that it omits.
-    pub(super) fn read(units: &Units<'_>, code: Code, max_bytes: u64) -> Result<Self, ImageError> {
-        let starts = read_starts(units, max_bytes)?;
+    pub(super) fn read(
+        units: &Units<'_>,
+        code: CodeRange,
+        max_bytes: u64,
+    ) -> Result<Self, ImageError> {
+        let starts = read_starts(&units.dwarf, max_bytes)?;
         let mut spans = SpanList::new(max_bytes - size_of_val(&*starts) as u64);
         let last = units.dwarf.unit_header(DebugInfoOffset(starts.last().copied().unwrap_or(0)));
         let end = last.map(|last| last.offset().0 + last.length_including_self());
@@ -36,7 +41,7 @@ impl UnitMap {
             }
         }
         for (index, &start) in starts.iter().enumerate().filter(|(it, _)| !listed.contains(it)) {
-            let Ok(unit) = units.parse(start) else {
+            let Ok(unit) = units.parse(start, None) else {
                 is_damaged = true;
                 continue;
             };
@@ -60,8 +65,11 @@ impl UnitMap {
     }
 }
 
-pub(super) fn read_starts(units: &Units<'_>, max_bytes: u64) -> Result<Box<[u64]>, ImageError> {
+pub(super) fn read_starts(
+    dwarf: &Dwarf<Reader<'_>>,
+    max_bytes: u64,
+) -> Result<Box<[u64]>, ImageError> {
     let most = (max_bytes / 8).min(1 << 24) as usize;
-    let starts: Box<[u64]> = unit_starts(&units.dwarf).take(most + 1).collect();
+    let starts: Box<[u64]> = unit_starts(dwarf).take(most + 1).collect();
     if starts.len() > most { Err(ImageError::TooLarge) } else { Ok(starts) }
 }

@@ -1,12 +1,13 @@
 //! What the live symbolizer remembers of one image, and how it chooses the files for a lookup.
 
 use super::kept::KeptFiles;
-use crate::image::{ClosedFile, ElfAddress, ElfFile, ImageError, ImageKind, LoadedImage, Reading};
+use crate::image::{ClosedFile, ElfAddress, ElfFile, ImageError, ImageKind, LoadedImage, Search};
 use crate::symbolize::cache::{AddressCache, ImageNumber};
-use crate::symbolize::context::{Context, ImageFiles};
 use crate::symbolize::frame::Interner;
 use crate::symbolize::index::{ImageIndex, Resolved};
+use crate::symbolize::inputs::{ImageFiles, LookupOptions};
 
+#[derive(Default)]
 pub(super) struct LiveImage {
     pub number: ImageNumber,
     pub last_call: u64,
@@ -15,7 +16,9 @@ pub(super) struct LiveImage {
     pub is_complete: bool,
 }
 
+#[derive(Default)]
 enum DebugFile {
+    #[default]
     Unknown,
     Absent,
     Found(ClosedFile),
@@ -23,8 +26,7 @@ enum DebugFile {
 
 impl LiveImage {
     pub(super) fn new(number: ImageNumber) -> Self {
-        let (index, debug_file) = (ImageIndex::default(), DebugFile::Unknown);
-        Self { number, last_call: 0, index, debug_file, is_complete: false }
+        Self { number, ..Self::default() }
     }
 
     /// Puts the frames of `addresses` in the cache. Returns whether they hold for later windows too,
@@ -34,12 +36,12 @@ impl LiveImage {
         image: &LoadedImage,
         kept: &KeptFiles,
         addresses: &[ElfAddress],
-        context: Context<'_>,
+        options: LookupOptions<'_>,
         cache: &mut AddressCache,
     ) -> (bool, Option<String>) {
         let path = image.path.display();
         self.is_complete = false;
-        let resolved = match self.resolve(image, kept, addresses, context, &mut cache.interner) {
+        let resolved = match self.resolve(image, kept, addresses, options, &mut cache.interner) {
             Ok(resolved) => resolved,
             Err(error) => return (false, Some(format!("no function names for {path}: {error}"))),
         };
@@ -60,7 +62,7 @@ impl LiveImage {
             )),
             None => None,
         };
-        cache.extend(self.number, addresses, resolved.frames);
+        resolved.frames.into_iter().for_each(|(at, frames)| cache.insert(self.number, at, frames));
         (resolved.is_final, notice)
     }
 
@@ -69,27 +71,27 @@ impl LiveImage {
         image: &LoadedImage,
         kept: &KeptFiles,
         addresses: &[ElfAddress],
-        mut context: Context<'_>,
+        mut options: LookupOptions<'_>,
         interner: &mut Interner,
     ) -> Result<Resolved, ImageError> {
         let file = kept.image(image)?;
         let has_enough =
-            if context.wants_lines { file.has_dwarf() } else { file.has_symbol_table() };
-        let debug = if has_enough { None } else { self.open_debug_file(&file, kept, context) };
+            if options.wants_lines { file.has_dwarf() } else { file.has_symbol_table() };
+        let debug = if has_enough { None } else { self.debug_file(&file, kept, options.search) };
         let is_missing = debug.is_none() && matches!(self.debug_file, DebugFile::Found(_));
         // Lines in the distribution's libraries are not worth their price in a running process:
         // libc's take 4 MiB and a quarter of a second. They can be added offline.
-        context.wants_lines &= image.kind != ImageKind::Library
+        options.wants_lines &= image.kind != ImageKind::Library
             || !debug.as_ref().is_some_and(ElfFile::is_compressed_system_file);
         let mut files = ImageFiles { image: file, debug };
-        let error = match self.index.resolve(&files, addresses, context, interner) {
+        let error = match self.index.resolve(&files, addresses, options, interner) {
             Err(error) if files.debug.take().is_some() => error,
             resolved => {
                 return resolved.map(|it| Resolved { is_final: it.is_final && !is_missing, ..it });
             }
         };
         // The debug file was of no use, but the image itself may have names.
-        let resolved = self.index.resolve(&files, addresses, context, interner)?;
+        let resolved = self.index.resolve(&files, addresses, options, interner)?;
         let is_final = !matches!(error, ImageError::Changed);
         if is_final {
             self.debug_file = DebugFile::Absent;
@@ -99,11 +101,11 @@ impl LiveImage {
 
     /// Searches once, since that can take a checksum of the whole file. A file that was found and
     /// has gone is tried again each time.
-    fn open_debug_file(
+    fn debug_file(
         &mut self,
         image: &ElfFile,
         kept: &KeptFiles,
-        Context { search, .. }: Context<'_>,
+        search: &Search,
     ) -> Option<ElfFile> {
         match &self.debug_file {
             DebugFile::Absent => return None,
@@ -113,7 +115,7 @@ impl LiveImage {
                 file => return file.ok().or_else(|| kept.debug_file(image)),
             },
         }
-        let search = || search.debug_file(image, image.path(), &Reading::new(None));
+        let search = || search.debug_file(image, &image.path, None);
         let file = kept.debug_file(image).or_else(search);
         self.debug_file =
             file.as_ref().map_or(DebugFile::Absent, |it| DebugFile::Found(it.closed()));

@@ -4,9 +4,7 @@
 
 use std::time::Instant;
 
-use crate::image::{
-    ElfFile, ImageError, ImageKind, LoadBias, LoadedImage, Loader, Reading, Search,
-};
+use crate::image::{ElfFile, ImageError, ImageKind, LoadBias, LoadedImage, Loader, Search};
 
 /// Each costs `start()` some tens of microseconds, and the host a descriptor or two.
 const MAX_IMAGES: usize = 16;
@@ -25,9 +23,9 @@ impl KeptFiles {
         let opened = with_files.take(MAX_IMAGES).filter_map(|it| Some((it.bias, it.open().ok()?)));
         let images: Vec<_> = opened.collect();
         // With the time up, no debug file is read whole for its checksum.
-        let (search, no_time) = (Search::default(), Reading::new(Some(Instant::now())));
+        let (search, no_time) = (Search::default(), Some(Instant::now()));
         let stripped = images.iter().map(|(_, file)| file).filter(|file| !file.has_dwarf());
-        let debug_files = stripped.filter_map(|it| search.debug_file(it, it.path(), &no_time));
+        let debug_files = stripped.filter_map(|it| search.debug_file(it, &it.path, no_time));
         Self { debug_files: debug_files.collect(), images }
     }
 
@@ -38,7 +36,7 @@ impl KeptFiles {
     }
 
     pub(super) fn debug_file(&self, image: &ElfFile) -> Option<ElfFile> {
-        let belongs = |file: &ElfFile| file.build_id() == image.build_id();
+        let belongs = |file: &ElfFile| file.build_id == image.build_id;
         self.debug_files.iter().find(|file| belongs(file))?.reopen().ok().filter(belongs)
     }
 }

@@ -17,10 +17,10 @@ use std::time::Instant;
 use self::image::LiveImage;
 use self::kept::KeptFiles;
 use super::Symbols;
-use super::annotate::{Annotator, locations_by_mapping};
+use super::annotate::{annotate, locations_by_mapping};
 use super::budget::Budget;
 use super::cache::{AddressCache, ImageNumber};
-use super::context::Context;
+use super::inputs::LookupOptions;
 use crate::image::{BuildId, ImageId, LoadedImage, RuntimeAddress, Search};
 use crate::profile::Profile;
 
@@ -39,8 +39,7 @@ pub(crate) struct Symbolizer {
     images_seen: u64,
     calls: u64,
     cache: AddressCache,
-    notices: Vec<String>,
-    notices_taken: usize,
+    told: Vec<String>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -61,29 +60,30 @@ impl Symbolizer {
             images_seen: 0,
             calls: 0,
             cache: AddressCache::default(),
-            notices: Vec::new(),
-            notices_taken: 0,
+            told: Vec::new(),
         }
     }
 
     /// Gives the profile's locations their functions and lines. `images[i]` is the image of its
     /// i-th mapping. The program should come first, to have the first call on the budget.
     ///
-    /// Addresses whose debug info was not reached by `deadline` get only names, this once.
+    /// Addresses whose debug info was not reached by `deadline` get only names, this once. Returns
+    /// what the user should know and has not been told yet, such as that the program is stripped.
     pub(crate) fn symbolize(
         &mut self,
         deadline: Option<Instant>,
         profile: &mut Profile,
         images: &[Arc<LoadedImage>],
-    ) {
+    ) -> &[String] {
         if self.level == Symbols::None {
-            return;
+            return &[];
         }
+        let told_before = self.told.len();
         self.calls += 1;
         let (search, wants_lines) = (&Search::default(), self.level == Symbols::Full);
-        let context = Context { budget: &self.budget, search, wants_lines, deadline };
+        let options = LookupOptions { budget: &self.budget, search, wants_lines, deadline };
         let mappings = locations_by_mapping(profile).into_iter().zip(images);
-        let mut annotator = Annotator::new(profile);
+        let mut editor = profile.edit_symbols();
         for ((mapping, locations), image) in mappings.filter(|((_, all), _)| !all.is_empty()) {
             let key = image.build_id.clone().map(|id| ImageKey::Build(id, image.path.clone()));
             let live =
@@ -103,29 +103,23 @@ impl Symbolizer {
                 let new = self.cache.missing(number, batch.iter().map(|&(_, it)| to_elf(it)));
                 let (is_final, notice) = match new.is_empty() {
                     true => (true, None),
-                    false => live.look_up(image, &self.kept, &new, context, &mut self.cache),
+                    false => live.look_up(image, &self.kept, &new, options, &mut self.cache),
                 };
-                let is_new =
-                    |it: &_| self.notices.len() < MAX_NOTICES && !self.notices.contains(it);
-                self.notices.extend(notice.filter(is_new));
+                let is_new = |it: &_| self.told.len() < MAX_NOTICES && !self.told.contains(it);
+                self.told.extend(notice.filter(is_new));
                 let frames = batch.iter().map(|&(id, it)| (id, self.cache.get(number, to_elf(it))));
-                annotator.annotate(mapping, live.is_complete, frames);
+                annotate(&mut editor, mapping, live.is_complete, frames);
                 is_complete &= live.is_complete || new.is_empty();
                 if !is_final {
                     new.iter().for_each(|&address| self.cache.forget(number, address));
                 }
                 self.cache.trim(self.budget.cache);
             }
-            annotator.set_has_functions(mapping, is_complete && live.is_complete);
+            editor.mapping_mut(mapping).has_functions |= is_complete && live.is_complete;
         }
         if self.images.len() > MAX_IMAGES {
             self.images.retain(|_, live| live.last_call == self.calls);
         }
-    }
-
-    /// What the user should know since the last call, such as that the program is stripped. Each
-    /// notice is returned once.
-    pub(crate) fn take_notices(&mut self) -> Vec<String> {
-        self.notices[std::mem::replace(&mut self.notices_taken, self.notices.len())..].to_vec()
+        &self.told[told_before..]
     }
 }

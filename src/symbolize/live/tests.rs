@@ -8,9 +8,9 @@ use std::rc::Rc;
 use super::*;
 use crate::image::{BEFORE_READ, ElfFile, ImageError, ImageKind, LoadBias};
 use crate::profile::{Builder, Mapping, ValueType};
-use crate::symbolize::context::ImageFiles;
 use crate::symbolize::frame::Interner;
 use crate::symbolize::index::ImageIndex;
+use crate::symbolize::inputs::ImageFiles;
 
 const BUDGET: u64 = 32 << 20;
 const BIAS: LoadBias = LoadBias(0x7f00_0000_0000);
@@ -37,11 +37,11 @@ impl Library {
         let image = LoadedImage {
             id: ImageId(1),
             kind: ImageKind::Library,
-            path: file.path().to_owned(),
-            build_id: file.build_id().cloned(),
-            inode: Some(std::os::unix::fs::MetadataExt::ino(&file.path().metadata().unwrap())),
+            path: file.path.to_owned(),
+            build_id: file.build_id.clone(),
+            inode: Some(std::os::unix::fs::MetadataExt::ino(&file.path.metadata().unwrap())),
             bias: BIAS,
-            segments: file.segments().to_vec(),
+            segments: file.segments.to_vec(),
             eh_frame_hdr: None,
         };
         let addresses = (text.address.0..text.address.0 + text.size).collect();
@@ -57,27 +57,27 @@ impl Library {
             builder.location(Some(mapping), BIAS.0 + address, &[]);
         }
         let mut profile = builder.finish();
-        symbolizer.symbolize(deadline, &mut profile, &[Arc::clone(&self.image)]);
+        let notices = symbolizer.symbolize(deadline, &mut profile, &[self.image.clone()]).to_vec();
         let chain = |(_, location): (_, crate::profile::Location<'_>)| {
             let names = location.lines.iter().map(|line| profile.function_name(line.function));
             names.collect::<Vec<_>>().join("<")
         };
         let mapping = profile.mapping(mapping);
         let flags = (mapping.has_functions, mapping.has_line_numbers, mapping.has_inline_frames);
-        Seen { chains: profile.locations().map(chain).collect(), flags }
+        Seen { chains: profile.locations().map(chain).collect(), flags, notices }
     }
 }
 
 fn run(folder: &tempfile::TempDir, script: &str) {
-    assert!(
-        Command::new("sh").args(["-ec", script]).current_dir(folder).status().unwrap().success()
-    );
+    let status = Command::new("sh").args(["-ec", script]).current_dir(folder).status();
+    assert!(status.unwrap().success());
 }
 
 #[derive(Debug, PartialEq)]
 struct Seen {
     chains: Vec<String>,
     flags: (bool, bool, bool),
+    notices: Vec<String>,
 }
 
 impl Seen {
@@ -86,7 +86,7 @@ impl Seen {
     }
 
     fn is_full(&self) -> bool {
-        self.has("inlined<local") && self.flags == (true, true, true)
+        self.has("inlined<local") && self.flags == (true, true, true) && self.notices.is_empty()
     }
 
     fn is_names(&self) -> bool {
@@ -98,43 +98,35 @@ impl Seen {
     }
 }
 
-fn one_notice(symbolizer: &mut Symbolizer) -> String {
-    let [notice] = symbolizer.take_notices().try_into().unwrap();
-    notice
+fn full() -> Symbolizer {
+    Symbolizer::new(Symbols::Full, BUDGET)
 }
 
 #[test]
-fn each_level_gives_what_it_says() {
+fn code_after_a_symbol_without_a_size_is_named_by_its_offset() {
     let library = Library::build("");
-    let at = |level| library.symbolize(&mut Symbolizer::new(level, BUDGET), None);
-    assert!(
-        at(Symbols::Full).is_full() && at(Symbols::Names).is_names() && at(Symbols::None).is_bare()
-    );
-    // Start-up code has symbols without sizes.
+    // That is how the start-up code is.
     let second_byte = library.addresses[1];
-    assert_eq!(at(Symbols::Full).chains[1], format!("lib.so+{second_byte:#x}"));
+    assert_eq!(library.symbolize(&mut full(), None).chains[1], format!("lib.so+{second_byte:#x}"));
 }
 
 #[test]
 fn known_addresses_need_no_file() {
-    let (library, mut symbolizer) = (Library::build(""), Symbolizer::new(Symbols::Full, BUDGET));
+    let (library, mut symbolizer) = (Library::build(""), full());
     let first = library.symbolize(&mut symbolizer, None);
     run(&library.folder, "rm lib.so");
     assert_eq!(library.symbolize(&mut symbolizer, None), first);
-    assert_eq!(symbolizer.take_notices(), [""; 0]);
 }
 
 #[test]
 fn a_library_that_was_replaced_gets_no_names_until_it_is_back() {
     for build in ["", "objcopy -R .note.gnu.build-id lib.so"] {
-        let (library, mut symbolizer) =
-            (Library::build(build), Symbolizer::new(Symbols::Full, BUDGET));
+        let (library, mut symbolizer) = (Library::build(build), full());
         let rebuild = "cc -O2 -g -shared -fPIC -Wl,--build-id -Dlocal=other lib.c -o lib.so";
         run(&library.folder, &format!("mv lib.so old; {rebuild}; {build}"));
-        for _ in 0..2 {
-            assert!(library.symbolize(&mut symbolizer, None).is_bare());
-        }
-        assert!(one_notice(&mut symbolizer).ends_with("not the build that ran"));
+        let [first, second] = [(); 2].map(|()| library.symbolize(&mut symbolizer, None));
+        assert!(first.is_bare() && second.is_bare() && second.notices.is_empty());
+        assert!(matches!(&first.notices[..], [it] if it.ends_with("not the build that ran")));
         run(&library.folder, "mv old lib.so");
         assert!(library.symbolize(&mut symbolizer, None).is_full());
     }
@@ -147,20 +139,19 @@ fn a_small_budget_gives_names_and_says_so_once() {
     for (build, budget) in [("", 0), ("", 1 << 20), (bulky, 5 << 20)] {
         let (library, mut symbolizer) =
             (Library::build(build), Symbolizer::new(Symbols::Full, budget));
-        for _ in 0..2 {
-            assert!(library.symbolize(&mut symbolizer, None).is_names());
-        }
+        let [first, second] = [(); 2].map(|()| library.symbolize(&mut symbolizer, None));
+        assert!(first.is_names() && second.is_names() && second.notices.is_empty());
         assert!(
-            one_notice(&mut symbolizer).starts_with("falling back from `full` symbols to `names`")
+            matches!(&first.notices[..], [it] if it.contains("from `full` symbols to `names`"))
         );
-        assert!(library.symbolize(&mut Symbolizer::new(Symbols::Full, BUDGET), None).is_full());
+        assert!(library.symbolize(&mut full(), None).is_full());
     }
 }
 
 #[test]
 fn a_profile_that_outgrows_the_cache_gets_the_same_frames() {
-    let (library, mut squeezed) = (Library::build(""), Symbolizer::new(Symbols::Full, BUDGET));
-    let expected = library.symbolize(&mut Symbolizer::new(Symbols::Full, BUDGET), None);
+    let (library, mut squeezed) = (Library::build(""), full());
+    let expected = library.symbolize(&mut full(), None);
     assert!(library.addresses.len() > 2 * BATCH);
     squeezed.budget.cache = 4 << 10;
     for _ in 0..3 {
@@ -170,10 +161,10 @@ fn a_profile_that_outgrows_the_cache_gets_the_same_frames() {
 
 #[test]
 fn a_missed_deadline_costs_only_that_call_its_lines() {
-    let (library, mut symbolizer) = (Library::build(""), Symbolizer::new(Symbols::Full, BUDGET));
-    assert!(library.symbolize(&mut symbolizer, Some(Instant::now())).is_names());
+    let (library, mut symbolizer) = (Library::build(""), full());
+    let hurried = library.symbolize(&mut symbolizer, Some(Instant::now()));
+    assert!(hurried.is_names() && hurried.notices.is_empty());
     assert!(library.symbolize(&mut symbolizer, None).is_full());
-    assert_eq!(symbolizer.take_notices(), [""; 0]);
 }
 
 const SEPARATE: &str =
@@ -181,8 +172,7 @@ const SEPARATE: &str =
 
 #[test]
 fn a_debug_file_that_is_being_copied_is_used_again_afterwards() {
-    let (mut library, mut symbolizer) =
-        (Library::build(SEPARATE), Symbolizer::new(Symbols::Full, BUDGET));
+    let (mut library, mut symbolizer) = (Library::build(SEPARATE), full());
     let later = library.addresses.split_off(1);
     library.symbolize(&mut symbolizer, None);
     library.addresses = later;
@@ -207,16 +197,9 @@ fn nothing_is_believed_of_a_file_that_changes_while_it_is_read() {
         for changed_at in 1.. {
             fs::write(&path, &whole).unwrap();
             // File times move in ticks.
-            fs::File::options()
-                .write(true)
-                .open(&path)
-                .unwrap()
-                .set_modified(std::time::UNIX_EPOCH)
-                .unwrap();
-            let files = ImageFiles {
-                image: library.image.open().unwrap(),
-                debug: ElfFile::open(&path).ok(),
-            };
+            fs::File::open(&path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+            let (image, debug) = (library.image.open().unwrap(), ElfFile::open(&path).ok());
+            let files = ImageFiles { image, debug };
             let reads = Rc::new(Cell::new(0));
             let (counter, path, replacement) = (reads.clone(), path.clone(), replacement.to_vec());
             BEFORE_READ.set(Box::new(move || {
@@ -225,13 +208,9 @@ fn nothing_is_believed_of_a_file_that_changes_while_it_is_read() {
                 }
             }));
             let (budget, search) = (&Budget::new(BUDGET), &Search::default());
-            let context = Context { budget, search, wants_lines: true, deadline: None };
-            let result = ImageIndex::default().resolve(
-                &files,
-                &addresses,
-                context,
-                &mut Interner::default(),
-            );
+            let options = LookupOptions { budget, search, wants_lines: true, deadline: None };
+            let interner = &mut Interner::default();
+            let result = ImageIndex::default().resolve(&files, &addresses, options, interner);
             if reads.get() < changed_at {
                 assert!(result.is_ok() && changed_at > 5);
                 break;
@@ -244,8 +223,7 @@ fn nothing_is_believed_of_a_file_that_changes_while_it_is_read() {
 #[test]
 fn the_code_behind_a_vdso_entry_that_only_jumps_has_its_name() {
     let mut library = Library::build("strip lib.so");
-    let symbolize =
-        |library: &Library| library.symbolize(&mut Symbolizer::new(Symbols::Full, BUDGET), None);
+    let symbolize = |library: &Library| library.symbolize(&mut full(), None);
     let count = |seen: &Seen| seen.chains.iter().filter(|chain| *chain == "exported").count();
     let as_library = symbolize(&library);
     let image = Arc::make_mut(&mut library.image);

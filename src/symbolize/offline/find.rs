@@ -3,11 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::layout::has_size_of;
+use super::layout::start_by_size;
 use super::report::{ImageReport, Outcome};
-use crate::image::{BuildId, ElfFile, Reading, Search};
+use crate::image::{BuildId, ElfFile, Search};
 use crate::profile::{Mapping, Profile};
-use crate::symbolize::context::ImageFiles;
+use crate::symbolize::inputs::ImageFiles;
 
 /// An image as a profile describes it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -53,7 +53,7 @@ impl Finder {
             None => self.with_name(path, mapping),
         };
         let mut files = image.map(|image| {
-            let search = || self.search.debug_file(&image, path, &Reading::new(None));
+            let search = || self.search.debug_file(&image, path, None);
             ImageFiles { debug: (!image.has_dwarf()).then(search).flatten(), image }
         });
         let lacks_dwarf = !files.as_ref().is_ok_and(|files| files.dwarf().is_some());
@@ -67,7 +67,7 @@ impl Finder {
             (None, _) => {}
         }
         let (outcome, detail) = files.as_ref().map_or_else(Failure::clone, |files| {
-            let source = files.debug.as_ref().unwrap_or(&files.image).path().display();
+            let source = files.debug.as_ref().unwrap_or(&files.image).path.display();
             (Outcome::Stripped, format!("from {source}"))
         });
         let mut report = ImageReport::new(&wanted.path, wanted.build_id.as_ref(), outcome, detail);
@@ -78,7 +78,7 @@ impl Finder {
     fn fetch(&mut self, id: &BuildId) -> Option<Result<ElfFile, String>> {
         Some(match self.fetch.as_mut()?(&id.to_string()) {
             Ok(Some(place)) => match open(&place) {
-                Ok(file) if file.build_id() == Some(id) => Ok(file),
+                Ok(file) if file.build_id.as_ref() == Some(id) => Ok(file),
                 Ok(_) => Err(format!("the download {} is of another build", place.display())),
                 Err((_, reason)) => Err(reason),
             },
@@ -98,12 +98,12 @@ impl Finder {
             // The file at the same path of this machine is no evidence against the archive's.
             let is_evidence = failure.0 == Outcome::Missing && index != 1;
             match open(&place) {
-                Ok(file) if file.build_id() != Some(id) && is_evidence => {
-                    let other = file.build_id().map_or("none".into(), BuildId::to_string);
+                Ok(file) if file.build_id.as_ref() != Some(id) && is_evidence => {
+                    let other = file.build_id.as_ref().map_or("none".into(), BuildId::to_string);
                     let reason = format!("{} has build id {other}, not {id}", place.display());
                     failure = (Outcome::Mismatched, reason);
                 }
-                Ok(file) if file.build_id() != Some(id) => {}
+                Ok(file) if file.build_id.as_ref() != Some(id) => {}
                 Ok(file) if file.section(".text").is_some() => return Ok(file),
                 Ok(file) => drop(without_code.get_or_insert(file)),
                 Err(error) if is_evidence && error.0 != Outcome::Missing => failure = error,
@@ -113,14 +113,13 @@ impl Finder {
         without_code.ok_or(failure)
     }
 
-    /// The file at the recorded path, or else the only one of that name in the extra folders.
+    /// The file at the recorded path, or else the only one of that name in the extra folders. The
+    /// size of its code is all that can be checked.
     fn with_name(&self, path: &Path, mapping: &Mapping) -> Result<ElfFile, Failure> {
-        let checked = |place: &PathBuf| match open(place)? {
-            file if !has_size_of(&file, mapping) => Err((
-                Outcome::Mismatched,
-                format!("the code of {} has another size", place.display()),
-            )),
-            file => Ok(file),
+        let checked = |place: &PathBuf| {
+            let other_size = || format!("the code of {} has another size", place.display());
+            let file = Some(open(place)?).filter(|file| start_by_size(file, mapping).is_some());
+            file.ok_or_else(|| (Outcome::Mismatched, other_size()))
         };
         let mut failure = match checked(&self.search.local(path)) {
             Ok(file) => return Ok(file),
@@ -129,13 +128,13 @@ impl Finder {
         let mut fitting: Vec<ElfFile> = Vec::new();
         for place in self.search.same_named(path) {
             match checked(place) {
-                Ok(file) if fitting.iter().any(|known| known.stamp() == file.stamp()) => {}
+                Ok(file) if fitting.iter().any(|known| known.version == file.version) => {}
                 Ok(file) => fitting.push(file),
                 Err(error) if failure.0 == Outcome::Missing => failure = error,
                 Err(_) => {}
             }
             if let [first, second] = &fitting[..] {
-                let (first, second) = (first.path().display(), second.path().display());
+                let (first, second) = (first.path.display(), second.path.display());
                 let reason = format!("there is no build id to choose between {first} and {second}");
                 return Err((Outcome::Ambiguous, reason));
             }

@@ -21,8 +21,7 @@ impl Layout {
             let end = it.offset.0.saturating_add(it.size).min(offsets.end);
             end.saturating_sub(it.offset.0.max(offsets.start))
         };
-        let has_code =
-            file.sections().iter().any(|section| section.executable && section.has_bytes);
+        let has_code = file.sections.iter().any(|section| section.executable && section.has_bytes);
         let start = match code(file).max_by_key(overlap).filter(|it| overlap(it) > 0) {
             Some(it) if has_code => {
                 it.address.0.wrapping_add(offsets.start).wrapping_sub(it.offset.0)
@@ -38,19 +37,13 @@ impl Layout {
     }
 }
 
-/// Whether the mapping is as long as a code segment of the file: all that can be checked of an
-/// image that has no build id.
-pub(super) fn has_size_of(file: &ElfFile, mapping: &Mapping) -> bool {
-    start_by_size(file, mapping).is_some()
-}
-
 fn code(file: &ElfFile) -> impl Iterator<Item = &Segment> {
-    file.segments().iter().filter(|segment| segment.executable)
+    file.segments.iter().filter(|segment| segment.executable)
 }
 
 /// A separate debug file keeps the addresses of segments and sections, but not their offsets. So
 /// this takes the segment from whose start the mapping reaches to the end of a section.
-fn start_by_size(file: &ElfFile, mapping: &Mapping) -> Option<u64> {
+pub(super) fn start_by_size(file: &ElfFile, mapping: &Mapping) -> Option<u64> {
     let len = mapping.memory_limit.checked_sub(mapping.memory_start)?;
     let mut guesses = PAGE_SIZES.into_iter().flat_map(|page| code(file).map(move |it| (page, it)));
     guesses.find_map(|(page, segment)| {
@@ -60,7 +53,7 @@ fn start_by_size(file: &ElfFile, mapping: &Mapping) -> Option<u64> {
         let end = start.checked_add(len)?;
         let ends_there =
             |address: ElfAddress, size| end.wrapping_sub(address.0.wrapping_add(size)) < slack;
-        file.sections()
+        file.sections
             .iter()
             .any(|section| ends_there(section.address, section.size))
             .then_some(start)

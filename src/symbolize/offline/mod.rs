@@ -12,11 +12,11 @@ pub use report::{ImageReport, Outcome};
 
 use self::find::{Finder, ImageSpec};
 use self::layout::Layout;
-use super::annotate::{Annotator, locations_by_mapping};
+use super::annotate::{annotate, locations_by_mapping};
 use super::budget::Budget;
 use super::cache::{AddressCache, ImageNumber};
-use super::context::{Context, ImageFiles};
 use super::index::ImageIndex;
+use super::inputs::{ImageFiles, LookupOptions};
 use crate::image::{ClosedFile, ElfAddress, ElfFile, ImageError};
 use crate::profile::{LocationId, Mapping, Profile};
 
@@ -124,22 +124,22 @@ impl Resolver {
                 work.push((id, *mapping, wanted, locations));
             }
         }
-        let mut annotator = Annotator::new(profile);
+        let mut editor = profile.edit_symbols();
         for (id, mapping, wanted, locations) in work {
             let number = self.find(wanted, &mapping);
             let image = &mut self.images[number];
             let number = ImageNumber(number as u64);
             let addresses = locations.iter().map(|&(_, address)| address);
             let (budget, search) = (&self.budget, &self.finder.search);
-            let context = Context { budget, search, wants_lines: true, deadline: None };
-            match image.look_up(number, &mapping, addresses, context, &mut self.cache) {
+            let options = LookupOptions { budget, search, wants_lines: true, deadline: None };
+            match image.look_up(number, &mapping, addresses, options, &mut self.cache) {
                 Ok(Some(addresses)) => {
                     let cached =
                         |it: Option<_>| it.map_or(&[][..], |it| self.cache.get(number, it));
                     let frames =
                         locations.iter().zip(addresses).map(|(&(id, _), it)| (id, cached(it)));
-                    annotator.annotate(id, image.is_complete, frames);
-                    annotator.set_has_functions(id, image.is_complete);
+                    annotate(&mut editor, id, image.is_complete, frames);
+                    editor.mapping_mut(id).has_functions |= image.is_complete;
                 }
                 Ok(None) => {}
                 Err(error) => {
@@ -168,7 +168,7 @@ impl Resolver {
             self.images.push(Image {
                 report,
                 files,
-                index: Default::default(),
+                index: ImageIndex::default(),
                 is_complete: false,
             });
             *self.numbers.entry(wanted).or_insert(self.images.len() - 1)
@@ -197,7 +197,7 @@ impl Image {
         number: ImageNumber,
         mapping: &Mapping,
         addresses: impl Iterator<Item = u64>,
-        context: Context<'_>,
+        options: LookupOptions<'_>,
         cache: &mut AddressCache,
     ) -> Result<Option<Vec<Option<ElfAddress>>>, ImageError> {
         if let Files::Closed(image, debug) = &self.files {
@@ -209,10 +209,10 @@ impl Image {
         let addresses: Vec<_> = addresses.map(|address| layout.address(address)).collect();
         let new = cache.missing(number, addresses.iter().flatten().copied());
         if !new.is_empty() {
-            let resolved = self.index.resolve(files, &new, context, &mut cache.interner)?;
+            let resolved = self.index.resolve(files, &new, options, &mut cache.interner)?;
             self.is_complete = resolved.is_complete;
             self.report.note(&resolved);
-            cache.extend(number, &new, resolved.frames);
+            resolved.frames.into_iter().for_each(|(at, frames)| cache.insert(number, at, frames));
         }
         Ok(Some(addresses))
     }

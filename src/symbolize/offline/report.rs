@@ -83,7 +83,7 @@ impl ImageReport {
     }
 
     pub(super) fn note(&mut self, resolved: &Resolved) {
-        let mut frames = resolved.frames.iter().flatten();
+        let mut frames = resolved.frames.iter().flat_map(|(_, frames)| frames);
         if frames.any(|frame| !frame.function.file.is_empty()) {
             self.outcome = Outcome::Full;
         } else if resolved.is_complete && self.outcome != Outcome::Full {

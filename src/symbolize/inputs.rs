@@ -18,7 +18,7 @@ impl ImageFiles {
     }
 
     pub(super) fn paths(&self) -> Vec<&Path> {
-        self.all().map(ElfFile::path).collect()
+        self.all().map(|file| &*file.path).collect()
     }
 
     pub(super) fn dwarf(&self) -> Option<&ElfFile> {
@@ -27,7 +27,7 @@ impl ImageFiles {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Context<'a> {
+pub(super) struct LookupOptions<'a> {
     pub budget: &'a Budget,
     pub search: &'a Search,
     pub wants_lines: bool,

@@ -15,45 +15,44 @@ const ENDS_EARLY: ImageError = ImageError::Damaged("the file ends early");
 
 /// What changes when a file is rewritten or replaced.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Stamp {
-    pub(super) size: u64,
+pub(crate) struct FileVersion {
+    pub size: u64,
     modified: Option<SystemTime>,
     pub(super) inode: Option<u64>,
 }
 
-impl Stamp {
+impl FileVersion {
     fn of(metadata: &Metadata) -> Self {
         Self { size: metadata.len(), modified: metadata.modified().ok(), inode: inode(metadata) }
     }
 }
 
 #[derive(Debug)]
-pub(super) enum Source {
-    File(Arc<Descriptor>, Stamp),
+pub(super) enum Contents {
+    File(Arc<Descriptor>, FileVersion),
     Bytes(Box<[u8]>),
     #[cfg(sampling)]
     Mapped(super::mapped::Mapped),
 }
 
-impl Source {
+impl Contents {
     pub(super) fn file(descriptor: Arc<Descriptor>) -> io::Result<Self> {
-        let stamp = Stamp::of(&descriptor.metadata()?);
-        Ok(Self::File(descriptor, stamp))
+        let version = FileVersion::of(&descriptor.metadata()?);
+        Ok(Self::File(descriptor, version))
     }
 
-    /// The stamp when the file was opened.
-    pub(super) fn stamp(&self) -> Stamp {
+    pub(super) fn version(&self) -> FileVersion {
         match self {
-            Self::File(_, stamp) => *stamp,
-            Self::Bytes(bytes) => Stamp { size: bytes.len() as u64, ..Stamp::default() },
+            Self::File(_, version) => *version,
+            Self::Bytes(bytes) => FileVersion { size: bytes.len() as u64, ..Default::default() },
             #[cfg(sampling)]
-            Self::Mapped(mapped) => Stamp { size: mapped.size(), ..Stamp::default() },
+            Self::Mapped(mapped) => FileVersion { size: mapped.size(), ..Default::default() },
         }
     }
 
     pub(super) fn has_changed(&self) -> bool {
-        let Self::File(file, stamp) = self else { return false };
-        !file.metadata().is_ok_and(|now| Stamp::of(&now) == *stamp)
+        let Self::File(file, version) = self else { return false };
+        !file.metadata().is_ok_and(|now| FileVersion::of(&now) == *version)
     }
 
     pub(super) fn read_into(&self, offset: FileOffset, out: &mut [u8]) -> Result<(), ImageError> {
@@ -79,6 +78,6 @@ impl Source {
 
     fn check(&self, offset: FileOffset, len: u64) -> Result<(), ImageError> {
         let end = offset.0.checked_add(len);
-        if end.is_some_and(|end| end <= self.stamp().size) { Ok(()) } else { Err(ENDS_EARLY) }
+        if end.is_some_and(|end| end <= self.version().size) { Ok(()) } else { Err(ENDS_EARLY) }
     }
 }
