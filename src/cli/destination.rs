@@ -19,9 +19,6 @@ impl From<OsString> for Destination {
     }
 }
 
-/// A buffer in front of whichever kind of destination it is.
-pub type Writer = BufWriter<Box<dyn Write>>;
-
 impl Destination {
     pub fn path(&self) -> Option<&Path> {
         match self {
@@ -31,7 +28,7 @@ impl Destination {
     }
 
     /// A file appears whole or not at all. A reader that has gone away is no error.
-    pub fn write(&self, content: impl FnOnce(&mut Writer) -> io::Result<()>) -> Result<()> {
+    pub fn write(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let written = match self {
             Self::Stdout => write_to(io::stdout().lock(), content),
             // A device or a pipe must not be replaced by a file.
@@ -50,15 +47,15 @@ impl Destination {
 }
 
 fn write_to(
-    out: impl Write + 'static,
-    content: impl FnOnce(&mut Writer) -> io::Result<()>,
+    out: impl Write,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut writer = Writer::new(Box::new(out));
+    let mut writer = BufWriter::new(out);
     content(&mut writer)?;
     writer.flush()
 }
 
-fn replace(path: &Path, content: impl FnOnce(&mut Writer) -> io::Result<()>) -> io::Result<()> {
+fn replace(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let partial = path.with_file_name(format!(".pilotlight-{}.partial", std::process::id()));
     let file = File::create_new(&partial)?;

@@ -4,8 +4,8 @@ use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
-use crate::cli::input::{Apart, Loaded, Request};
-use crate::cli::terminal::{self, Column};
+use crate::cli::input::{Apart, LoadRequest, Loaded};
+use crate::cli::terminal;
 use crate::report::{Class, Classes, Event, Key, Layout, Names};
 
 const DEFAULT_ROWS: usize = 20;
@@ -63,12 +63,9 @@ pub struct View {
 #[derive(Clone)]
 struct List<T>(Vec<T>);
 
-fn parse_list<T: std::str::FromStr<Err: ToString>>(text: &str) -> Result<List<T>, String> {
+fn parse_list<T: std::str::FromStr>(text: &str) -> Result<List<T>, T::Err> {
     let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
-    items
-        .map(|item| item.parse().map_err(|error: T::Err| error.to_string()))
-        .collect::<Result<_, _>>()
-        .map(List)
+    items.map(str::parse).collect::<Result<_, _>>().map(List)
 }
 
 pub fn parse_percent(text: &str) -> Result<f64, &'static str> {
@@ -153,14 +150,15 @@ impl View {
             layout.sort = sort;
         }
         let default_rows = if self.json { 0 } else { default_rows.unwrap_or(DEFAULT_ROWS) };
-        layout.limit = Some(self.limit.unwrap_or(default_rows)).filter(|rows| *rows > 0);
+        let rows = self.limit.unwrap_or(default_rows);
+        layout.limit = if rows == 0 { usize::MAX } else { rows };
         layout.children = self.children;
         layout.names = self.naming.names();
         layout
     }
 
     /// How the inputs must be merged for these rows and columns.
-    pub fn request(&self, layout: &Layout) -> Result<Request<'static>> {
+    pub fn request(&self, layout: &Layout) -> Result<LoadRequest<'static>> {
         let split_keys = self.split_keys();
         let labels = split_keys.iter().filter(|key| matches!(key, Key::Label(_)));
         ensure!(labels.count() <= 1, "--split takes only one label; --sort takes any number");
@@ -172,7 +170,7 @@ impl View {
         let keys = layout.sort.iter().chain(&split_keys);
         let expected_keys = keys.clone().filter(|key| !self.is_implied(key)).cloned().collect();
         let separate = keys.filter_map(Key::separation).collect();
-        Ok(Request { apart, separate, expected_keys, ..Request::default() })
+        Ok(LoadRequest { apart, separate, expected_keys, ..LoadRequest::default() })
     }
 
     /// Whether only `--split all` asked for this key, so that its absence is no surprise.
@@ -195,19 +193,15 @@ impl View {
     }
 }
 
-/// The columns that hold the names of rows.
-pub fn key_columns(layout: &Layout) -> Vec<Column> {
+/// The titles of the columns that hold the names of rows.
+pub fn key_columns(layout: &Layout) -> Vec<String> {
     let title = |key: &Key| match key {
         Key::Label(name) => name.clone(),
         Key::Cpu => "CPU".to_owned(),
         _ => key.to_string()[..1].to_uppercase() + &key.to_string()[1..],
     };
     let titles: Vec<_> = layout.sort.iter().map(title).collect();
-    if layout.hierarchy {
-        vec![Column::text(titles.join(" / "))]
-    } else {
-        titles.iter().map(Column::text).collect()
-    }
+    if layout.hierarchy { vec![titles.join(" / ")] } else { titles }
 }
 
 pub fn class_json(class: &Class) -> Value {

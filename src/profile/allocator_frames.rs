@@ -1,11 +1,28 @@
 //! The frames between the code that wants memory and the allocator.
 
-use super::model::Profile;
+use super::{Line, Profile};
 
 impl Profile {
-    /// Starts each stack at the code that wanted the memory.
+    /// Starts each stack at the code that wanted the memory. One with no such code stays whole.
     pub(crate) fn without_allocator_frames(self) -> Self {
-        self.trim_leaves(is_allocator_frame)
+        let matches = self.functions_named(is_allocator_frame);
+        let first_kept_line = |lines: &[Line]| match lines {
+            [] => Some(0),
+            _ => lines.iter().position(|line| !matches[line.function.index()]),
+        };
+        self.map_stacks(|importer, old, new| {
+            let kept = (old.iter().enumerate())
+                .find_map(|(at, &id)| Some((at, first_kept_line(self.location(id).lines)?)));
+            let (frame, line) = kept.unwrap_or_default();
+            new.extend(old[frame..].iter().map(|&id| importer.location(id)));
+            // Elsewhere the location may be a caller, and keeps all its lines.
+            if line > 0 {
+                let leaf = importer.target.profile().location(new[0]);
+                let (mapping, address, lines) =
+                    (leaf.mapping, leaf.address, leaf.lines[line..].to_vec());
+                new[0] = importer.target.location(mapping, address, &lines);
+            }
+        })
     }
 }
 
@@ -28,6 +45,17 @@ fn is_allocator_frame(function: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::profile::testing::{profile_of, stacks};
+
+    #[test]
+    fn only_the_innermost_run_goes() {
+        let samples =
+            ["a std::x std::x 1", "a std::x c 2", "std::x 4", "d+std::x 8", "d+std::x c 16"];
+        assert_eq!(
+            stacks(&profile_of(&samples).without_allocator_frames()),
+            ["a 1", "a std::x c 2", "d 8", "d+std::x c 16", "std::x 4"]
+        );
+    }
 
     #[test]
     fn tells_the_allocators_frames_from_those_of_its_callers() {

@@ -8,8 +8,6 @@
 //! pool  poll  closure  std::thread::sleep           no scheduler: the blocking pool
 //! ```
 
-use std::collections::HashMap;
-
 use super::{Label, Line, Profile, Sample, short_name};
 
 pub(crate) const SCHEDULERS: &[&str] = &[
@@ -39,19 +37,12 @@ impl Profile {
             return self;
         }
         self.rebuild(|importer| {
-            let mut marked_sets = HashMap::new();
+            let mark = importer.target.text_label(Label::BLOCKING, "true");
             for sample in self.samples() {
-                if !roles.is_blocking(sample) {
-                    importer.sample(sample);
-                    continue;
-                }
-                let labels = *marked_sets.entry(sample.label_set_id).or_insert_with(|| {
-                    let mut labels =
-                        Vec::from_iter(sample.labels.iter().map(|&l| importer.label(l)));
-                    labels.push(importer.target.text_label(Label::BLOCKING, "true"));
-                    importer.target.label_set(&labels)
-                });
-                let stack = importer.stack(sample.stack);
+                let mut labels = Vec::from_iter(sample.labels.iter().map(|&it| importer.label(it)));
+                labels.extend(roles.is_blocking(sample).then_some(mark));
+                let (stack, labels) =
+                    (importer.stack(sample.stack), importer.target.label_set(&labels));
                 importer.target.add_values(stack, labels, sample.values);
             }
         })

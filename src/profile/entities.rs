@@ -233,12 +233,10 @@ impl Label {
         "bytes",
     ];
 
-    /// A label whose value is a string.
     pub(crate) fn text(key: StringId, value: StringId) -> Self {
         Self { key, value: LabelValue::Text(value) }
     }
 
-    /// A label whose value is a number.
     pub(crate) fn number(key: StringId, value: i64, unit: StringId) -> Self {
         Self { key, value: LabelValue::Number { value, unit } }
     }

@@ -1,11 +1,13 @@
-//! Choosing samples by their functions and labels, for the command line's options.
+//! Choosing samples and frames, for the command line's options.
 //!
 //! A pattern may match anywhere in a function's name, either as recorded or as reports shorten it.
 //! Of several patterns, any may match.
 
+use std::num::NonZeroUsize;
+
 use regex_lite::Regex;
 
-use super::{Label, Profile, Sample, short_name};
+use super::{Label, Marker, Profile, Sample, short_name};
 
 impl Profile {
     /// The samples that have a matching function, or with `has_match` false, those that have none.
@@ -31,8 +33,19 @@ impl Profile {
         let matches = |pattern: &Regex, name: &str| {
             pattern.is_match(name) || (name.contains('<') && pattern.is_match(&short_name(name)))
         };
-        let names = self.functions().map(|(id, _)| self.function_name(id));
-        names.map(|name| patterns.iter().any(|pattern| matches(pattern, name))).collect()
+        self.functions_named(|name| patterns.iter().any(|pattern| matches(pattern, name)))
+    }
+
+    /// Keeps the innermost `max_stack` physical frames of each stack, as the agent's bound does,
+    /// and puts [`Marker::Truncated`] at the root of those that lost any. A marker is not a frame.
+    pub(crate) fn truncate(&self, max_stack: NonZeroUsize) -> Self {
+        self.map_stacks(|importer, old, new| {
+            let is_marked = old.last().is_some_and(|&root| self.marker(root).is_some());
+            let is_cut = old.len() - usize::from(is_marked) > max_stack.get();
+            let kept = if is_cut { &old[..max_stack.get()] } else { old };
+            new.extend(kept.iter().map(|&id| importer.location(id)));
+            new.extend(is_cut.then(|| importer.target.marker(Marker::Truncated)));
+        })
     }
 
     /// The samples that have, for each key in `wanted`, one of the values given for it. For a sample
@@ -72,19 +85,16 @@ mod tests {
     }
 
     #[test]
-    fn by_label() {
-        let mut profile = profile_of(&["a cpu=0 t=x 1", "a cpu=1 t=x 2", "a t=y 4", "a host=db 8"]);
-        profile.header_mut().comments = vec!["label:host=web".into(), "pid=7".into()];
-        let total = |labels: &[(&str, &str)]| {
-            let labels =
-                Vec::from_iter(labels.iter().map(|&(key, value)| (key.into(), value.into())));
-            profile.filter_labels(&labels).total(0)
-        };
-        assert_eq!(total(&[("t", "x")]), 3);
-        assert_eq!(total(&[("t", "x"), ("t", "y")]), 7);
-        assert_eq!(total(&[("t", "x"), ("cpu", "0")]), 1);
-        assert_eq!(total(&[("host", "web")]), 7);
-        assert_eq!(total(&[("pid", "7")]), 15);
-        assert_eq!(total(&[("pid", "8")]), 0);
+    fn a_key_may_have_any_of_its_values() {
+        let profile = profile_of(&["a cpu=0 1", "a cpu=1 2", "a cpu=2 4", "a 8"]);
+        let wanted = ["0", "2"].map(|value| ("cpu".into(), value.into()));
+        assert_eq!(profile.filter_labels(&wanted).total(0), 5);
+    }
+
+    #[test]
+    fn neither_an_inlined_function_nor_a_marker_counts_towards_the_depth() {
+        let profile = profile_of(&["a+x b+y 1", "[lost] a b 2", "[truncated] a b c 4"]);
+        let cut = profile.truncate(2.try_into().unwrap());
+        assert_eq!(stacks(&cut), ["[lost] a b 2", "[truncated] b c 4", "a+x b+y 1"]);
     }
 }

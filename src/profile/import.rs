@@ -35,6 +35,19 @@ impl Profile {
         self.rebuild(|importer| self.samples().filter(is_wanted).for_each(|it| importer.sample(it)))
     }
 
+    /// The same samples with other labels. `edit` sees each distinct set once, in the result's ids.
+    pub(crate) fn map_labels(
+        &self,
+        edit: impl Fn(&Sample<'_>, &mut Builder, &mut Vec<Label>),
+    ) -> Self {
+        self.rebuild(|importer| {
+            for sample in self.samples() {
+                importer.labels_with(&sample, |target, labels| edit(&sample, target, labels));
+                importer.sample(sample);
+            }
+        })
+    }
+
     /// The same samples with other stacks. `fill` gets each stack, and writes the new one, in the ids
     /// of the result, to an empty list.
     pub(crate) fn map_stacks(
@@ -152,7 +165,6 @@ impl<'a> Importer<'a> {
         *self.locations[id.index()].insert(copy)
     }
 
-    /// Copies a stack of the source's locations.
     pub fn stack(&mut self, stack: &[LocationId]) -> StackId {
         let mut copy = std::mem::take(&mut self.stack_buffer);
         copy.clear();
@@ -170,7 +182,6 @@ impl<'a> Importer<'a> {
         }
     }
 
-    /// Copies a sample's labels.
     pub fn labels(&mut self, sample: &Sample<'_>) -> LabelSetId {
         self.labels_with(sample, |_, _| {})
     }

@@ -12,11 +12,8 @@ impl Profile {
 
     pub(crate) fn clear_values(&mut self, is_cleared: impl Fn(&ValueType) -> bool) {
         let is_cleared: Vec<_> = self.sample_types.iter().map(is_cleared).collect();
-        for (value, _) in
-            self.values.iter_mut().zip(is_cleared.iter().cycle()).filter(|(_, is)| **is)
-        {
-            *value = 0;
-        }
+        let values = self.values.iter_mut().zip(is_cleared.iter().cycle());
+        values.filter(|(_, is_cleared)| **is_cleared).for_each(|(value, _)| *value = 0);
     }
 
     /// Merges with a later window of the same process, whose levels replace this one's.
@@ -30,21 +27,14 @@ impl Profile {
     #[cfg(feature = "push")]
     pub(crate) fn split_levels(&self, samples: &[super::Sample<'_>]) -> impl Iterator<Item = Self> {
         [false, true].into_iter().filter_map(move |levels| {
-            let wanted = || self.sample_types.iter().map(|each| each.is_level() == levels);
-            let types = self.sample_types.iter().filter(|each| each.is_level() == levels);
-            let mut builder = super::Builder::new(types.cloned());
-            *builder.header_mut() = if levels { self.header.at_end() } else { self.header.clone() };
-            let mut importer = super::Importer::new(self, &mut builder);
-            for sample in samples {
-                let kept = sample.values.iter().zip(wanted()).filter(|(_, is_wanted)| *is_wanted);
-                let values: Vec<_> = kept.map(|(&value, _)| value).collect();
-                if values.iter().any(|&value| value != 0) {
-                    let (stack, labels) =
-                        (importer.stack(sample.stack), importer.target.label_set(&[]));
-                    importer.target.add_values(stack, labels, &values);
-                }
+            let mut types = Vec::from_iter(0..self.sample_types.len());
+            types.retain(|&at| self.sample_types[at].is_level() == levels);
+            let bare = samples.iter().map(|&sample| super::Sample { labels: &[], ..sample });
+            let mut part = (!types.is_empty()).then(|| self.select(bare, &types))?;
+            if levels {
+                part.header = part.header.at_end();
             }
-            wanted().any(|is_wanted| is_wanted).then(|| builder.finish())
+            Some(part)
         })
     }
 }

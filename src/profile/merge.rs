@@ -1,36 +1,30 @@
-//! Summing profiles.
+//! Summing and subtracting profiles.
 
 use foldhash::HashSet;
 
 use super::merge_cache::MergeCache;
-use super::separate::{Seen, source_labels};
+use super::separate::Separator;
 use super::{Builder, Error, ErrorKind, Header, Importer, MergeKey, Profile, Sample, ValueType};
 
 /// Sums profiles one at a time, in memory that follows the distinct stacks and not the inputs.
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub struct Merger {
     builder: Option<Builder>,
     cache: MergeCache,
-    separate: Vec<MergeKey>,
-    seen: Seen,
+    separator: Separator,
     comments: HashSet<String>,
     /// The sum of the absolute values of each type. While it fits, no sum of samples can wrap.
     magnitudes: Vec<i64>,
 }
 
 impl Merger {
-    /// A merger with nothing in it. The first profile added sets the types.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// A merger that keeps apart the samples of profiles that differ in these ways, by giving them
     /// labels. A sample that already has such a label keeps its own.
-    pub fn separating(separate: impl IntoIterator<Item = MergeKey>) -> Self {
-        Self { separate: separate.into_iter().collect(), ..Self::default() }
+    pub fn separating(separate: Vec<MergeKey>) -> Self {
+        Self { separator: Separator::new(separate), ..Self::default() }
     }
 
-    /// Adds a profile. After an error, which [`Profile::merge`] describes, the merger is as it was.
+    /// The first profile sets the types. After an error, the merger is as it was.
     pub fn add(&mut self, profile: &Profile) -> Result<(), Error> {
         if let Some(builder) = &self.builder {
             check_compatible(builder.profile(), profile)?;
@@ -44,7 +38,7 @@ impl Merger {
             builder
         });
         merge_header(builder.header_mut(), profile.header(), &mut self.comments);
-        let added = source_labels(&self.separate, profile, &mut self.seen, builder);
+        let added = self.separator.labels(profile, builder);
         let digests = self.cache.digest_locations(profile);
         let mut importer = Importer::new(profile, builder);
         for sample in profile.samples().filter(has_value) {
@@ -94,9 +88,17 @@ impl Profile {
     ///
     /// If their sample types or period types differ, or a total would pass `i64::MAX`.
     pub fn merge<'a>(profiles: impl IntoIterator<Item = &'a Self>) -> Result<Self, Error> {
-        let mut merger = Merger::new();
+        let mut merger = Merger::default();
         profiles.into_iter().try_for_each(|profile| merger.add(profile))?;
         Ok(merger.finish())
+    }
+
+    /// This profile less `base`, stack by stack: what shrank is negative, and what did not change
+    /// vanishes. The header is this profile's.
+    pub(crate) fn diff(&self, base: &Self) -> Result<Self, Error> {
+        let mut negated = base.clone();
+        negated.values.iter_mut().for_each(|value| *value = value.saturating_neg());
+        Ok(Self { header: self.header.clone(), ..Self::merge([self, &negated])? })
     }
 }
 
@@ -144,11 +146,11 @@ mod tests {
     use crate::profile::testing::{contents, profile_of, random_profile, stacks};
 
     #[test]
-    fn equal_stacks_are_summed_and_zeroes_vanish() {
-        let sources = [profile_of(&["a b 1", "a c 2", "z 0"]), profile_of(&["a b 4", "a c -2"])];
-        let sum = Profile::merge(&sources).unwrap();
-        assert_eq!(stacks(&sum), ["a b 5"]);
-        assert_eq!(sum.functions().len(), 2);
+    fn equal_stacks_meet_and_zeroes_vanish() {
+        let base = profile_of(&["same 5", "a 2", "gone 1", "idle 0"]);
+        let change = profile_of(&["same 5", "a 6", "fresh 3"]).diff(&base).unwrap();
+        assert_eq!(stacks(&change), ["a 4", "fresh 3", "gone -1"]);
+        assert_eq!(change.functions().len(), 3);
     }
 
     #[test]
@@ -167,7 +169,7 @@ mod tests {
 
     #[test]
     fn a_refused_profile_changes_nothing() {
-        let mut merger = Merger::new();
+        let mut merger = Merger::default();
         merger.add(&profile_of(&["a 1"])).unwrap();
         let huge = profile_of(&["b 1", &format!("a {}", i64::MAX - 1)]);
         assert_eq!(merger.add(&huge).unwrap_err().kind(), ErrorKind::TooLarge);

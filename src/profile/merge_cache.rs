@@ -17,7 +17,7 @@ use super::{Importer, Line, LocationId, Mapping, Profile, StringId};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Digest(u64, u64);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub(super) struct MergeCache {
     seeds: [RandomState; 2],
     locations: HashMap<Digest, LocationId>,
@@ -64,12 +64,8 @@ impl MergeCache {
                 let (mapping, start) =
                     location.mapping.map(|id| mappings[id.index()]).unwrap_or_default();
                 let lines = self.digest(location.lines.iter().map(line));
-                self.digest([(
-                    mapping,
-                    lines,
-                    location.address.wrapping_sub(start),
-                    location.is_folded,
-                )])
+                let offset = location.address.wrapping_sub(start);
+                self.digest([(mapping, lines, offset, location.is_folded)])
             })
             .collect()
     }

@@ -27,9 +27,6 @@ mod allocator_frames;
 pub(crate) mod blocking;
 mod builder;
 mod decode;
-#[cfg(feature = "cli")]
-mod depth;
-mod diff;
 mod encode;
 mod entities;
 mod error;
@@ -38,8 +35,6 @@ mod filter;
 mod fold;
 mod import;
 mod kind;
-#[cfg(sampling)]
-mod leaves;
 mod levels;
 mod marker;
 mod merge;

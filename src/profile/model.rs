@@ -114,6 +114,11 @@ impl Profile {
         self.string(self.function(id).name)
     }
 
+    /// For each function, whether its name `matches`.
+    pub(crate) fn functions_named(&self, matches: impl Fn(&str) -> bool) -> Vec<bool> {
+        self.functions().map(|(id, _)| matches(self.function_name(id))).collect()
+    }
+
     /// One location.
     #[inline]
     pub fn location(&self, id: LocationId) -> Location<'_> {

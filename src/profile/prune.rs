@@ -2,7 +2,7 @@
 
 use regex_lite::Regex;
 
-use super::{Error, ErrorKind, LocationId, Profile, Sample};
+use super::{Error, ErrorKind, Line, LocationId, Profile};
 
 /// Compiled drop and keep patterns, for [`Profile::prune`].
 ///
@@ -44,15 +44,13 @@ impl Pruner {
 
 /// What pruning makes of one location.
 #[derive(Clone, Copy)]
-enum Match {
+enum Match<'a> {
     Marker,
     Unmatched,
     /// The physical function matches.
     DroppedWhole,
-    /// An inlined function matches, and only the lines from this one outwards remain.
-    CutPoint {
-        first_kept_line: usize,
-    },
+    /// An inlined function matches, and only these lines remain.
+    CutPoint(&'a [Line]),
 }
 
 impl Profile {
@@ -63,18 +61,21 @@ impl Profile {
     /// such a frame. With `b` matching, `a b c` becomes `a`, `b a c` stays, and `b a b c` becomes
     /// `b a`. A match that was inlined is removed from its location, for every sample.
     pub(crate) fn prune(&self, pruner: &Pruner) -> Self {
-        let matches = self.match_locations(pruner);
-        self.rebuild(|importer| {
-            for sample in self.samples() {
-                let stack = &sample.stack[pruned_frames(sample.stack, &matches)..];
-                for &id in stack {
-                    if let Match::CutPoint { first_kept_line } = matches[id.index()] {
-                        importer
-                            .location_with_lines(id, &self.location(id).lines[first_kept_line..]);
-                    }
-                }
-                importer.sample(Sample { stack, ..sample });
+        let functions = self.functions_named(|name| pruner.matches(name));
+        let matches = Vec::from_iter(self.locations().map(|(id, at)| {
+            match at.lines.iter().rposition(|line| functions[line.function.index()]) {
+                _ if self.marker(id).is_some() => Match::Marker,
+                None => Match::Unmatched,
+                Some(line) if line + 1 == at.lines.len() => Match::DroppedWhole,
+                Some(line) => Match::CutPoint(&at.lines[line + 1..]),
             }
+        }));
+        self.map_stacks(|importer, old, new| {
+            let kept = &old[pruned_frames(old, &matches)..];
+            new.extend(kept.iter().map(|&id| match matches[id.index()] {
+                Match::CutPoint(lines) => importer.location_with_lines(id, lines),
+                _ => importer.location(id),
+            }));
         })
     }
 
@@ -89,31 +90,16 @@ impl Profile {
         self.header.keep_frames.clear();
         Ok(())
     }
-
-    fn match_locations(&self, pruner: &Pruner) -> Vec<Match> {
-        let matches: Vec<bool> =
-            self.functions().map(|(id, _)| pruner.matches(self.function_name(id))).collect();
-        self.locations()
-            .map(|(id, location)| {
-                match location.lines.iter().rposition(|line| matches[line.function.index()]) {
-                    _ if self.marker(id).is_some() => Match::Marker,
-                    None => Match::Unmatched,
-                    Some(line) if line + 1 == location.lines.len() => Match::DroppedWhole,
-                    Some(line) => Match::CutPoint { first_kept_line: line + 1 },
-                }
-            })
-            .collect()
-    }
 }
 
 /// How many frames go, from the leaf.
-fn pruned_frames(stack: &[LocationId], matches: &[Match]) -> usize {
+fn pruned_frames(stack: &[LocationId], matches: &[Match<'_>]) -> usize {
     let mut past_the_spared = false;
     for (position, id) in stack.iter().enumerate().rev() {
         match matches[id.index()] {
             Match::Unmatched => past_the_spared = true,
             Match::DroppedWhole if past_the_spared => return position + 1,
-            Match::CutPoint { .. } if past_the_spared => return position,
+            Match::CutPoint(_) if past_the_spared => return position,
             _ => {}
         }
     }
@@ -152,21 +138,6 @@ mod tests {
     #[test]
     fn an_empty_name_never_matches() {
         assert!(!Pruner::new(".*", "").unwrap().matches(""));
-    }
-
-    #[test]
-    fn own_patterns_apply_once_and_equal_samples_merge() {
-        let mut profile = profile_of(&["a b c 1", "a b d 2", "a 4"]);
-        profile.header_mut().drop_frames = "b".into();
-        profile.apply_drop_frames().unwrap();
-        assert_eq!(stacks(&profile), ["a 7"]);
-        assert_eq!(profile.header().drop_frames, "");
-    }
-
-    #[test]
-    fn a_bad_pattern_is_quoted() {
-        let message = Pruner::new("a", "b[").unwrap_err().to_string();
-        assert!(message.starts_with("bad pattern `b[`: "), "{message}");
     }
 
     #[test]

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::{Builder, Header, Label, Origin, Profile};
+use super::{Builder, Header, Label, Profile};
 
 /// A way in which the sources of a [`Merger`](super::Merger) may differ.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,62 +21,56 @@ pub enum MergeKey {
     Time(Duration),
 }
 
-/// What a merge has met so far.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Seen {
+#[derive(Default)]
+pub(super) struct Separator {
+    keys: Vec<MergeKey>,
     window_starts: BTreeSet<i64>,
     /// The processes that have had each pid, in the order of their first profiles.
     processes: BTreeMap<u32, Vec<Option<u64>>>,
 }
 
-impl Seen {
-    fn process_label(&mut self, origin: &Origin, target: &mut Builder) -> Option<Label> {
-        let pid = origin.pid?;
-        let processes = self.processes.entry(pid).or_default();
-        if !processes.contains(&origin.process) {
-            processes.push(origin.process);
-        }
-        Some(match processes.iter().position(|&each| each == origin.process)? {
-            0 => target.id_label(Label::PID, pid.into()),
-            earlier => target.text_label(Label::PID, &format!("{pid}#{}", earlier + 1)),
-        })
+impl Separator {
+    pub fn new(keys: Vec<MergeKey>) -> Self {
+        Self { keys, ..Self::default() }
     }
-}
 
-/// The labels that say where the samples of `source` came from, in the ids of `target`.
-pub(super) fn source_labels(
-    separate: &[MergeKey],
-    source: &Profile,
-    seen: &mut Seen,
-    target: &mut Builder,
-) -> Vec<Label> {
-    let mut labels = Vec::new();
-    for way in separate {
-        match way {
-            MergeKey::Process => labels.extend(seen.process_label(&source.origin(), target)),
-            MergeKey::Application => {
-                let path = source.executable();
-                labels.extend(path.map(|path| target.text_label(Label::APPLICATION, path)));
-            }
-            MergeKey::Label(key) => {
-                let value = source.origin().labels.remove(key);
-                labels.extend(value.map(|value| target.text_label(key, &value)));
-            }
-            MergeKey::Time(step) => {
-                let bounds =
-                    window(source.header(), &mut seen.window_starts, *step).into_iter().flatten();
-                for (key, time) in [Label::WINDOW_START, Label::WINDOW_END].into_iter().zip(bounds)
-                {
-                    labels.push(Label::number(
-                        target.string(key),
-                        time,
-                        target.string("nanoseconds"),
-                    ));
+    /// The labels that say where the samples of `source` came from, in the ids of `target`.
+    pub fn labels(&mut self, source: &Profile, target: &mut Builder) -> Vec<Label> {
+        let (origin, mut labels) = (source.origin(), Vec::new());
+        for key in &self.keys {
+            match key {
+                MergeKey::Process => {
+                    let Some(pid) = origin.pid else { continue };
+                    let known = self.processes.entry(pid).or_default();
+                    known.extend((!known.contains(&origin.process)).then_some(origin.process));
+                    labels.push(
+                        match known.iter().take_while(|it| **it != origin.process).count() {
+                            0 => target.id_label(Label::PID, pid.into()),
+                            earlier => {
+                                target.text_label(Label::PID, &format!("{pid}#{}", earlier + 1))
+                            }
+                        },
+                    );
+                }
+                MergeKey::Application => {
+                    let path = source.executable();
+                    labels.extend(path.map(|path| target.text_label(Label::APPLICATION, path)));
+                }
+                MergeKey::Label(key) => {
+                    labels.extend(origin.labels.get(key).map(|it| target.text_label(key, it)));
+                }
+                MergeKey::Time(step) => {
+                    let bounds = window(source.header(), &mut self.window_starts, *step);
+                    let keys = [Label::WINDOW_START, Label::WINDOW_END];
+                    for (time, key) in bounds.into_iter().flatten().zip(keys) {
+                        let [key, unit] = [key, "nanoseconds"].map(|text| target.string(text));
+                        labels.push(Label::number(key, time, unit));
+                    }
                 }
             }
         }
+        labels
     }
-    labels
 }
 
 /// A fixed grid would drift against the profiles, and leave some windows empty and others double.
@@ -105,7 +99,7 @@ mod tests {
     fn sources_stay_apart_and_a_sample_keeps_its_own_label() {
         let step = MergeKey::Time(Duration::from_nanos(20));
         let mut merger =
-            Merger::separating([MergeKey::Process, MergeKey::Label("host".into()), step]);
+            Merger::separating(vec![MergeKey::Process, MergeKey::Label("host".into()), step]);
         for (pid, time, sample) in [(1, 100, "a 1"), (1, 109, "a 2"), (2, 119, "a host=own 4")] {
             let mut profile = profile_of(&[sample]);
             let header = profile.header_mut();
@@ -125,7 +119,7 @@ mod tests {
     #[test]
     fn windows_stay_even_when_profiles_drift() {
         for actual in [970, 1030] {
-            let mut merger = Merger::separating([MergeKey::Time(Duration::from_nanos(1000))]);
+            let mut merger = Merger::separating(vec![MergeKey::Time(Duration::from_nanos(1000))]);
             for start in (1..=100).flat_map(|window| [window * actual, window * actual + 500]) {
                 let mut profile = profile_of(&["a 1"]);
                 let header = profile.header_mut();

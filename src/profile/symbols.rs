@@ -5,7 +5,7 @@ use super::{
     Function, FunctionId, Line, Location, LocationId, Mapping, MappingId, Profile, StringId,
 };
 
-/// Adds functions and lines to a profile in place. Every id stays good.
+/// Adds functions and lines to a profile in place, unless it has them. Every id stays good.
 pub(crate) struct SymbolEditor<'a> {
     profile: &'a mut Profile,
     strings: Index,
@@ -43,17 +43,14 @@ pub(crate) fn file_name(path: &str) -> &str {
 }
 
 impl SymbolEditor<'_> {
-    /// The profile as it is now.
     pub(crate) fn profile(&self) -> &Profile {
         self.profile
     }
 
-    /// Adds a string, unless the profile has it.
     pub(crate) fn string(&mut self, text: &str) -> StringId {
         StringId(self.strings.intern_str(&mut self.profile.strings, text))
     }
 
-    /// Adds a function, unless the profile has it.
     pub(crate) fn function(&mut self, function: Function) -> FunctionId {
         FunctionId(self.functions.intern(&mut self.profile.functions, function))
     }

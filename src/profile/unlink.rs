@@ -36,16 +36,9 @@ pub(super) fn to_samples(profile: &Profile, limit: usize) -> Option<Profile> {
     }
 
     let keeping = |kept: &BTreeSet<_>| {
-        profile.rebuild(|importer| {
-            let keys = Label::LINKS.map(|key| importer.target.string(key));
-            for sample in profile.samples() {
-                let labels = importer.labels_with(&sample, |_, labels| {
-                    if span_of(&sample).is_none_or(|span| !kept.contains(&span)) {
-                        labels.retain(|label| !keys.contains(&label.key));
-                    }
-                });
-                let stack = importer.stack(sample.stack);
-                importer.target.add_values(stack, labels, sample.values);
+        profile.map_labels(|sample, target, labels| {
+            if span_of(sample).is_none_or(|span| !kept.contains(&span)) {
+                labels.retain(|label| !Label::LINKS.contains(&target.profile().string(label.key)));
             }
         })
     };

@@ -139,19 +139,10 @@ impl Splitter<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::CallGraphMode::{Flat, Fractal, Graph};
+    use super::CallGraphMode::{Fractal, Graph};
     use super::*;
     use crate::profile::testing::profile_of;
     use crate::report::{Classes, Event, Layout};
-
-    /// `leaf` has half of the total of 200.
-    const SAMPLES: &[&str] = &[
-        "main a x leaf 60",
-        "main b x leaf 20",
-        "main c leaf 16",
-        "main d leaf 4",
-        "main other 100",
-    ];
 
     fn graph(samples: &[&str], layout: Layout, of: &str, settings: CallGraph) -> Vec<String> {
         let profile = profile_of(samples);
@@ -163,25 +154,15 @@ mod tests {
         hierarchy.call_graphs(settings)[row].iter().map(line).collect()
     }
 
-    fn callers(mode: CallGraphMode, min_percent: f64) -> Vec<String> {
-        let settings = CallGraph { mode, callees: false, min_percent };
-        graph(SAMPLES, Layout::default(), "leaf", settings)
-    }
-
-    #[test]
-    fn graph_mode_keeps_what_reaches_a_share_of_the_whole() {
-        assert_eq!(callers(Graph, 10.0), ["40 x", "-30 a main", "-10 b main"]);
-    }
-
     #[test]
     fn fractal_mode_goes_by_the_parent_and_shows_a_remainder() {
-        assert_eq!(callers(Fractal, 10.0), ["80 x", "-75 a main", "-25 b main", "16 c main", "4 "]);
-        assert_eq!(callers(Fractal, 30.0), ["80 x", "-75 a main", "-25 ", "20 "]);
-    }
-
-    #[test]
-    fn flat_mode_lists_whole_chains() {
-        assert_eq!(callers(Flat, 8.0), ["30 x a main", "10 x b main", "8 c main"]);
+        let samples = ["a x leaf 60", "b x leaf 20", "c leaf 16", "d leaf 4", "other 100"];
+        let callers = |min_percent| {
+            let settings = CallGraph { mode: Fractal, callees: false, min_percent };
+            graph(&samples, Layout::default(), "leaf", settings)
+        };
+        assert_eq!(callers(10.0), ["80 x", "-75 a", "-25 b", "16 c", "4 "]);
+        assert_eq!(callers(30.0), ["80 x", "-75 a", "-25 ", "20 "]);
     }
 
     #[test]

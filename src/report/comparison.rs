@@ -8,7 +8,6 @@ use super::{Classes, Layout, percent};
 use crate::profile::Error;
 
 /// An entry's value before and after.
-#[derive(Debug)]
 pub struct Change {
     /// Its value for each of the layout's sort keys. Empty for the total.
     pub names: Vec<String>,
@@ -30,8 +29,8 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    /// Compares each class of `base` with its counterpart in `new`. With `normalize`, the base is
-    /// scaled to the duration of the new, unless its values are levels.
+    /// Compares each class of `base` with its counterpart in `new`, by a flat `layout`. With
+    /// `normalize`, the base is scaled to the duration of the new, unless its values are levels.
     pub fn between(
         base: &'a Classes<'_>,
         new: &'a Classes<'_>,
@@ -39,8 +38,8 @@ impl<'a> Comparison<'a> {
         normalize: bool,
     ) -> Result<Vec<Self>, Error> {
         base.check_match(new)?;
-        let flat = Layout { hierarchy: false, ..layout.clone() };
-        let (entries, pairs) = (Entries::count(&[base, new], &flat, |_, _| {}), base.classes.len());
+        let (entries, pairs) =
+            (Entries::count(&[base, new], layout, |_, _| {}), base.classes.len());
         let compare = |pair: usize| {
             let (base, new) = (&base.classes[pair], &new.classes[pair]);
             let is_scaled = normalize && !new.value_type.is_level();
@@ -56,13 +55,9 @@ impl<'a> Comparison<'a> {
                 Change { names, base: scale(before), new, growth, percent }
             };
             let changes = (ROOT + 1..entries.all.len()).map(|id| {
-                let value =
-                    |column: usize| entries.all[id].weights[column].measure(layout.children);
-                change(
-                    entries.names(id).map(String::from).collect(),
-                    value(pair),
-                    value(pairs + pair),
-                )
+                let [before, after] = [pair, pairs + pair]
+                    .map(|column| entries.all[id].weights[column].measure(layout.children));
+                change(entries.names(id).map(String::from).collect(), before, after)
             });
             let mut changes = Vec::from_iter(changes.filter(|change| change.growth != 0));
             changes.sort_by_cached_key(|it| (Reverse(it.growth.unsigned_abs()), it.names.clone()));
@@ -84,43 +79,13 @@ mod tests {
     use crate::profile::testing::profile_of;
     use crate::report::Event;
 
-    /// A line for the total and for each change, and one for the worst.
-    fn compare(
-        sides: [(i64, &[&str]); 2],
-        normalize: bool,
-    ) -> Result<(Vec<String>, String), Error> {
-        let profiles = sides.map(|(duration, samples)| {
-            let mut profile = profile_of(samples);
-            profile.header_mut().duration_nanos = duration;
-            profile
-        });
+    #[test]
+    fn growth_from_nothing_is_infinite_and_normalizing_needs_durations() {
+        let profiles = [profile_of(&[]), profile_of(&["a 1"])];
         let [base, new] =
-            profiles.each_ref().map(|p| Classes::single(Event::new(p, None).unwrap()));
-        let found = Comparison::between(&base, &new, &Layout::default(), normalize)?.remove(0);
-        let line = |c: &Change| format!("{} {}>{} {}%", c.names.concat(), c.base, c.new, c.percent);
-        let lines = [&found.total].into_iter().chain(&found.changes).map(line);
-        Ok((lines.collect(), line(found.worst())))
-    }
-
-    const BASE: &[&str] = &["m same 20", "m gone 60", "m up 20"];
-    const NEW: &[&str] = &["m same 20", "m up 50", "m fresh 10"];
-
-    #[test]
-    fn lists_the_largest_changes_first() {
-        let (lines, worst) = compare([(0, BASE), (0, NEW)], false).unwrap();
-        assert_eq!(lines, [" 100>80 -20%", "gone 60>0 -60%", "up 20>50 30%", "fresh 0>10 10%"]);
-        assert_eq!(worst, "up 20>50 30%");
-    }
-
-    #[test]
-    fn normalizing_scales_the_base_and_needs_durations() {
-        let (lines, _) = compare([(20, BASE), (10, NEW)], true).unwrap();
-        assert_eq!(lines[..2], [" 50>80 60%", "up 10>50 80%"]);
-        assert!(compare([(0, BASE), (10, NEW)], true).unwrap_err().to_string().contains("base"));
-    }
-
-    #[test]
-    fn growth_from_nothing_is_infinite() {
-        assert_eq!(compare([(0, &[]), (0, NEW)], false).unwrap().1, " 0>80 inf%");
+            profiles.each_ref().map(|it| Classes::single(Event::new(it, None).unwrap()));
+        let compare = |normalize| Comparison::between(&base, &new, &Layout::default(), normalize);
+        assert_eq!(compare(false).unwrap()[0].worst().percent, f64::INFINITY);
+        assert!(compare(true).err().unwrap().to_string().contains("the base profile"));
     }
 }

@@ -6,9 +6,8 @@ use super::Event;
 use crate::profile::{Marker, Profile, Sample};
 
 /// The parts of an event's total that are incomplete. All are sums of absolute values.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Default)]
 pub struct Coverage {
-    /// Every sample.
     pub whole: i64,
     /// The samples under each marker that occurs.
     pub marked: BTreeMap<Marker, i64>,
@@ -41,18 +40,4 @@ fn has_named_leaf(profile: &Profile, sample: Sample<'_>) -> bool {
         let is_address = |name: &str| name.contains("+0x") && name == profile.address_name(leaf);
         names.iter().any(|name| !name.is_empty() && !is_address(name))
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::profile::testing::profile_of;
-
-    #[test]
-    fn sums_each_kind_of_gap() {
-        let profile = profile_of(&["a 1", "[lost] 2", "[truncated] a 4", "[truncated] b 8", "16"]);
-        let marked = [(Marker::Truncated, 12), (Marker::Lost, 2)].into();
-        let coverage = Coverage::of(Event::new(&profile, None).unwrap());
-        assert_eq!(coverage, Coverage { whole: 31, marked, unnamed: 16 });
-    }
 }

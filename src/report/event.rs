@@ -6,7 +6,7 @@ use crate::profile::{Error, Profile, Sample, ValueType};
 #[derive(Clone, Copy, Debug)]
 pub struct Event<'a> {
     pub(super) profile: &'a Profile,
-    pub(super) sample_index: usize,
+    pub(crate) sample_index: usize,
 }
 
 impl<'a> Event<'a> {

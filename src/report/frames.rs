@@ -48,14 +48,7 @@ impl Dictionary {
 pub(super) struct Frame {
     pub function: Name,
     pub location: Option<LocationId>,
-    /// Its place in the location's lines.
-    depth: u32,
-}
-
-impl Frame {
-    pub fn line(&self, profile: &Profile) -> Option<Line> {
-        profile.location(self.location?).lines.get(self.depth as usize).copied()
-    }
+    pub line: Option<Line>,
 }
 
 /// Every frame of one profile. A frame is known by its position here.
@@ -77,15 +70,17 @@ impl Frames {
                 })
             })
             .collect();
-        let mut all = vec![Frame { function: dictionary.name(NO_STACK), location: None, depth: 0 }];
+        let mut all =
+            vec![Frame { function: dictionary.name(NO_STACK), location: None, line: None }];
         let mut by_location = Vec::with_capacity(profile.locations().len());
         for (id, location) in profile.locations() {
             let start = all.len();
             for depth in 0..location.lines.len().max(1) {
-                let function = (location.lines.get(depth))
+                let line = location.lines.get(depth).copied();
+                let function = line
                     .and_then(|line| function_names[line.function.index()])
                     .unwrap_or_else(|| dictionary.name(&profile.address_name(location)));
-                all.push(Frame { function, location: Some(id), depth: depth as u32 });
+                all.push(Frame { function, location: Some(id), line });
             }
             by_location.push(start..all.len());
         }

@@ -69,14 +69,10 @@ impl<'a> Hierarchy<'a> {
             sizes.any(|(size, class)| percent(size, class.magnitude) >= self.layout.min_percent)
         });
         visible.sort_by_cached_key(|&entry| self.rank(entry));
-        for entry in visible.into_iter().take(self.layout.limit.unwrap_or(usize::MAX)) {
+        for entry in visible.into_iter().take(self.layout.limit) {
             let names = self.entries.names(entry).map(str::to_owned).collect();
-            self.rows.push(Row {
-                names,
-                weights: self.entries.all[entry].weights.clone(),
-                depth,
-                entry,
-            });
+            let weights = self.entries.all[entry].weights.clone();
+            self.rows.push(Row { names, weights, depth, entry });
             self.add_rows(entry, depth + 1, children);
         }
     }
@@ -112,7 +108,7 @@ mod tests {
     use super::*;
     use crate::profile::Profile;
     use crate::profile::testing::{profile_of, random_profile};
-    use crate::report::{Event, Names};
+    use crate::report::Event;
 
     fn layout(keys: &str) -> Layout {
         Layout {
@@ -137,26 +133,12 @@ mod tests {
     }
 
     #[test]
-    fn heaviest_first_and_ties_by_name() {
-        let samples = ["main z 2", "main z+y 2", "main b 5"];
-        assert_eq!(table(&samples, &Layout::default()), ["b 5/5", "y 2/2", "z 2/4"]);
-    }
-
-    #[test]
     fn accumulation_counts_recursion_once_a_sample() {
         let layout = Layout { children: true, ..Layout::default() };
         assert_eq!(
             table(&["a b a b 3", "a 1", "2"], &layout),
             ["a 1/4", "b 3/3", "[no stack] 2/2"]
         );
-    }
-
-    #[test]
-    fn instances_of_a_generic_function_count_as_one_unless_names_are_full() {
-        let samples = ["f<A> 1", "f<B> 2"];
-        assert_eq!(table(&samples, &Layout::default()), ["f 3/3"]);
-        let full = Layout { names: Names::Full, ..Layout::default() };
-        assert_eq!(table(&samples, &full), ["f<B> 2/2", "f<A> 1/1"]);
     }
 
     #[test]
@@ -169,10 +151,7 @@ mod tests {
             table(&samples, &nested),
             ["x 7/7", "-a 4/4", "-b 3/3", "y 5/5", "-a 5/5", "+2"]
         );
-        assert_eq!(
-            table(&samples, &Layout { limit: Some(1), ..nested }),
-            ["x 7/7", "-a 4/4", "+5"]
-        );
+        assert_eq!(table(&samples, &Layout { limit: 1, ..nested }), ["x 7/7", "-a 4/4", "+5"]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::frames::{Frame, Names};
-use crate::profile::{Error, ErrorKind, Label, MergeKey, Profile, file_name};
+use crate::profile::{Label, MergeKey, Profile, file_name};
 
 /// What stands for a value that was not recorded.
 pub(super) const UNKNOWN: &str = "[unknown]";
@@ -23,7 +23,7 @@ pub struct Layout {
     /// Filters out entries that have less than this percentage in every class.
     pub(crate) min_percent: f64,
     /// Filters out all but this many entries under each parent.
-    pub(crate) limit: Option<usize>,
+    pub(crate) limit: usize,
 }
 
 impl Default for Layout {
@@ -34,7 +34,7 @@ impl Default for Layout {
             children: false,
             names: Names::default(),
             min_percent: 0.0,
-            limit: None,
+            limit: usize::MAX,
         }
     }
 }
@@ -83,7 +83,7 @@ impl Key {
     /// The value of a key that describes a frame, other than by its function. `None` for the rest.
     pub(super) fn of_frame(&self, profile: &Profile, frame: &Frame) -> Option<String> {
         let source = || {
-            let line = frame.line(profile)?;
+            let line = frame.line?;
             let file = profile.string(profile.function(line.function).filename);
             (!file.is_empty()).then_some((file, line.line))
         };
@@ -149,9 +149,9 @@ impl fmt::Display for Key {
 }
 
 impl FromStr for Key {
-    type Err = Error;
+    type Err = String;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         if let Some((prefix, name)) = text.split_once(':')
             && prefix.trim_end().eq_ignore_ascii_case("label")
@@ -162,8 +162,7 @@ impl FromStr for Key {
         let known = PLAIN_KEYS.into_iter().find(|key| key.to_string().eq_ignore_ascii_case(text));
         known.ok_or_else(|| {
             let keys = PLAIN_KEYS.map(|key| key.to_string()).join(", ");
-            let message = format!("`{text}` is not one of {keys}, label:NAME");
-            Error::new(ErrorKind::InvalidArgument, message)
+            format!("`{text}` is not one of {keys}, label:NAME")
         })
     }
 }

@@ -67,8 +67,7 @@ pub(super) fn is_runtime_frame(name: &str) -> bool {
 /// stand out. Values never change: what was spent in such a frame itself goes to a leaf named
 /// `[runtime]`, not to its caller.
 pub fn fold_runtime(profile: &Profile) -> Profile {
-    let is_hidden: Vec<bool> =
-        profile.functions().map(|(id, _)| is_runtime_frame(profile.function_name(id))).collect();
+    let is_hidden = profile.functions_named(is_runtime_frame);
     profile.map_stacks(|importer, old, new| {
         let leaf = old.first().and_then(|&leaf| profile.location(leaf).lines.first());
         if leaf.is_some_and(|line| is_hidden[line.function.index()]) {

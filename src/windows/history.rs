@@ -60,7 +60,7 @@ impl Recent {
 
     fn sum(self) -> Result<Profile, Error> {
         let fit = |sum: Profile| sum.folded_by(Profile::memory_bytes, PROFILE_BYTES).unwrap_or(sum);
-        let (mut merger, mut added) = (Merger::new(), 0);
+        let (mut merger, mut added) = (Merger::default(), 0);
         for window in &self.windows {
             let mut profile = window.profile()?;
             // What is in use is told by the open window alone.

@@ -68,12 +68,8 @@ impl Builder {
         let Resolved { config, problems, .. } = self.resolve();
         Problem::refuse_those_in_code(&problems)?;
         problems.iter().for_each(crate::diagnostics::warn);
-        Collector::new(&config.export.collector).ok_or_else(|| {
-            Error::new(
-                ErrorKind::Config,
-                "there is no collector: give its URL, or set PILOTLIGHT_URL",
-            )
-        })
+        let none = "there is no collector: give its URL, or set PILOTLIGHT_URL";
+        Collector::new(&config.export.collector).ok_or_else(|| Error::new(ErrorKind::Config, none))
     }
 
     /// Reads these variables in place of the process's environment.
@@ -96,7 +92,7 @@ impl Builder {
         let Self { mut config, sinks, environment, mut problems } = self;
         if let Some(signal) = shared_signal(&config) {
             (config.sample_signal, config.dump_signal) = (None, DumpSignal::Default);
-            problems.push(Problem::in_code(format!("sample_signal and dump_signal: {signal}")));
+            problems.push(Problem::InCode(format!("sample_signal and dump_signal: {signal}")));
         }
         let environment = environment.unwrap_or_else(Environment::of_process);
         environment.apply(&mut config, &mut problems);
@@ -113,7 +109,7 @@ impl Builder {
             && let Err(expected) = variable.apply(&mut self.config, value)
         {
             let value = variable.show(value);
-            self.problems.push(Problem::in_code(format!("{method}({value}): {expected}")));
+            self.problems.push(Problem::InCode(format!("{method}({value}): {expected}")));
         }
         self
     }
@@ -128,7 +124,7 @@ impl Builder {
         let pairs: Vec<_> = pairs.into_iter().collect();
         let pairs = pairs.iter().map(|(name, value)| (name.as_ref(), value.as_ref())).collect();
         if let Err(expected) = add(&mut self.config, pairs) {
-            self.problems.push(Problem::in_code(format!("{method}(..): {expected}")));
+            self.problems.push(Problem::InCode(format!("{method}(..): {expected}")));
         }
         self
     }

@@ -67,16 +67,16 @@ impl Environment {
             if variable.name == "LISTEN_TOKEN" && config.listen.take().is_some() {
                 message += "; nothing listens without it";
             }
-            problems.push(Problem::warning(message));
+            problems.push(Problem::Warning(message));
         }
         if let Some(signal) = shared_signal(config) {
             (config.sample_signal, config.dump_signal) = from_code;
-            problems.push(Problem::warning(format!(
+            problems.push(Problem::Warning(format!(
                 "{PREFIX}SAMPLE_SIGNAL and {PREFIX}DUMP_SIGNAL are ignored: {signal}"
             )));
         }
-        problems.extend(self.0.keys().filter_map(|name| unknown(name)).map(Problem::warning));
-        problems.extend(self.rival_credentials().map(Problem::warning));
+        problems.extend(self.0.keys().filter_map(|name| unknown(name)).map(Problem::Warning));
+        problems.extend(self.rival_credentials().map(Problem::Warning));
     }
 
     fn rival_credentials(&self) -> Option<String> {
@@ -114,20 +114,15 @@ impl Environment {
 
         config.pruner = Pruner::new(&config.drop_frames, &config.keep_frames).unwrap_or_default();
         let collector = &config.export.collector;
-        let lacks_cert =
-            collector.client_key_file.is_some() && collector.client_cert_file.is_none();
-        for (is_idle, given, needed) in [
-            (
-                config.pruner.is_empty() && !config.keep_frames.is_empty(),
-                "KEEP_FRAMES",
-                "DROP_FRAMES",
-            ),
-            (lacks_cert, "CLIENT_KEY_FILE", "CLIENT_CERT_FILE"),
-        ] {
-            if is_idle {
-                let message = format!("{PREFIX}{given} does nothing without {PREFIX}{needed}");
-                problems.push(Problem::warning(message));
-            }
+        let mut idle = |given, needed| {
+            let message = format!("{PREFIX}{given} does nothing without {PREFIX}{needed}");
+            problems.push(Problem::Warning(message));
+        };
+        if config.pruner.is_empty() && !config.keep_frames.is_empty() {
+            idle("KEEP_FRAMES", "DROP_FRAMES");
+        }
+        if collector.client_key_file.is_some() && collector.client_cert_file.is_none() {
+            idle("CLIENT_KEY_FILE", "CLIENT_CERT_FILE");
         }
     }
 }

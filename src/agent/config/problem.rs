@@ -6,34 +6,23 @@ use crate::agent::{Error, ErrorKind};
 
 /// A setting that was not taken as given.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Problem {
-    message: String,
-    is_in_code: bool,
+pub(crate) enum Problem {
+    /// A bad value given to the builder, which is an error for its caller.
+    InCode(String),
+    Warning(String),
 }
 
 impl Problem {
-    pub(super) fn in_code(message: String) -> Self {
-        Self { message, is_in_code: true }
-    }
-
-    pub(super) fn warning(message: String) -> Self {
-        Self { message, is_in_code: false }
-    }
-
-    /// A bad value given to the builder is an error for its caller. The rest are warnings.
     pub(crate) fn refuse_those_in_code(problems: &[Self]) -> Result<(), Error> {
-        let errors = problems.iter().filter(|problem| problem.is_in_code);
-        let errors: Vec<_> = errors.map(|problem| problem.message.as_str()).collect();
-        if errors.is_empty() {
-            Ok(())
-        } else {
-            Err(Error::new(ErrorKind::Config, errors.join("; ")))
-        }
+        let errors = problems.iter().filter(|problem| matches!(problem, Self::InCode(_)));
+        let message = errors.map(Self::to_string).reduce(|all, next| all + "; " + &next);
+        message.map_or(Ok(()), |message| Err(Error::new(ErrorKind::Config, message)))
     }
 }
 
 impl fmt::Display for Problem {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.message)
+        let (Self::InCode(message) | Self::Warning(message)) = self;
+        formatter.write_str(message)
     }
 }

@@ -14,29 +14,25 @@ use crate::export::{Protocol, Url};
 const OTLP_DEFAULT_URL: &str = "http://localhost:4318";
 
 pub(super) fn apply(environment: &Environment, config: &mut Config, problems: &mut Vec<Problem>) {
-    let mut reader = Reader { environment, problems };
+    let mut reader = StandardReader { environment, problems };
     if config.export.collector.protocol == Protocol::Otlp {
         reader.open_telemetry(config);
     }
     reader.proxy(config);
 }
 
-struct Reader<'a> {
+struct StandardReader<'a> {
     environment: &'a Environment,
     problems: &'a mut Vec<Problem>,
 }
 
-impl Reader<'_> {
+impl StandardReader<'_> {
     fn read<T>(&mut self, name: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Option<T> {
         let text = self.environment.text(name)?;
         let warn = |expected| {
-            let is_secret = name.ends_with("HEADERS");
-            let value = if is_secret {
-                "[hidden]".into()
-            } else {
-                format!("\"{:.200}\"", Url::redact(text))
-            };
-            self.problems.push(Problem::warning(format!("{name}={value} is ignored: {expected}")));
+            let quoted = format!("\"{:.200}\"", Url::redact(text));
+            let value = if name.ends_with("HEADERS") { "[hidden]" } else { &quoted };
+            self.problems.push(Problem::Warning(format!("{name}={value} is ignored: {expected}")));
         };
         parse(text).map_err(warn).ok()
     }
@@ -97,16 +93,12 @@ impl Reader<'_> {
         if url.is_loopback() {
             return;
         }
-        let by_scheme = if url.is_https() {
-            ["https_proxy", "HTTPS_PROXY"]
-        } else {
-            ["http_proxy", "HTTP_PROXY"]
-        };
-        let except =
-            ["no_proxy", "NO_PROXY"].into_iter().find_map(|name| self.environment.text(name));
+        let by_scheme = if url.is_https() { "https_proxy" } else { "http_proxy" };
+        let spellings = |name: &str| [name.to_owned(), name.to_uppercase()];
+        let except = spellings("no_proxy").iter().find_map(|name| self.environment.text(name));
         let parse = |text: &str| variables::proxy(text, except.unwrap_or(""));
-        let mut names = by_scheme.into_iter().chain(["all_proxy", "ALL_PROXY"]);
-        collector.proxy = names.find_map(|name| self.read(name, parse)).unwrap_or(Proxy::Unset);
+        let mut names = [by_scheme, "all_proxy"].into_iter().flat_map(spellings);
+        collector.proxy = names.find_map(|name| self.read(&name, parse)).unwrap_or(Proxy::Unset);
     }
 }
 

@@ -9,7 +9,7 @@ use console::Style;
 use serde_json::{Value, json};
 
 use crate::cli::input::{Loaded, Options, time_range_in};
-use crate::cli::terminal::{self, Cell, Column, Page, Table, units};
+use crate::cli::terminal::{self, Cell, Page, Table, units};
 use crate::cli::view::{LIMIT_HINT, View, class_json, key_columns, keyed_json, parse_percent};
 use crate::report::{Change, Comparison, Layout};
 
@@ -53,7 +53,7 @@ impl Diff {
             "diff compares two things, and got {}; put the files of each side in a folder",
             self.paths.len() + 2
         );
-        let layout = self.view.layout(None);
+        let layout = Layout { hierarchy: false, ..self.view.layout(None) };
         let (request, range) = (self.view.request(&layout)?, self.options.time_range()?);
         let base =
             self.options.load_side(&self.base, range, &self.paths, &request).context("the base")?;
@@ -124,13 +124,11 @@ impl Comparison<'_> {
     }
 
     fn shown(&self, layout: &Layout) -> &[Change] {
-        &self.changes[..self.changes.len().min(layout.limit.unwrap_or(usize::MAX))]
+        &self.changes[..self.changes.len().min(layout.limit)]
     }
 
     fn table(&self, shown: &[Change], layout: &Layout) -> Table {
-        let figures = ["Base", "New", "Change"].map(Column::figures);
-        let flat = Layout { hierarchy: false, ..layout.clone() };
-        let mut table = Table::new(figures.into_iter().chain(key_columns(&flat)));
+        let mut table = Table::new(&["Base", "New", "Change"], &key_columns(layout));
         let value = |value| units::value(value, &self.new.value_type.unit);
         let figures = |change: &Change| {
             let (sign, style) = match change.growth {

@@ -1,14 +1,12 @@
 //! `pilotlight flamegraph`
 
-use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
 
 use crate::cli::destination::Destination;
-use crate::cli::input::{Inputs, Request, TimeRange};
+use crate::cli::input::{Inputs, LoadRequest, TimeRange};
 use crate::cli::view::Naming;
 use crate::report::FlameGraph;
 
@@ -38,24 +36,21 @@ pub struct Flamegraph {
 }
 
 impl Flamegraph {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<()> {
         let Inputs { paths, options } = &self.inputs;
-        let request = Request { output: self.output.path(), ..Request::default() };
+        let request = LoadRequest { output: self.output.path(), ..LoadRequest::default() };
         let base =
             self.base.map(|base| options.load_side(&base, TimeRange::default(), paths, &request));
         let base = base.transpose().context("the base")?.map(|base| base.into_profile());
-        let profile = self.inputs.load(&Request { timeline: true, ..request })?.into_profile();
+        let profile = self.inputs.load(&LoadRequest { timeline: true, ..request })?.into_profile();
 
-        let mut graph = FlameGraph::new(&profile)
-            .names(self.naming.names())
-            .sample_index(options.sample_index())?;
-        if let Some(title) = self.title {
-            graph = graph.title(title);
-        }
+        let mut graph = FlameGraph::new(&profile);
+        graph.names = self.naming.names();
+        graph.sample_index = profile.sample_index(options.sample_index())?;
+        graph.title = self.title.unwrap_or(graph.title);
         if let Some(base) = &base {
             graph = graph.base(base, self.normalize)?;
         }
-        self.output.write(|out| out.write_all(graph.to_html().as_bytes()))?;
-        Ok(ExitCode::SUCCESS)
+        self.output.write(|out| out.write_all(graph.to_html().as_bytes()))
     }
 }

@@ -1,12 +1,10 @@
 //! `pilotlight folded`
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
 use crate::cli::destination::Destination;
-use crate::cli::input::{Inputs, Request};
+use crate::cli::input::{Inputs, LoadRequest};
 use crate::report::{Event, write_folded};
 
 #[derive(Args)]
@@ -20,11 +18,10 @@ pub struct Folded {
 }
 
 impl Folded {
-    pub fn run(self) -> Result<ExitCode> {
-        let request = Request { output: self.output.path(), ..Request::default() };
+    pub fn run(self) -> Result<()> {
+        let request = LoadRequest { output: self.output.path(), ..LoadRequest::default() };
         let profile = self.inputs.load(&request)?.into_profile();
         let event = Event::new(&profile, self.inputs.options.sample_index())?;
-        self.output.write(|out| write_folded(event, out))?;
-        Ok(ExitCode::SUCCESS)
+        self.output.write(|out| write_folded(event, out))
     }
 }

@@ -2,13 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
 
-use crate::cli::input::{Apart, Inputs, Part, Request};
-use crate::cli::terminal::{Cell, Column, Page, Table, units};
+use crate::cli::input::{Apart, Inputs, LoadRequest, Part};
+use crate::cli::terminal::{Cell, Page, Table, units};
 use crate::profile::{Label, Marker};
 use crate::report::{Coverage, Event, Weight, images};
 
@@ -21,9 +20,10 @@ pub struct Info {
 }
 
 impl Info {
-    pub fn run(self) -> Result<ExitCode> {
-        let loaded =
-            self.inputs.load(&Request { apart: Apart::Everything, ..Request::default() })?;
+    pub fn run(self) -> Result<()> {
+        let loaded = self
+            .inputs
+            .load(&LoadRequest { apart: Apart::Everything, ..LoadRequest::default() })?;
         let mut page = Page::new();
         for (index, (part, event)) in loaded.events()?.into_iter().enumerate() {
             if index > 0 {
@@ -36,14 +36,13 @@ impl Info {
                 page.table(image_table(images, Coverage::of(event).whole));
             }
         }
-        page.print()?;
-        Ok(ExitCode::SUCCESS)
+        page.print()
     }
 }
 
 fn facts(part: &Part, event: Event<'_>) -> Table {
     let (profile, header) = (&part.profile, part.profile.header());
-    let mut table = Table::new([Column::figures(""), Column::text("")]);
+    let mut table = Table::new(&[""], &[""]);
     let mut list = |name: &str, lines: Vec<String>| {
         for (index, line) in lines.iter().enumerate() {
             table.row([Cell::new(if index == 0 { name } else { "" }), Cell::new(line)]);
@@ -102,8 +101,7 @@ fn labels(part: &Part) -> Vec<String> {
 
 fn image_table(mut images: Vec<([&str; 2], Weight)>, whole: i64) -> Table {
     images.sort_by_key(|(_, weight)| Reverse(weight.own));
-    let columns = ["Self", "Total"].map(Column::figures).into_iter();
-    let mut table = Table::new(columns.chain(["Build id", "Image"].map(Column::text)));
+    let mut table = Table::new(&["Self", "Total"], &["Build id", "Image"]);
     for ([path, build_id], weight) in images {
         let [own, total] = [weight.own, weight.total].map(|value| units::share(value, whole));
         let build_id = if build_id.is_empty() { "none" } else { build_id };

@@ -10,7 +10,6 @@ mod push;
 mod report;
 mod symbolize;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -63,24 +62,25 @@ enum Command {
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
         match self.command {
-            Command::Report(command) => command.run(),
-            Command::Flamegraph(command) => command.run(),
-            Command::Diff(command) => command.run(),
-            Command::Info(command) => command.run(),
-            Command::Merge(command) => command.run(),
-            Command::Symbolize(command) => command.run(),
-            Command::Folded(command) => command.run(),
-            Command::Push(command) => command.run(),
-            Command::Doctor(command) => command.run(),
-            Command::Completions { shell } => completions(shell),
+            Command::Report(command) => command.run()?,
+            Command::Flamegraph(command) => command.run()?,
+            Command::Info(command) => command.run()?,
+            Command::Merge(command) => drop(command.run()?),
+            Command::Folded(command) => command.run()?,
+            Command::Push(command) => command.run()?,
+            Command::Completions { shell } => completions(shell)?,
+            // These make a check, which may fail.
+            Command::Diff(command) => return command.run(),
+            Command::Symbolize(command) => return command.run(),
+            Command::Doctor(command) => return command.run(),
         }
+        Ok(ExitCode::SUCCESS)
     }
 }
 
-fn completions(shell: Shell) -> Result<ExitCode> {
+fn completions(shell: Shell) -> Result<()> {
     // The generator panics on a failed write, so it gets a writer that cannot fail.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "pilotlight", &mut script);
-    Destination::Stdout.write(|out| out.write_all(&script))?;
-    Ok(ExitCode::SUCCESS)
+    Destination::Stdout.write(|out| out.write_all(&script))
 }

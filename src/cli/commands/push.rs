@@ -1,7 +1,6 @@
 //! `pilotlight push`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{env, thread};
 
@@ -9,8 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueHint};
 
 use crate::agent;
-use crate::cli::input::{Source, parse_label, without_repeated_dumps};
-use crate::cli::terminal::{self, Page, Progress};
+use crate::cli::input::{ProfileSource, drop_dumps_beside_snapshots, list, parse_label};
+use crate::cli::terminal::{self, Page, ProgressLine};
 use crate::export::{Collector, SinkError, Snapshot};
 use crate::profile::Kind;
 
@@ -48,21 +47,19 @@ pub struct Push {
 }
 
 impl Push {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<()> {
         let mut collector = self.collector()?;
-        let sources = without_repeated_dumps(&self.paths)?;
+        let mut sources = list(&self.paths)?;
+        drop_dumps_beside_snapshots(&mut sources);
         ensure!(!sources.is_empty(), "there are no files to push");
-        let (progress, total, mut pushed) = (Progress::new("Pushing"), sources.len(), 0);
+        let (progress, total, mut pushed) = (ProgressLine::new("Pushing"), sources.len(), 0);
         for (done, source) in sources.iter().enumerate() {
             progress.set(done, total);
-            match self.snapshot(source).map(|snapshot| push_with_retries(&mut collector, &snapshot))
-            {
+            match self.snapshot(source).map(|it| push_with_retries(&mut collector, &it)) {
                 Ok(Ok(())) => pushed += 1,
-                Ok(Err(error)) if error.is_temporary() => {
-                    bail!(
-                        "{collector}: {error}; pushed {pushed} of {total}, and stopped at {source}"
-                    )
-                }
+                Ok(Err(error)) if error.is_temporary() => bail!(
+                    "{collector}: {error}; pushed {pushed} of {total}, and stopped at {source}"
+                ),
                 Ok(Err(error)) => terminal::error(format_args!("{source}: {error}")),
                 Err(error) => terminal::error(format_args!("{source}: {error:#}")),
             }
@@ -72,8 +69,7 @@ impl Push {
         ensure!(pushed == total, outcome);
         let mut page = Page::new();
         page.paragraph(outcome);
-        page.print()?;
-        Ok(ExitCode::SUCCESS)
+        page.print()
     }
 
     /// The flags go in as variables, since those win over a builder's methods.
@@ -85,7 +81,7 @@ impl Push {
         Ok(agent::builder().environment(env::vars_os().chain(flags)).into_collector()?)
     }
 
-    fn snapshot(&self, source: &Source) -> Result<Snapshot> {
+    fn snapshot(&self, source: &ProfileSource) -> Result<Snapshot> {
         let mut profile = source.decode()?;
         let mut origin = profile.origin();
         let by_types =

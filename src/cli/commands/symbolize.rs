@@ -4,11 +4,10 @@ use std::cmp::Reverse;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, ValueHint};
+use clap::Args;
 
-use crate::cli::destination::Destination;
-use crate::cli::input::Inputs;
-use crate::cli::terminal::{Cell, Column, Page, Table, units};
+use super::merge::Merge;
+use crate::cli::terminal::{Cell, Page, Table, units};
 use crate::profile::Profile;
 use crate::report::{Coverage, Event, images};
 use crate::symbolize::{ImageReport, Outcome};
@@ -16,12 +15,8 @@ use crate::symbolize::{ImageReport, Outcome};
 #[derive(Args)]
 #[command(mut_arg("symbolize", |flag| flag.hide(true)), after_help = NOTES)]
 pub struct Symbolize {
-    /// The gzipped pprof file to write, or - for standard output
-    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    output: Destination,
-
     #[command(flatten)]
-    inputs: Inputs,
+    merge: Merge,
 }
 
 const NOTES: &str = "\
@@ -30,11 +25,11 @@ image is not found. If that image is the program itself, the exit status is 1.";
 
 impl Symbolize {
     pub fn run(mut self) -> Result<ExitCode> {
-        self.inputs.options.symbols.ask_for();
-        let profile = super::merge::write_sum(&self.inputs, &self.output)?;
-        let reports = self.inputs.options.symbols.reports();
-        if self.output.path().is_some() {
-            describe(&profile, &reports, self.inputs.options.sample_index())?;
+        self.merge.inputs.options.symbols.symbolize = true;
+        let (profile, options) = (self.merge.run()?, &self.merge.inputs.options);
+        let reports = options.symbols.reports();
+        if self.merge.output.path().is_some() {
+            describe(&profile, &reports, options.sample_index())?;
         }
         let program = profile.mappings().next().map(|(_, it)| profile.string(it.filename));
         let lacks_program =
@@ -58,8 +53,7 @@ fn describe(profile: &Profile, reports: &[ImageReport], selector: Option<&str>) 
     rows.sort_by_key(|&(weight, _)| Reverse(weight));
 
     let mut page = Page::new();
-    let mut table =
-        Table::new([Column::figures("Self"), Column::text("Symbols"), Column::text("Image")]);
+    let mut table = Table::new(&["Self"], &["Symbols", "Image"]);
     for (weight, report) in &rows {
         table.row([&share(*weight), &report.outcome().to_string(), report.path()].map(Cell::new));
         table.row(["", "", report.detail()].map(Cell::new));

@@ -1,23 +1,23 @@
 //! Keeping memory in use from being summed over time. It counts once for each process, as of that
 //! process's last file, and only for the processes that were running at the end.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::profile::{Error, Kind, Origin, Profile, ValueType};
+use crate::profile::{Kind, Origin, ValueType};
 
 use super::plan::{Accepted, hull};
 
 /// One process's profiles of one kind. In files with no process id, only the labels tell apart
 /// containers that all have pid 1.
-type Series = (Option<String>, Option<Kind>, u32, Option<u64>, BTreeMap<String, String>);
+type ProcessKey = (Option<String>, Option<Kind>, u32, Option<u64>, BTreeMap<String, String>);
 
-fn series(origin: &Origin) -> Option<Series> {
+fn process_key(origin: &Origin) -> Option<ProcessKey> {
     Some((origin.service.clone(), origin.kind, origin.pid?, origin.process, origin.labels.clone()))
 }
 
 struct Process {
-    /// Its last file, with its levels.
+    /// The levels of its last file.
     last: Accepted,
     /// The time of all its files.
     time: Range<i64>,
@@ -26,23 +26,22 @@ struct Process {
 
 /// Files that name no process are taken to be of one.
 #[derive(Default)]
-pub struct Levels(HashMap<Option<Series>, Process>);
+pub struct LastLevels(BTreeMap<Option<ProcessKey>, Process>);
 
-impl Levels {
-    /// Returns the file's levels, if it has any, and leaves zeros in their place.
+impl LastLevels {
+    /// Leaves zeros in place of the file's levels, if it has any, and returns it with only those.
     pub fn take_from(accepted: &mut Accepted) -> Option<Accepted> {
         let has_levels = accepted.profile.sample_types().iter().any(ValueType::is_level);
-        let whole = has_levels.then(|| accepted.clone())?;
-        accepted.profile.clear_levels();
-        let totals = accepted.totals.iter_mut().zip(whole.profile.sample_types());
-        totals.filter(|(_, each)| each.is_level()).for_each(|(total, _)| *total = 0);
-        Some(whole)
+        let mut levels = has_levels.then(|| accepted.clone())?;
+        clear(accepted, ValueType::is_level);
+        clear(&mut levels, |each| !each.is_level());
+        Some(levels)
     }
 
-    pub fn add(&mut self, file: Accepted) {
-        let header = file.profile.header();
+    pub fn add(&mut self, mut file: Accepted) {
+        let header = file.profile.header_mut();
         let window = header.time_nanos..header.time_nanos.saturating_add(header.duration_nanos);
-        let (key, length) = (series(&file.origin), header.duration_nanos);
+        let (key, length) = (process_key(&file.origin), std::mem::take(&mut header.duration_nanos));
         let process = match self.0.remove(&key) {
             None => Process { last: file, time: window, longest_window: length },
             Some(Process { last, time, longest_window }) => Process {
@@ -55,7 +54,7 @@ impl Levels {
     }
 
     /// The levels that count, each in a profile with no other values and no duration.
-    pub fn finish(self) -> Result<Vec<Accepted>, Error> {
+    pub fn finish(self) -> Vec<Accepted> {
         let times = self.0.values().map(|process| process.time.clone());
         let newest =
             times.max_by_key(|time| (time.end, -i128::from(time.start))).unwrap_or_default();
@@ -65,19 +64,12 @@ impl Levels {
             time.end == newest.end
                 || time.end > newest.start && time.end.saturating_add(*longest_window) >= newest.end
         };
-        let mut running: Vec<_> =
-            self.0.into_iter().filter(|(_, each)| was_running(each)).collect();
-        running.sort_by(|(left, _), (right, _)| left.cmp(right));
-        running.into_iter().map(|(_, process)| only_levels(process.last)).collect()
+        self.0.into_values().filter(was_running).map(|process| process.last).collect()
     }
 }
 
-fn only_levels(mut rest: Accepted) -> Result<Accepted, Error> {
-    let Some(Accepted { profile, origin, totals }) = Levels::take_from(&mut rest) else {
-        return Ok(rest);
-    };
-    let mut profile: Profile = profile.diff(&rest.profile)?;
-    profile.header_mut().duration_nanos = 0;
-    let totals = totals.iter().zip(rest.totals).map(|(all, rest)| all - rest).collect();
-    Ok(Accepted { profile, origin, totals })
+fn clear(file: &mut Accepted, is_cleared: fn(&ValueType) -> bool) {
+    file.profile.clear_values(is_cleared);
+    let totals = file.totals.iter_mut().zip(file.profile.sample_types());
+    totals.filter(|(_, each)| is_cleared(each)).for_each(|(total, _)| *total = 0);
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use same_file::Handle;
 
-use super::source::{Place, Source};
+use super::source::{Place, ProfileSource};
 use crate::{agent, export};
 
 /// Where an agent with this environment writes.
@@ -22,15 +22,15 @@ pub fn agents_folder() -> Result<PathBuf> {
 }
 
 /// Every source once, even if folders overlap. A file that is named twice does count twice.
-pub fn list(paths: &[PathBuf]) -> Result<Vec<Source>> {
+pub fn list(paths: &[PathBuf]) -> Result<Vec<ProfileSource>> {
     let mut sources = Vec::new();
     for path in paths {
-        sources.extend(Source::expand(path)?);
+        sources.extend(ProfileSource::expand(path)?);
     }
     let stdins = sources.iter().filter(|source| source.place == Place::Stdin);
     ensure!(stdins.count() <= 1, "standard input can be read only once");
     if paths.len() > 1 && sources.iter().any(|source| source.is_found) {
-        let real_path = |source: &Source| fs::canonicalize(source.path()?).ok();
+        let real_path = |source: &ProfileSource| fs::canonicalize(source.path()?).ok();
         let mut seen: HashSet<_> =
             sources.iter().filter(|s| !s.is_found).filter_map(real_path).collect();
         sources.retain(|source| {
@@ -41,7 +41,7 @@ pub fn list(paths: &[PathBuf]) -> Result<Vec<Source>> {
 }
 
 /// A file in a folder that is no profile, such as the page from the last run, is not an input.
-pub fn check_not_an_input(output: &Path, sources: &[Source]) -> Result<()> {
+pub fn check_not_an_input(output: &Path, sources: &[ProfileSource]) -> Result<()> {
     let Some(existing) = output.is_file().then(|| Handle::from_path(output).ok()).flatten() else {
         return Ok(());
     };
@@ -59,26 +59,18 @@ pub fn check_not_an_input(output: &Path, sources: &[Source]) -> Result<()> {
     Ok(())
 }
 
-/// The sources that `paths` stand for, without a folder's dumps if it has snapshots too.
-pub fn without_repeated_dumps(paths: &[PathBuf]) -> Result<Vec<Source>> {
-    let mut sources = list(paths)?;
-    drop_dumps_beside_snapshots(&mut sources);
-    Ok(sources)
-}
-
-pub fn is_dump(source: &Source) -> bool {
+pub fn is_dump(source: &ProfileSource) -> bool {
     source.agent_name.is_some_and(|name| name.is_dump)
 }
 
 /// A dump repeats the samples of the snapshots beside it.
-pub fn drop_dumps_beside_snapshots(sources: &mut Vec<Source>) {
-    let series =
-        |source: &Source| Some((source.path()?.parent()?.to_owned(), source.agent_name?.kind));
+pub fn drop_dumps_beside_snapshots(sources: &mut Vec<ProfileSource>) {
+    let series = |source: &ProfileSource| {
+        Some((source.path()?.parent()?.to_owned(), source.agent_name?.kind))
+    };
     let snapshots = sources.iter().filter(|source| source.is_found && !is_dump(source));
     let with_snapshots: HashSet<_> = snapshots.filter_map(series).collect();
-    sources.retain(|source| {
-        !(source.is_found
-            && is_dump(source)
-            && series(source).is_some_and(|s| with_snapshots.contains(&s)))
-    });
+    let is_repeat =
+        |dump: &ProfileSource| series(dump).is_some_and(|it| with_snapshots.contains(&it));
+    sources.retain(|source| !(source.is_found && is_dump(source) && is_repeat(source)));
 }

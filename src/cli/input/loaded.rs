@@ -34,7 +34,7 @@ pub struct Summary {
     dumps: usize,
     pub dump_reasons: BTreeSet<String>,
     time: Option<Range<i64>>,
-    services: BTreeSet<String>,
+    pub(super) services: BTreeSet<String>,
     pub(super) kinds: BTreeSet<Kind>,
     periods: BTreeSet<i64>,
     pub pids: BTreeSet<u32>,
@@ -87,11 +87,8 @@ impl Loaded {
     /// The chosen sample type of each part that has it.
     pub fn events(&self) -> Result<Vec<(&Part, Event<'_>)>> {
         let selector = self.selector.as_deref();
-        let found = self
-            .parts
-            .iter()
-            .flat_map(|part| Event::new(&part.profile, selector).map(|event| (part, event)));
-        let events: Vec<_> = found.collect();
+        let found = self.parts.iter().map(|part| (part, Event::new(&part.profile, selector)));
+        let events = Vec::from_iter(found.filter_map(|(part, event)| Some((part, event.ok()?))));
         if events.is_empty() {
             self.parts[0].profile.sample_index(selector)?;
         }
@@ -116,7 +113,7 @@ impl Loaded {
         let mut caveats = Vec::new();
         for (part, event) in self.events().unwrap_or_default() {
             let name = &event.value_type().name;
-            let index = part.profile.sample_index(self.selector.as_deref()).unwrap_or(0);
+            let index = event.sample_index;
             let (kept, all) = (part.profile.total(index), part.unfiltered_totals[index]);
             if kept != all {
                 let (share, all) =
@@ -140,11 +137,8 @@ impl Loaded {
                 );
             }
             let Coverage { whole, marked, unnamed, .. } = Coverage::of(event);
-            let gaps = marked
-                .into_iter()
-                .map(|(marker, value)| (marker.name(), value))
-                .chain([("unnamed", unnamed)]);
-            let gaps = gaps.filter(|(_, value)| *value > 0);
+            let marked = marked.into_iter().map(|(marker, value)| (marker.name(), value));
+            let gaps = marked.chain([("unnamed", unnamed)]).filter(|(_, value)| *value > 0);
             let gaps: Vec<_> =
                 gaps.map(|(gap, value)| format!("{} {gap}", units::share(value, whole))).collect();
             if !gaps.is_empty() {

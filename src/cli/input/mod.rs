@@ -22,13 +22,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
-pub use listing::without_repeated_dumps;
+pub use listing::{drop_dumps_beside_snapshots, list};
 pub use loaded::{Loaded, Part};
 use options::Shaper;
 pub use options::{Options, parse_label};
 use plan::Plan;
-pub use request::{Apart, Request};
-pub use source::Source;
+pub use request::{Apart, LoadRequest};
+pub use source::ProfileSource;
 use sum::Sums;
 pub use time::{TimeRange, time_range_in};
 
@@ -43,7 +43,7 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn load(&self, request: &Request<'_>) -> Result<Loaded> {
+    pub fn load(&self, request: &LoadRequest<'_>) -> Result<Loaded> {
         self.options.load(&self.paths, self.options.time_range()?, request)
     }
 }
@@ -55,7 +55,7 @@ impl Options {
         side: &Path,
         within: TimeRange,
         paths: &[PathBuf],
-        request: &Request<'_>,
+        request: &LoadRequest<'_>,
     ) -> Result<Loaded> {
         match time_range_in(side) {
             Some(range) => self.load(paths, range?, request),
@@ -63,7 +63,12 @@ impl Options {
         }
     }
 
-    fn load(&self, paths: &[PathBuf], range: TimeRange, request: &Request<'_>) -> Result<Loaded> {
+    fn load(
+        &self,
+        paths: &[PathBuf],
+        range: TimeRange,
+        request: &LoadRequest<'_>,
+    ) -> Result<Loaded> {
         let shaper = Shaper::new(self, request)?;
         let plan = Plan::new(paths, range, self, request)?;
         let mut sums = Sums::new(&plan, request);

@@ -7,9 +7,9 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use regex_lite::Regex;
 
-use super::Request;
-use super::time::{Moment, TimeRange};
-use crate::cli::symbols::Symbols;
+use super::LoadRequest;
+use super::time::{TimeRange, TimeSpec};
+use crate::cli::symbols::SymbolOptions;
 use crate::cli::terminal;
 use crate::profile::{Kind, Label, Origin, Profile, Pruner, compile};
 use crate::report::fold_runtime;
@@ -17,25 +17,25 @@ use crate::report::fold_runtime;
 #[derive(Args)]
 pub struct Options {
     #[command(flatten)]
-    pub(super) selection: Selection,
+    pub selection: Selection,
 
     #[command(flatten)]
     shaping: Shaping,
 
     #[command(flatten)]
-    pub symbols: Symbols,
+    pub symbols: SymbolOptions,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Which profiles")]
-pub(super) struct Selection {
+pub struct Selection {
     /// From this time on: 10m (ago), 14:05 (local), or RFC 3339
     #[arg(long, value_name = "TIME")]
-    since: Option<Moment>,
+    since: Option<TimeSpec>,
 
     /// Up to this time
     #[arg(long, value_name = "TIME")]
-    until: Option<Moment>,
+    until: Option<TimeSpec>,
 
     /// Only this service. Repeat it to sum several
     #[arg(long, value_name = "NAME")]
@@ -98,10 +98,6 @@ pub fn parse_label(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Options {
-    pub fn select_kind(&mut self, kind: Kind) {
-        self.selection.kind = Some(kind);
-    }
-
     pub fn sample_index(&self) -> Option<&str> {
         self.shaping.sample_index.as_deref().map(str::trim)
     }
@@ -122,7 +118,7 @@ pub(super) struct Shaper<'a> {
 }
 
 impl<'a> Shaper<'a> {
-    pub fn new(options: &'a Options, request: &Request<'_>) -> Result<Self> {
+    pub fn new(options: &'a Options, request: &LoadRequest<'_>) -> Result<Self> {
         let shaping = &options.shaping;
         let [drop, keep] =
             [&shaping.drop_frames, &shaping.keep_frames].map(|p| p.as_deref().unwrap_or(""));

@@ -11,15 +11,15 @@ use super::listing::{
     agents_folder, check_not_an_input, drop_dumps_beside_snapshots, is_dump, list,
 };
 use super::options::{Options, Shaper};
-use super::source::{Place, Source};
+use super::source::{Place, ProfileSource};
 use super::time::TimeRange;
-use super::{Apart, Request};
+use super::{Apart, LoadRequest};
 use crate::cli::terminal::units;
 use crate::profile::{Kind, Origin, Profile};
 
 pub struct Plan<'a> {
     /// The agent's snapshots, then its dumps from the newest, then the rest.
-    pub sources: Vec<Source>,
+    pub sources: Vec<ProfileSource>,
     pub services: &'a [String],
     kind: Option<Kind>,
     range: TimeRange,
@@ -44,7 +44,7 @@ impl<'a> Plan<'a> {
         paths: &[PathBuf],
         range: TimeRange,
         options: &'a Options,
-        request: &Request<'_>,
+        request: &LoadRequest<'_>,
     ) -> Result<Self> {
         let paths = if paths.is_empty() { &[agents_folder()?] } else { paths };
         let mut plan = Self {
@@ -133,11 +133,11 @@ impl<'a> Plan<'a> {
         self.sources
             .sort_by_key(|source| source.agent_name.map_or(2, |name| u8::from(name.is_dump)));
         let dumps = self.sources.chunk_by_mut(|left, right| is_dump(left) == is_dump(right));
-        dumps.filter(|run| is_dump(&run[0])).for_each(<[Source]>::reverse);
+        dumps.filter(|run| is_dump(&run[0])).for_each(<[ProfileSource]>::reverse);
     }
 
     /// Decodes a source, and checks what its name could not tell. `None` if it is not selected.
-    pub fn read(&self, source: &Source, shaper: &Shaper<'_>) -> Result<Option<Accepted>> {
+    pub fn read(&self, source: &ProfileSource, shaper: &Shaper<'_>) -> Result<Option<Accepted>> {
         let profile = source.decode()?;
         let origin = profile.origin();
         let has_service = |service: &String| origin.service.as_ref() == Some(service);

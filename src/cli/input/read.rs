@@ -6,8 +6,8 @@ use std::thread;
 
 use anyhow::Result;
 
-use super::source::Source;
-use crate::cli::terminal::Progress;
+use super::source::ProfileSource;
+use crate::cli::terminal::ProgressLine;
 
 /// One thread merges, and it cannot keep up with more readers than this.
 const MOST_READERS: usize = 4;
@@ -15,12 +15,12 @@ const MOST_READERS: usize = 4;
 const READ_AHEAD: usize = 2;
 
 pub fn each<T: Send>(
-    sources: &[Source],
-    read: impl Fn(&Source) -> T + Sync,
-    mut take: impl FnMut(&Source, T) -> Result<()>,
+    sources: &[ProfileSource],
+    read: impl Fn(&ProfileSource) -> T + Sync,
+    mut take: impl FnMut(&ProfileSource, T) -> Result<()>,
 ) -> Result<()> {
     let readers = thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MOST_READERS);
-    let progress = Progress::new("Reading");
+    let progress = ProgressLine::new("Reading");
     thread::scope(|scope| {
         let mut queues = Vec::new();
         for first in 0..readers.min(sources.len()) {

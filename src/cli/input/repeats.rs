@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::profile::Profile;
 
 use super::plan::Accepted;
-use super::source::Source;
+use super::source::ProfileSource;
 
 /// Windows that follow each other may miss or overlap by this much, as two clocks measure them.
 const SLACK_NANOS: i64 = 50_000_000;
@@ -49,7 +49,7 @@ impl Repeats {
     ///
     /// A snapshot under the agent's own name always counts, since the clock may have stepped back.
     /// So does a file that the user named, unless it or the earlier one is a dump.
-    pub fn is_repeat(&mut self, source: &Source, accepted: &Accepted) -> bool {
+    pub fn is_repeat(&mut self, source: &ProfileSource, accepted: &Accepted) -> bool {
         let Accepted { profile, origin, .. } = accepted;
         let (Some(recorders), Some(mut time)) =
             (Recorders::of(profile), profile.header().time_range())

@@ -18,7 +18,7 @@ pub enum Apart {
 }
 
 #[derive(Default)]
-pub struct Request<'a> {
+pub struct LoadRequest<'a> {
     pub apart: Apart,
     pub separate: Vec<MergeKey>,
     /// Keys that the user asked for, and should hear about if they were not recorded.

@@ -29,7 +29,7 @@ pub struct AgentName {
     pub is_dump: bool,
 }
 
-pub struct Source {
+pub struct ProfileSource {
     pub place: Place,
     /// It was found in a folder, not asked for by name, so trouble with it is only a warning.
     pub is_found: bool,
@@ -43,38 +43,34 @@ impl AgentName {
         let parts: Vec<_> = undumped.unwrap_or(stem).split('-').collect();
         let [kind, _time, pid, number] = parts[..] else { return None };
         let is_numbered = [pid, number].iter().all(|text| text.parse::<u64>().is_ok());
-        Some(Self {
-            kind: Kind::from_name(kind).filter(|_| is_numbered)?,
-            is_dump: undumped.is_some(),
-        })
+        let kind = Kind::from_name(kind).filter(|_| is_numbered)?;
+        Some(Self { kind, is_dump: undumped.is_some() })
     }
 }
 
-impl Source {
-    fn file(path: PathBuf, is_found: bool) -> Self {
-        Self { agent_name: AgentName::of(&path), place: Place::File(path), is_found }
-    }
-
+impl ProfileSource {
     /// What one argument stands for: itself, or the files anywhere under it, in order of name.
     pub fn expand(argument: &Path) -> Result<Vec<Self>> {
+        let stream = |place| vec![Self { place, is_found: false, agent_name: None }];
+        let file = |path: PathBuf, is_found| Self {
+            agent_name: AgentName::of(&path),
+            place: Place::File(path),
+            is_found,
+        };
         if argument == Path::new("-") {
-            return Ok(vec![Self { place: Place::Stdin, is_found: false, agent_name: None }]);
+            return Ok(stream(Place::Stdin));
         }
         if let Some(address) = Address::of(argument) {
-            return Ok(vec![Self {
-                place: Place::Endpoint(address?),
-                is_found: false,
-                agent_name: None,
-            }]);
+            return Ok(stream(Place::Endpoint(address?)));
         }
         let cannot_read = || argument.display().to_string();
         if !fs::metadata(argument).with_context(cannot_read)?.is_dir() {
-            return Ok(vec![Self::file(argument.to_owned(), false)]);
+            return Ok(vec![file(argument.to_owned(), false)]);
         }
         let mut files = Vec::new();
         list_folder(argument, &mut files).with_context(cannot_read)?;
         files.sort();
-        Ok(files.into_iter().map(|path| Self::file(path, true)).collect())
+        Ok(files.into_iter().map(|path| file(path, true)).collect())
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -110,7 +106,7 @@ impl Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for ProfileSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.place {
             Place::Stdin => f.write_str("standard input"),

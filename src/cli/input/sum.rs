@@ -1,16 +1,16 @@
 //! Merging the sources, and refusing to sum what does not belong together.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 
 use anyhow::{Context, Result, bail};
 
-use super::levels::Levels;
+use super::levels::LastLevels;
 use super::loaded::{Part, Summary};
 use super::plan::{Accepted, Plan};
 use super::repeats::Repeats;
-use super::source::Source;
-use super::{Apart, Request, timeline};
+use super::source::ProfileSource;
+use super::{Apart, LoadRequest, timeline};
 use crate::cli::terminal::{self, units};
 use crate::profile::{ErrorKind, Kind, MergeKey, Merger, ValueType};
 
@@ -29,7 +29,7 @@ struct Sum {
     merger: Merger,
     summary: Summary,
     unfiltered_totals: Vec<i64>,
-    levels: Levels,
+    levels: LastLevels,
     first_source: String,
 }
 
@@ -41,7 +41,7 @@ impl Sum {
     }
 
     fn finish(mut self) -> Result<Part> {
-        for levels in std::mem::take(&mut self.levels).finish()? {
+        for levels in std::mem::take(&mut self.levels).finish() {
             self.merger.add(&levels.profile)?;
             self.add_totals(&levels.totals);
         }
@@ -55,8 +55,6 @@ pub struct Sums<'a> {
     apart: Apart,
     separate: Vec<MergeKey>,
     sums: BTreeMap<PartKey, Sum>,
-    services: BTreeSet<String>,
-    kinds: BTreeSet<Kind>,
     summary: Summary,
     repeats: Repeats,
     /// Told at the end, so that they do not run into the progress bar.
@@ -64,27 +62,21 @@ pub struct Sums<'a> {
 }
 
 impl<'a> Sums<'a> {
-    pub fn new(plan: &'a Plan<'a>, request: &Request<'_>) -> Self {
+    pub fn new(plan: &'a Plan<'a>, request: &LoadRequest<'_>) -> Self {
         let timeline = request.timeline.then(|| MergeKey::Time(timeline::step(&plan.sources)));
         Self {
             plan,
             apart: request.apart,
             separate: request.separate.iter().cloned().chain(timeline).collect(),
             sums: BTreeMap::new(),
-            services: BTreeSet::new(),
-            kinds: BTreeSet::new(),
             summary: Summary::default(),
             repeats: Repeats::default(),
             skipped: Vec::new(),
         }
     }
 
-    pub fn add(&mut self, source: &Source, read: Result<Option<Accepted>>) -> Result<()> {
-        let was_removed = |error: &anyhow::Error| {
-            error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::NotFound)
-        };
+    pub fn add(&mut self, source: &ProfileSource, read: Result<Option<Accepted>>) -> Result<()> {
+        let io_kind = |error: &anyhow::Error| error.downcast_ref().map(io::Error::kind);
         match read {
             Ok(None) => {}
             Ok(Some(accepted)) if self.repeats.is_repeat(source, &accepted) => {
@@ -93,20 +85,20 @@ impl<'a> Sums<'a> {
             Ok(Some(accepted)) => return self.merge(source, accepted),
             Err(error) if !source.is_found => return Err(error.context(source.to_string())),
             // The agent deletes its oldest files as it goes.
-            Err(error) if was_removed(&error) => {}
+            Err(error) if io_kind(&error) == Some(io::ErrorKind::NotFound) => {}
             Err(error) => self.skipped.push(format!("{source}: {error:#}")),
         }
         Ok(())
     }
 
-    fn merge(&mut self, source: &Source, mut accepted: Accepted) -> Result<()> {
+    fn merge(&mut self, source: &ProfileSource, mut accepted: Accepted) -> Result<()> {
         self.check_belongs(&accepted)?;
-        let levels = Levels::take_from(&mut accepted);
+        let levels = LastLevels::take_from(&mut accepted);
         let sum = self.sums.entry(self.key(&accepted)).or_insert_with(|| Sum {
             merger: Merger::separating(self.separate.clone()),
             summary: Summary::default(),
             unfiltered_totals: vec![0; accepted.totals.len()],
-            levels: Levels::default(),
+            levels: LastLevels::default(),
             first_source: source.to_string(),
         });
         if let Err(error) = sum.merger.add(&accepted.profile) {
@@ -128,16 +120,14 @@ impl<'a> Sums<'a> {
     }
 
     fn check_belongs(&mut self, accepted: &Accepted) -> Result<()> {
-        self.services.extend(accepted.origin.service.clone());
-        self.kinds.extend(accepted.origin.kind);
-        if self.services.len() > 1
-            && self.plan.services.is_empty()
-            && self.apart < Apart::Everything
-        {
-            return Err(self.plan.several_services(&self.services));
+        let Summary { services, kinds, .. } = &mut self.summary;
+        services.extend(accepted.origin.service.clone());
+        kinds.extend(accepted.origin.kind);
+        if services.len() > 1 && self.plan.services.is_empty() && self.apart < Apart::Everything {
+            return Err(self.plan.several_services(services));
         }
-        if self.kinds.len() > 1 && self.apart < Apart::Events {
-            let kinds = Vec::from_iter(self.kinds.iter().map(|kind| kind.name())).join(", ");
+        if kinds.len() > 1 && self.apart < Apart::Events {
+            let kinds = Vec::from_iter(kinds.iter().map(|kind| kind.name())).join(", ");
             bail!("there are several kinds of profile: {kinds}; choose with --kind");
         }
         Ok(())

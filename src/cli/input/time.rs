@@ -21,7 +21,7 @@ static NOW: LazyLock<DateTime<Local>> = LazyLock::new(Local::now);
 const LONGEST_OVERNIGHT_RANGE: TimeDelta = TimeDelta::hours(12);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Moment {
+pub enum TimeSpec {
     Ago(TimeDelta),
     /// The last time that the local clock showed this.
     Clock(NaiveTime),
@@ -29,7 +29,7 @@ pub enum Moment {
     Exact(DateTime<Utc>),
 }
 
-impl FromStr for Moment {
+impl FromStr for TimeSpec {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -47,10 +47,8 @@ impl FromStr for Moment {
         let ago = || {
             // In lower case, since humantime would take `10M` for ten months.
             let text = text.to_lowercase().replace("now", "0s");
-            TimeDelta::from_std(
-                humantime::parse_duration(text.trim_end_matches("ago").trim()).ok()?,
-            )
-            .ok()
+            let ago = humantime::parse_duration(text.trim_end_matches("ago").trim()).ok()?;
+            TimeDelta::from_std(ago).ok()
         };
         (DateTime::parse_from_rfc3339(text).ok().map(|time| Self::Exact(time.to_utc())))
             .or_else(|| clock(text).map(Self::Clock))
@@ -60,7 +58,7 @@ impl FromStr for Moment {
     }
 }
 
-impl Moment {
+impl TimeSpec {
     fn resolve<Zone: TimeZone>(self, now: &DateTime<Zone>) -> Result<DateTime<Zone>> {
         match self {
             Self::Ago(delta) => {
@@ -104,18 +102,18 @@ pub struct TimeRange {
 }
 
 impl TimeRange {
-    pub fn between(since: Option<Moment>, until: Option<Moment>) -> Result<Self> {
+    pub fn between(since: Option<TimeSpec>, until: Option<TimeSpec>) -> Result<Self> {
         Self::as_of(since, until, &*NOW)
     }
 
     fn as_of<Zone: TimeZone>(
-        since: Option<Moment>,
-        until: Option<Moment>,
+        since: Option<TimeSpec>,
+        until: Option<TimeSpec>,
         now: &DateTime<Zone>,
     ) -> Result<Self> {
         let start = since.map(|since| since.resolve(now)).transpose()?;
         let end = until.map(|until| match &start {
-            Some(start) if !matches!(since, Some(Moment::Ago(_))) => {
+            Some(start) if !matches!(since, Some(TimeSpec::Ago(_))) => {
                 until.resolve_after(start, now)
             }
             _ => until.resolve(now),
@@ -123,12 +121,9 @@ impl TimeRange {
         let nanos = |time: DateTime<Zone>| {
             time.timestamp_nanos_opt().unwrap_or(time.timestamp().saturating_mul(i64::MAX))
         };
-        let range = Self {
-            since: start.clone().map(nanos),
-            until: end.transpose()?.map(nanos),
-            is_exclusive: false,
-        };
-        let is_in_order = range.since.zip(range.until).is_none_or(|(since, until)| since <= until);
+        let (since, until) = (start.clone().map(nanos), end.transpose()?.map(nanos));
+        let range = Self { since, until, is_exclusive: false };
+        let is_in_order = since.zip(until).is_none_or(|(since, until)| since <= until);
         ensure!(is_in_order, "the time range ends before it begins: {range}");
         Ok(range)
     }
@@ -166,7 +161,7 @@ pub fn time_range_in(argument: &Path) -> Option<Result<TimeRange>> {
         argument.to_str().filter(|text| !argument.exists() && !text.contains(['/', '\\']))?;
     let (since, until) = text.split_once("..")?;
     let moment = |text: &str| {
-        let parsed = (!text.trim().is_empty()).then(|| text.parse::<Moment>());
+        let parsed = (!text.trim().is_empty()).then(|| text.parse::<TimeSpec>());
         parsed.transpose().map_err(|expected| anyhow!("`{text}`: {expected}"))
     };
     let range = moment(since).and_then(|since| TimeRange::between(since, moment(until)?));
@@ -207,7 +202,7 @@ mod tests {
             assert_eq!(bounds(text, "").unwrap(), format!("{utc}.."), "{text}");
         }
         for text in ["", "10", "25:00", "yesterday", "2025-13-01"] {
-            assert!(text.parse::<Moment>().is_err(), "{text}");
+            assert!(text.parse::<TimeSpec>().is_err(), "{text}");
         }
     }
 

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::source::Source;
+use super::source::ProfileSource;
 
 /// About as many bars as a timeline should have.
 const BARS: i64 = 120;
 
 /// The time that one bar covers: a whole number of the sources' windows, so that bars are even.
-pub fn step(sources: &[Source]) -> Duration {
-    let window = |source: &Source| {
+pub fn step(sources: &[ProfileSource]) -> Duration {
+    let window = |source: &ProfileSource| {
         let decoded =
             || source.regular_path().and_then(|_| source.decode().ok()?.header().time_range());
         source.peek_time().or_else(decoded)

@@ -13,19 +13,19 @@ use reqwest::blocking::Client;
 use reqwest::{StatusCode, Url};
 
 use crate::cli::http;
-use crate::cli::terminal::{self, Progress};
+use crate::cli::terminal::{self, ProgressLine};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 90;
 const DEFAULT_MAX_BYTES: u64 = 16 << 30;
 
 pub struct Debuginfod {
-    servers: Vec<Server>,
+    servers: Vec<Upstream>,
     cache: PathBuf,
     max_bytes: u64,
     client: Client,
 }
 
-struct Server {
+struct Upstream {
     url: Url,
     /// Why it could not be reached. It is not waited for a second time.
     outage: Option<String>,
@@ -38,7 +38,7 @@ impl Debuginfod {
         // `ima:` words set a signature policy for the URLs that follow.
         let words = urls.split([' ', '\t', '\r', '\n', ',']);
         let words = words.filter(|word| !word.is_empty() && !word.starts_with("ima:"));
-        let servers: Vec<_> = words.enumerate().filter_map(Server::parse).collect();
+        let servers: Vec<_> = words.enumerate().filter_map(Upstream::parse).collect();
         if servers.is_empty() {
             return Ok(None);
         }
@@ -101,7 +101,7 @@ impl Debuginfod {
     }
 }
 
-impl Server {
+impl Upstream {
     fn parse((index, text): (usize, &str)) -> Option<Self> {
         let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
         let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -118,7 +118,7 @@ fn save(mut body: impl Read, length: u64, path: &Path) -> Result<()> {
     let create =
         || path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(path));
     let mut file = create().with_context(|| format!("cannot write {}", path.display()))?;
-    let (progress, mut done) = (Progress::new("Downloading debug info, KiB"), 0);
+    let (progress, mut done) = (ProgressLine::new("Downloading debug info, KiB"), 0);
     while let copied @ 1.. =
         io::copy(&mut body.by_ref().take(256 * KIB), &mut file).context("the download failed")?
     {
@@ -132,10 +132,8 @@ fn save(mut body: impl Read, length: u64, path: &Path) -> Result<()> {
 fn has_build_id(path: &Path, wanted: &str) -> bool {
     let Ok(file) = File::open(path).map(ReadCache::new) else { return false };
     let found = ElfFile64::<LittleEndian, _>::parse(&file).and_then(|elf| elf.build_id());
-    found
-        .ok()
-        .flatten()
-        .is_some_and(|id| id.iter().map(|byte| format!("{byte:02x}")).collect::<String>() == wanted)
+    let Ok(Some(id)) = found else { return false };
+    id.iter().map(|byte| format!("{byte:02x}")).collect::<String>() == wanted
 }
 
 fn cache_folder() -> Result<PathBuf> {

@@ -16,10 +16,10 @@ use debuginfod::Debuginfod;
 
 #[derive(Args)]
 #[command(next_help_heading = "Symbols")]
-pub struct Symbols {
+pub struct SymbolOptions {
     /// Resolve addresses from the files on this machine and the servers in DEBUGINFOD_URLS
     #[arg(long)]
-    symbolize: bool,
+    pub symbolize: bool,
 
     /// Resolve them, taking this folder for the profiled machine's /
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
@@ -39,11 +39,7 @@ struct Session {
     warnings: HashSet<String>,
 }
 
-impl Symbols {
-    pub fn ask_for(&mut self) {
-        self.symbolize = true;
-    }
-
+impl SymbolOptions {
     /// Does nothing unless asked for. Warns once of each image that stays without names.
     pub fn resolve(&self, profile: &mut Profile) -> Result<()> {
         if !self.symbolize && self.archive.is_none() && self.debug_dir.is_empty() {

@@ -16,8 +16,8 @@ use console::Style;
 
 use crate::cli::destination::Destination;
 pub use page::Page;
-pub use progress::Progress;
-pub use table::{Cell, Column, Table};
+pub use progress::ProgressLine;
+pub use table::{Cell, Table};
 
 pub fn error(message: impl Display) {
     tell("error:", Style::new().red(), message);

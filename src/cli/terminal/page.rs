@@ -1,7 +1,6 @@
 //! A command's output for people, fitted to the terminal.
 
 use std::env;
-use std::io::Write;
 
 use anyhow::Result;
 use console::{Style, Term};

@@ -7,22 +7,6 @@ use super::text;
 const GAP: &str = "  ";
 const NARROWEST_TEXT: usize = 8;
 
-pub struct Column {
-    title: String,
-    /// Figures stand on the right and are never cut.
-    is_figures: bool,
-}
-
-impl Column {
-    pub fn figures(title: impl AsRef<str>) -> Self {
-        Self { title: title.as_ref().to_owned(), is_figures: true }
-    }
-
-    pub fn text(title: impl AsRef<str>) -> Self {
-        Self { is_figures: false, ..Self::figures(title) }
-    }
-}
-
 pub struct Cell {
     /// An indent or a tree's rails, which stay when the text is cut.
     prefix: String,
@@ -56,53 +40,52 @@ impl Cell {
     }
 }
 
-enum Row {
+enum TableRow {
     Cells(Vec<Cell>),
     /// Runs across the table, and widens no column.
     Free(Cell),
 }
 
 pub struct Table {
-    columns: Vec<Column>,
-    rows: Vec<Row>,
+    /// How many columns hold figures. They come first, stand on the right and are never cut.
+    figures: usize,
+    columns: usize,
+    rows: Vec<TableRow>,
 }
 
 impl Table {
-    pub fn new(columns: impl IntoIterator<Item = Column>) -> Self {
-        let columns: Vec<_> = columns.into_iter().collect();
-        let titles =
-            columns.iter().map(|column| Cell::styled(&column.title, Style::new().underlined()));
-        let has_titles = columns.iter().any(|column| !column.title.is_empty());
-        Self { rows: Vec::from_iter(has_titles.then(|| Row::Cells(titles.collect()))), columns }
+    /// Takes the titles of the columns of figures, and of those of text.
+    pub fn new(figures: &[&str], texts: &[impl AsRef<str>]) -> Self {
+        let titles = Vec::from_iter(figures.iter().copied().chain(texts.iter().map(AsRef::as_ref)));
+        let mut table = Self { figures: figures.len(), columns: titles.len(), rows: Vec::new() };
+        if titles.iter().any(|title| !title.is_empty()) {
+            table.row(titles.iter().map(|title| Cell::styled(title, Style::new().underlined())));
+        }
+        table
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = Cell>) {
-        self.rows.push(Row::Cells(cells.into_iter().collect()));
+        self.rows.push(TableRow::Cells(cells.into_iter().collect()));
     }
 
     pub fn free_row(&mut self, cell: Cell) {
-        self.rows.push(Row::Free(cell));
+        self.rows.push(TableRow::Free(cell));
     }
 
     fn widths(&self, room: usize) -> Vec<usize> {
-        let mut widths = vec![0; self.columns.len()];
+        let mut widths = vec![0; self.columns];
         for row in &self.rows {
-            let Row::Cells(cells) = row else { continue };
-            widths
-                .iter_mut()
-                .zip(cells)
-                .for_each(|(width, cell)| *width = cell.width().max(*width));
+            let TableRow::Cells(cells) = row else { continue };
+            widths.iter_mut().zip(cells).for_each(|(most, cell)| *most = cell.width().max(*most));
         }
         // The narrower text columns take what they need, and the wider ones share the rest.
-        let (figures, mut texts): (Vec<_>, Vec<_>) =
-            (0..widths.len()).partition(|&column| self.columns[column].is_figures);
-        let taken: usize = figures.iter().map(|&column| widths[column]).sum();
-        let mut left = room.saturating_sub(taken + GAP.len() * widths.len().saturating_sub(1));
-        texts.sort_by_key(|&column| widths[column]);
-        for (position, &column) in texts.iter().enumerate() {
-            let share = left / (texts.len() - position);
-            widths[column] = widths[column].min(share.max(NARROWEST_TEXT));
-            left = left.saturating_sub(widths[column]);
+        let taken = widths[..self.figures].iter().sum::<usize>() + GAP.len() * (self.columns - 1);
+        let mut left = room.saturating_sub(taken);
+        let mut texts = Vec::from_iter(&mut widths[self.figures..]);
+        texts.sort();
+        for (sharers, width) in (1..=texts.len()).rev().zip(texts) {
+            *width = (left / sharers).max(NARROWEST_TEXT).min(*width);
+            left = left.saturating_sub(*width);
         }
         widths
     }
@@ -110,8 +93,8 @@ impl Table {
     pub(super) fn lines(&self, room: usize) -> impl Iterator<Item = String> {
         let widths = self.widths(room);
         let lines = self.rows.iter().map(move |row| match row {
-            Row::Cells(cells) => self.line(cells, &widths),
-            Row::Free(cell) => cell.render(room).0,
+            TableRow::Cells(cells) => self.line(cells, &widths),
+            TableRow::Free(cell) => cell.render(room).0,
         });
         // In a terminal too narrow even for the figures, a cut line is better than a broken one.
         lines.map(move |line| truncate_str(&line, room, "").into_owned())
@@ -119,10 +102,10 @@ impl Table {
 
     fn line(&self, cells: &[Cell], widths: &[usize]) -> String {
         let mut line = String::new();
-        for (position, (cell, column)) in cells.iter().zip(&self.columns).enumerate() {
-            let (text, free) = cell.render(widths[position]);
+        for (position, (cell, &width)) in cells.iter().zip(widths).enumerate() {
+            let (text, free) = cell.render(width);
             let is_last = position + 1 == cells.len();
-            let (before, after) = if column.is_figures { (free, 0) } else { (0, free) };
+            let (before, after) = if position < self.figures { (free, 0) } else { (0, free) };
             line.extend([" ".repeat(before), text]);
             if !is_last {
                 line.extend([&" ".repeat(after), GAP]);

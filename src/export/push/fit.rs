@@ -90,15 +90,9 @@ impl Fitter {
             }
         }
         (!replacements.is_empty()).then(|| {
-            profile.rebuild(|importer| {
-                for sample in profile.samples() {
-                    let labels = importer.labels_with(&sample, |target, labels| {
-                        if let Some(sent) = replacements.get(&sample.label_set_id) {
-                            *labels = write(target, sent);
-                        }
-                    });
-                    let stack = importer.stack(sample.stack);
-                    importer.target.add_values(stack, labels, sample.values);
+            profile.map_labels(|sample, target, labels| {
+                if let Some(sent) = replacements.get(&sample.label_set_id) {
+                    *labels = write(target, sent);
                 }
             })
         })

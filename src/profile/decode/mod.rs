@@ -41,7 +41,9 @@ impl Profile {
     }
 
     fn decode_plain(bytes: &[u8]) -> Result<Self, Error> {
-        let profile = tables::read(&Sections::split(bytes)?)?;
+        let mut sections = Sections::default();
+        sections.extend(bytes)?;
+        let profile = tables::read(&sections)?;
         if profile.sample_types.is_empty() && !profile.samples.is_empty() {
             return Err(Error::invalid_profile("it has samples but no sample types"));
         }

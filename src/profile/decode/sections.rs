@@ -36,12 +36,6 @@ pub fn header_too_large() -> Error {
 }
 
 impl<'a> Sections<'a> {
-    pub fn split(bytes: &'a [u8]) -> Result<Self, Error> {
-        let mut sections = Self::default();
-        sections.extend(bytes)?;
-        Ok(sections)
-    }
-
     /// On an error, what came before it has been added.
     pub fn extend(&mut self, mut rest: &'a [u8]) -> Result<(), Error> {
         let mut header_bytes = 0;

@@ -14,7 +14,7 @@ use crate::profile::{
 };
 
 pub fn read(sections: &Sections<'_>) -> Result<Profile, Error> {
-    let mut reader = Reader { profile: Profile::blank(Vec::new()) };
+    let mut reader = TableReader { profile: Profile::blank(Vec::new()) };
     reader.strings(&sections.strings)?;
     reader.header(&sections.header)?;
     let mappings = reader.mappings(&sections.mappings)?;
@@ -38,15 +38,13 @@ impl Rows {
     }
 
     fn push(&mut self, id: u64) -> Result<(), Error> {
+        let entity = self.entity;
         if self.others.is_empty() && id == self.in_order + 1 {
             self.in_order = id;
         } else if id == 0 {
-            return Err(Error::invalid_profile(format_args!("a {} has the id 0", self.entity)));
+            return Err(Error::invalid_profile(format_args!("a {entity} has the id 0")));
         } else if self.get(id).is_some() {
-            return Err(Error::invalid_profile(format_args!(
-                "two {}s have the id {id}",
-                self.entity
-            )));
+            return Err(Error::invalid_profile(format_args!("two {entity}s have the id {id}")));
         } else {
             self.others.insert(id, self.in_order as u32 + self.others.len() as u32);
         }
@@ -100,11 +98,11 @@ fn leading_stack<'a>(
     }
 }
 
-struct Reader {
+struct TableReader {
     profile: Profile,
 }
 
-impl Reader {
+impl TableReader {
     fn strings(&mut self, entries: &[&[u8]]) -> Result<(), Error> {
         match entries.first() {
             Some([]) => {}

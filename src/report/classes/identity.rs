@@ -27,13 +27,13 @@ impl fmt::Display for Axis {
 
 /// The value of a key that is split by. Numbers sort by value, and before text.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Value {
+enum SplitValue {
     Number(i64),
     Text(String),
     Unknown,
 }
 
-impl Value {
+impl SplitValue {
     fn new(text: Option<String>) -> Self {
         text.map_or(Self::Unknown, |text| match text.parse::<i64>() {
             Ok(number) if number.to_string() == text => Self::Number(number),
@@ -53,10 +53,10 @@ impl Value {
 /// The fields are in the order by which classes sort. What is not split by is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Identity {
-    cpu: Option<Value>,
-    process: Option<Value>,
-    thread: Option<Value>,
-    label: Option<(String, Value)>,
+    cpu: Option<SplitValue>,
+    process: Option<SplitValue>,
+    thread: Option<SplitValue>,
+    label: Option<(String, SplitValue)>,
     value_type: ValueType,
     period: i64,
 }
@@ -67,7 +67,7 @@ impl Identity {
         let mut identity = Self { value_type, period, ..Self::default() };
         for key in split {
             let tid = keys.label(labels, Label::TID).filter(|_| *key == Key::Thread);
-            let value = Value::new(tid.or_else(|| keys.value(labels, key)));
+            let value = SplitValue::new(tid.or_else(|| keys.value(labels, key)));
             match key {
                 Key::Process => identity.process = Some(value),
                 Key::Thread => identity.thread = Some(value),
@@ -81,7 +81,7 @@ impl Identity {
     /// Each part in words, or `None` where it is merged or not recorded.
     fn words(&self) -> [Option<String>; 6] {
         let thread_prefix =
-            if matches!(self.thread, Some(Value::Text(_))) { "" } else { "thread " };
+            if matches!(self.thread, Some(SplitValue::Text(_))) { "" } else { "thread " };
         [
             Some(self.value_type.to_string()),
             (self.period != 0).then(|| format!("period {}", self.period)),
@@ -93,14 +93,13 @@ impl Identity {
     }
 
     fn along(&self, axis: Axis) -> String {
-        let words = self.words();
         let parts = match axis {
-            Axis::Event => &words[..3],
-            Axis::Process => &words[3..4],
-            Axis::Thread => &words[4..5],
-            Axis::Cpu => &words[5..],
+            Axis::Event => 0..3,
+            Axis::Process => 3..4,
+            Axis::Thread => 4..5,
+            Axis::Cpu => 5..6,
         };
-        join(parts.iter(), " ")
+        join(self.words()[parts].iter(), " ")
     }
 }
 
@@ -122,25 +121,17 @@ pub fn axis(identities: &[&Identity]) -> Result<Axis, Error> {
     }
     let describe = |axis| {
         let mut values = values(axis);
-        if values.len() > MOST_VALUES_LISTED {
-            let more = values.split_off(MOST_VALUES_LISTED).len();
-            values.push(format!("and {more} more"));
-        }
+        let more = values.drain(MOST_VALUES_LISTED.min(values.len())..).len();
+        values.extend((more > 0).then(|| format!("and {more} more")));
         format!("{axis} ({})", values.join(", "))
     };
-    match varying[..] {
-        [] => Ok(Axis::Event),
-        [axis] => Ok(axis),
-        [first, second, ..] => Err(Error::new(
-            ErrorKind::InvalidArgument,
-            format!(
-                "columns can differ in only one way, and these differ by {} and by {}; \
-                 add --merge {second}",
-                describe(first),
-                describe(second),
-            ),
-        )),
-    }
+    let [first, second, ..] = varying[..] else { return Ok(varying.pop().unwrap_or(Axis::Event)) };
+    let message = format!(
+        "columns can differ in only one way, and these differ by {} and by {}; add --merge {second}",
+        describe(first),
+        describe(second),
+    );
+    Err(Error::new(ErrorKind::InvalidArgument, message))
 }
 
 /// The short and the long name of each identity, and what they all share.

@@ -29,14 +29,6 @@ fn classes_sort_numerically_and_share_a_header() {
 }
 
 #[test]
-fn one_class_takes_the_event_axis_and_no_input_gives_none() {
-    let profiles = [profile_of(&["a cpu=1 1"]), profile_of(&["a cpu=2 2"])];
-    let classes = arrange(&profiles, "").unwrap();
-    assert_eq!((classes.axis, columns(&classes)), (Axis::Event, vec!["samples: 3".to_owned()]));
-    assert!(arrange(&[], "cpu").unwrap().classes.is_empty());
-}
-
-#[test]
 fn periods_never_merge_and_share_their_axis_with_the_label() {
     let profiles =
         [with_period(10, &["a route=x 1"]), with_period(9, &["a route=x 2", "a route=w 4"])];

@@ -10,15 +10,24 @@ use crate::report::runtime_frames::{RUNTIME_FRAME, is_runtime_frame};
 
 const NANOS_IN_A_MILLI: i64 = 1_000_000;
 
-/// What a graph is drawn from.
+/// An interactive flame graph of a profile.
+///
+/// ```no_run
+/// use pilotlight::{profile::Kind, report::FlameGraph};
+///
+/// let profile = pilotlight::agent::start().history(Kind::Cpu)?;
+/// std::fs::write("cpu.html", FlameGraph::new(&profile).to_html())?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
-pub struct Inputs<'a> {
-    pub profile: &'a Profile,
+pub struct FlameGraph<'a> {
+    pub(super) profile: &'a Profile,
     /// A profile to compare with, and what to multiply its values by.
-    pub base: Option<(&'a Profile, f64)>,
-    pub title: String,
-    pub sample_index: usize,
-    pub names: Names,
+    pub(super) base: Option<(&'a Profile, f64)>,
+    pub(crate) title: String,
+    /// The sample type on which the page opens.
+    pub(crate) sample_index: usize,
+    pub(crate) names: Names,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,26 +37,26 @@ struct Node {
 }
 
 /// What the profile and its base share.
-struct Tables<'a> {
-    graph: &'a Inputs<'a>,
+struct CallTree<'a> {
+    graph: &'a FlameGraph<'a>,
     dictionary: Dictionary,
-    /// The call tree. The first node is the root, and every parent comes before its children.
+    /// The first node is the root, and every parent comes before its children.
     nodes: Vec<Node>,
     node_index: Index,
     /// Each already as JSON.
     label_sets: Vec<String>,
 }
 
-pub fn json(graph: &Inputs<'_>) -> String {
+pub fn json(graph: &FlameGraph<'_>) -> String {
     let mut dictionary = Dictionary::default();
     let nodes = vec![Node { parent: 0, name: dictionary.name("all") }];
     let runtime_frame = dictionary.name(RUNTIME_FRAME);
-    let mut tables =
-        Tables { graph, dictionary, nodes, node_index: Index::default(), label_sets: Vec::new() };
-    let current = tables.samples(graph.profile);
-    let base = graph.base.map(|(base, _)| tables.samples(base));
+    let mut tree =
+        CallTree { graph, dictionary, nodes, node_index: Index::default(), label_sets: Vec::new() };
+    let current = tree.samples(graph.profile);
+    let base = graph.base.map(|(base, _)| tree.samples(base));
 
-    let Tables { dictionary, nodes, label_sets, .. } = tables;
+    let CallTree { dictionary, nodes, label_sets, .. } = tree;
     let types = (graph.profile.sample_types().iter())
         .map(|each| object([("name", string(&each.name)), ("unit", string(&each.unit))]));
     let plumbing = dictionary.texts().zip(0..).filter(|(name, _)| is_runtime_frame(name));
@@ -94,7 +103,7 @@ pub fn estimate_bytes(profile: &Profile, limit: usize) -> usize {
     names + values + (nodes.len() * NODE_BYTES + labels) * samples / counted.max(1)
 }
 
-impl Tables<'_> {
+impl CallTree<'_> {
     fn samples(&mut self, profile: &Profile) -> String {
         let frames = Frames::new(profile, self.graph.names, &mut self.dictionary);
         let (mut node_of_stack, mut id_of_label_set) = (HashMap::default(), HashMap::default());

@@ -6,7 +6,7 @@
 mod data;
 mod json;
 
-use self::data::Inputs;
+pub use self::data::FlameGraph;
 use super::classes::duration_ratio;
 use super::{Classes, Event, Names};
 use crate::profile::{Error, ErrorKind, Profile, ValueType};
@@ -21,28 +21,16 @@ const SCRIPTS: &[&str] = &[
     include_str!("page.js"),
 ];
 
-/// An interactive flame graph of a profile.
-///
-/// ```no_run
-/// use pilotlight::{profile::Kind, report::FlameGraph};
-///
-/// let profile = pilotlight::agent::start().history(Kind::Cpu)?;
-/// std::fs::write("cpu.html", FlameGraph::new(&profile).to_html())?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct FlameGraph<'a>(Inputs<'a>);
-
 impl<'a> FlameGraph<'a> {
     /// A graph that opens on the profile's default sample type, under its service's name.
     pub fn new(profile: &'a Profile) -> Self {
-        Self(Inputs {
+        Self {
             profile,
             base: None,
             title: profile.origin().service.unwrap_or_else(|| "Flame graph".to_owned()),
             sample_index: profile.sample_index(None).unwrap_or(0),
             names: Names::default(),
-        })
+        }
     }
 
     /// Folds a profile until the data of its graph is about `most_bytes` at most, which also bounds
@@ -52,54 +40,26 @@ impl<'a> FlameGraph<'a> {
         profile.folded_by(|profile| data::estimate_bytes(profile, most_bytes), most_bytes)
     }
 
-    /// Sets the page's title.
-    #[must_use]
-    pub(crate) fn title(self, title: impl Into<String>) -> Self {
-        Self(Inputs { title: title.into(), ..self.0 })
-    }
-
-    /// Sets how functions are named.
-    #[must_use]
-    pub(crate) fn names(self, names: Names) -> Self {
-        Self(Inputs { names, ..self.0 })
-    }
-
-    /// Sets the sample type on which the page opens.
-    ///
-    /// # Errors
-    ///
-    /// As [`Profile::sample_index`].
-    pub(crate) fn sample_index(self, selector: Option<&str>) -> Result<Self, Error> {
-        Ok(Self(Inputs { sample_index: self.0.profile.sample_index(selector)?, ..self.0 }))
-    }
-
     /// Makes the graph differential: frames are coloured by how they changed since `base`. With
     /// `normalize`, the base is scaled to this profile's duration.
-    ///
-    /// # Errors
-    ///
-    /// If the sample types or periods differ, or there is no duration to normalize by, or
-    /// [levels](ValueType::is_level) would be normalized.
     pub(crate) fn base(self, base: &'a Profile, normalize: bool) -> Result<Self, Error> {
         let classes = |profile| Classes::arrange(&Event::all(profile).collect::<Vec<_>>(), &[]);
-        classes(base)?.check_match(&classes(self.0.profile)?)?;
-        let [before, after] = [base, self.0.profile].map(|profile| profile.header().duration_nanos);
+        classes(base)?.check_match(&classes(self.profile)?)?;
+        let [before, after] = [base, self.profile].map(|profile| profile.header().duration_nanos);
         if normalize && base.sample_types().iter().any(ValueType::is_level) {
             let message = "cannot normalize a heap flame graph: memory in use is not a rate";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
         let scale = if normalize { duration_ratio(before, after)? } else { 1.0 };
-        Ok(Self(Inputs { base: Some((base, scale)), ..self.0 }))
+        Ok(Self { base: Some((base, scale)), ..self })
     }
 
     /// The whole page.
     pub fn to_html(&self) -> String {
+        let page =
+            PAGE.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPTS*/", &SCRIPTS.concat(), 1);
         // The data goes in last, so that no name in it is taken for a placeholder.
-        PAGE.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPTS*/", &SCRIPTS.concat(), 1).replacen(
-            "/*DATA*/",
-            &data::json(&self.0),
-            1,
-        )
+        page.replacen("/*DATA*/", &data::json(self), 1)
     }
 }
 
@@ -121,7 +81,9 @@ mod tests {
     fn names_stay_text() {
         let names = ["</script><!--", "\"\\\u{1b}\n\u{2028}", "/*SCRIPTS*/&amp;"];
         let profile = profile_of(&[&format!("{} 1", names.join(" "))]);
-        let data = embedded_data(&FlameGraph::new(&profile).names(Names::Full).title(names[0]));
+        let mut graph = FlameGraph::new(&profile);
+        (graph.names, graph.title) = (Names::Full, names[0].into());
+        let data = embedded_data(&graph);
         assert_eq!(data["title"], names[0]);
         for name in names {
             assert!(data["names"].as_array().unwrap().contains(&json!(name)), "{name}");

@@ -5,7 +5,7 @@ use console::Style;
 use serde_json::{Value, json};
 
 use crate::cli::input::Loaded;
-use crate::cli::terminal::{self, Cell, Column, Page, Table, units};
+use crate::cli::terminal::{self, Cell, Page, Table, units};
 use crate::cli::view::LIMIT_HINT;
 use crate::profile::{Label, Profile};
 use crate::report::{BlockingSite, Event, blocking_sites};
@@ -13,14 +13,14 @@ use crate::report::{BlockingSite, Event, blocking_sites};
 /// Sets of labels under one site.
 const LABEL_ROWS: usize = 5;
 
-pub fn print(loaded: &Loaded, limit: Option<usize>, as_json: bool) -> Result<()> {
+pub fn print(loaded: &Loaded, limit: usize, as_json: bool) -> Result<()> {
     let profile = &loaded.parts[0].profile;
     let Ok(wall) = profile.sample_index(Some("wall")) else {
         bail!("--blocking needs wall-clock profiles: set PILOTLIGHT_PROFILES=cpu,wall");
     };
     let sites = blocking_sites(Event::new(profile, Some("wall"))?);
     let lost = sites.iter().map(|site| site.value).fold(0, i64::saturating_add);
-    let (shown, hidden) = sites.split_at(limit.unwrap_or(usize::MAX).min(sites.len()));
+    let (shown, hidden) = sites.split_at(limit.min(sites.len()));
     let unjudged = asleep_with_no_root(profile, wall);
     if as_json {
         return terminal::print_json(&json!({
@@ -61,7 +61,7 @@ fn asleep_with_no_root(profile: &Profile, wall: usize) -> i64 {
 }
 
 fn table(sites: &[BlockingSite], lost: i64) -> Table {
-    let mut table = Table::new([Column::figures("Lost"), Column::text("Call site")]);
+    let mut table = Table::new(&["Lost"], &["Call site"]);
     let share = |value| format!("{} {:>6}", units::duration(value), units::share(value, lost));
     let detail = |text: String| Cell::styled(text, Style::new().dim()).after("  ");
     for site in sites {

@@ -4,13 +4,11 @@ mod blocking;
 mod results;
 mod text;
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use clap::Args;
 
-use crate::cli::input::{Inputs, Request};
-use crate::cli::terminal::{self, Progress};
+use crate::cli::input::{Inputs, LoadRequest};
+use crate::cli::terminal::{self, ProgressLine};
 use crate::cli::view::{View, parse_percent};
 use crate::profile::Kind;
 use crate::report::{CallGraph, CallGraphMode, Hierarchy, Layout};
@@ -57,16 +55,16 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn run(mut self) -> Result<ExitCode> {
+    pub fn run(mut self) -> Result<()> {
         let layout = self.layout();
         if self.blocking {
-            self.inputs.options.select_kind(Kind::Wall);
-            blocking::print(&self.inputs.load(&Request::default())?, layout.limit, self.view.json)?;
-            return Ok(ExitCode::SUCCESS);
+            self.inputs.options.selection.kind = Some(Kind::Wall);
+            let loaded = self.inputs.load(&LoadRequest::default())?;
+            return blocking::print(&loaded, layout.limit, self.view.json);
         }
         let loaded = self.inputs.load(&self.view.request(&layout)?)?;
         let classes = self.view.arrange(&loaded)?;
-        let progress = Progress::new("Sorting");
+        let progress = ProgressLine::new("Sorting");
         let mut hierarchy =
             Hierarchy::with_progress(&classes, &layout, |done, of| progress.set(done, of));
         let call_graphs = self.call_graph.map(|mode| {
@@ -78,11 +76,10 @@ impl Report {
 
         let results = Results { loaded: &loaded, hierarchy, call_graphs };
         if self.view.json {
-            terminal::print_json(&results.to_json())?;
+            terminal::print_json(&results.to_json())
         } else {
-            text::describe(&results).print()?;
+            text::describe(&results).print()
         }
-        Ok(ExitCode::SUCCESS)
     }
 
     fn layout(&self) -> Layout {

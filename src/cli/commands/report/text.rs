@@ -3,7 +3,7 @@
 use console::Style;
 
 use super::results::Results;
-use crate::cli::terminal::{Cell, Column, Page, Table, units};
+use crate::cli::terminal::{Cell, Page, Table, units};
 use crate::cli::view::{LIMIT_HINT, key_columns};
 use crate::report::{Branch, CallGraphMode, Class, Hierarchy, Row, percent};
 
@@ -29,13 +29,11 @@ pub fn describe(results: &Results<'_>) -> Page {
             let shared = shared.map(|shared| format!(" ({shared})")).unwrap_or_default();
             page.paragraph(format!("{measure} by {}{shared}", classes.axis));
             loaded.caveats().into_iter().for_each(|caveat| page.note(caveat));
-            let widest = several
-                .iter()
-                .map(|class| class.short_name.len() + 2)
-                .fold(CLASS_WIDTH, usize::max);
+            let widths = several.iter().map(|class| class.short_name.len() + 2);
+            let widest = widths.fold(CLASS_WIDTH, usize::max);
             let side_by_side = (page.width().saturating_sub(LEAST_NAME_WIDTH) / widest).max(1);
             for (band, classes) in several.chunks(side_by_side).enumerate() {
-                page.table(by_class(results, classes, band * side_by_side));
+                page.table(by_class(hierarchy, classes, band * side_by_side));
             }
         }
     }
@@ -68,8 +66,7 @@ fn names(row: &Row) -> impl Iterator<Item = Cell> {
 }
 
 fn self_and_total(results: &Results<'_>, class: &Class) -> Table {
-    let figures = ["Self", "Total"].map(Column::figures);
-    let mut table = Table::new(figures.into_iter().chain(key_columns(&results.hierarchy.layout)));
+    let mut table = Table::new(&["Self", "Total"], &key_columns(&results.hierarchy.layout));
     for (index, row) in results.hierarchy.rows().iter().enumerate() {
         let weight = row.weights[0];
         let shares = [weight.own, weight.total].map(|value| share(value, class));
@@ -102,17 +99,15 @@ fn add_branch(table: &mut Table, branch: &Branch, arrow: &str, mode: CallGraphMo
 }
 
 /// `first` is the position of `classes[0]` among all the classes.
-fn by_class(results: &Results<'_>, classes: &[Class], first: usize) -> Table {
-    let figures = classes.iter().map(|class| Column::figures(&class.short_name));
-    let mut table = Table::new(figures.chain(key_columns(&results.hierarchy.layout)));
+fn by_class(hierarchy: &Hierarchy<'_>, classes: &[Class], first: usize) -> Table {
+    let titles = Vec::from_iter(classes.iter().map(|class| class.short_name.as_str()));
+    let mut table = Table::new(&titles, &key_columns(&hierarchy.layout));
     let total = |class: &Class| {
         Cell::new(format!("{} {:>6}", units::value(class.total, &class.value_type.unit), ""))
     };
     table.row(classes.iter().map(total).chain([Cell::styled("(all)", Style::new().dim())]));
-    for row in results.hierarchy.rows() {
-        let values = row.weights[first..]
-            .iter()
-            .map(|weight| weight.measure(results.hierarchy.layout.children));
+    for row in hierarchy.rows() {
+        let values = row.weights[first..].iter().map(|it| it.measure(hierarchy.layout.children));
         table.row(values.zip(classes).map(|(value, class)| share(value, class)).chain(names(row)));
     }
     table
