@@ -83,11 +83,15 @@ impl Drain {
         self.channel.lost.load(Relaxed)
     }
 
-    /// Closes the [`saved`] log, and walks its stacks with `tables`. Each record comes with the index
+    /// Walks saved stacks with `tables`. Each record comes with the index
     /// of its drain; those of other channels are dropped.
-    pub(crate) fn take_saved(drains: &[Option<&Self>], tables: &Tables) -> Vec<(usize, Record)> {
+    pub(crate) fn take_saved(
+        entries: saved::Entries,
+        drains: &[Option<&Self>],
+        tables: &Tables,
+    ) -> Vec<(usize, Record)> {
         let mut records = Vec::new();
-        saved::take(|channel, record, mut stack| {
+        entries.take(|channel, record, mut stack| {
             let mut numbered = drains.iter().enumerate().filter_map(|(at, it)| Some((at, (*it)?)));
             let Some((index, drain)) = numbered.find(|(_, it)| it.channel.id() == channel) else {
                 return;

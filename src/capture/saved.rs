@@ -8,9 +8,10 @@
 //!   length (written last) | channel | process | a record's header | registers | stack
 //! ```
 //!
-//! The log is open from the start of the process, and again from each start of an agent. [`take`]
-//! closes it, and leaves it zeroed with its pages given back to the system.
+//! The log is open from the start of the process, and again from each start of an agent. Once it is
+//! closed and its entries are taken, its pages go back to the system.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
@@ -73,12 +74,6 @@ pub(crate) fn is_filling() -> bool {
     RESERVED.load(Relaxed) >= LOG_WORDS / 4
 }
 
-/// Every word of the entries that have not been taken.
-pub(crate) fn words() -> impl Iterator<Item = u64> {
-    let untaken = LOG.get(TAKEN.load(Relaxed)..RESERVED.load(Relaxed) & !CLOSED);
-    untaken.unwrap_or_default().iter().map(|word| word.load(Relaxed))
-}
-
 /// Opens the log again, unless it still has entries.
 pub(crate) fn reopen() {
     let emptied = TAKEN.load(Relaxed) | CLOSED;
@@ -87,27 +82,51 @@ pub(crate) fn reopen() {
     }
 }
 
-/// Closes the log, and gives `each` the entries that are complete. A record has no frames yet.
-/// Only the sampling thread may call it, of which a process has one at a time.
-pub(super) fn take(mut each: impl FnMut(ChannelId, Record, SavedStack<'_>)) {
-    let end = RESERVED.fetch_or(CLOSED, AcqRel) & !CLOSED;
-    while let start = TAKEN.load(Relaxed)
-        && start < end
-        && let length @ 1.. = LOG[start].load(Acquire) as usize
-    {
-        TAKEN.store(start + length, Relaxed);
-        let words: Vec<_> = LOG[start..][..length].iter().map(|it| it.swap(0, Relaxed)).collect();
-        if let Some((&[_, channel, process], rest)) = words.split_first_chunk::<LEAD_WORDS>()
-            && let Some((&header, copy)) = rest.split_first_chunk()
-            && let Some(stack) = SavedStack::from_words(copy)
+/// From now on no stack is saved.
+pub(crate) fn close() {
+    RESERVED.fetch_or(CLOSED, AcqRel);
+}
+
+/// The entries that are complete and have not been taken. Only the sampling thread may have them, of
+/// which a process has one at a time.
+pub(crate) struct Entries(Range<usize>);
+
+impl Entries {
+    pub(crate) fn so_far() -> Self {
+        let (start, reserved) = (TAKEN.load(Relaxed), RESERVED.load(Acquire) & !CLOSED);
+        let mut end = start;
+        while end < reserved
+            && let length @ 1.. = LOG[end].load(Acquire) as usize
         {
-            // SAFETY: the header was written before the length, and has been zeroed since.
-            let record = unsafe { Record::read(header, &[]) };
-            let is_inherited = process != Incarnation::current().to_word();
-            each(ChannelId(channel), Record { is_inherited, ..record }, stack);
+            end += length;
         }
-        if start + length == end {
-            process::release_pages(&LOG);
+        Self(start..end)
+    }
+
+    pub(crate) fn words(&self) -> impl Iterator<Item = u64> {
+        LOG[self.0.clone()].iter().map(|word| word.load(Relaxed))
+    }
+
+    /// Gives them to `each`, and zeroes them. A record has no frames yet.
+    pub(super) fn take(self, mut each: impl FnMut(ChannelId, Record, SavedStack<'_>)) {
+        while let start = TAKEN.load(Relaxed)
+            && start < self.0.end
+        {
+            let entry = &LOG[start..][..LOG[start].load(Relaxed) as usize];
+            let end = TAKEN.fetch_add(entry.len(), Relaxed) + entry.len();
+            let words: Vec<_> = entry.iter().map(|word| word.swap(0, Relaxed)).collect();
+            if let Some((&[_, channel, process], rest)) = words.split_first_chunk::<LEAD_WORDS>()
+                && let Some((&header, copy)) = rest.split_first_chunk()
+                && let Some(stack) = SavedStack::from_words(copy)
+            {
+                // SAFETY: the header was written before the length, and has been zeroed since.
+                let record = unsafe { Record::read(header, &[]) };
+                let is_inherited = process != Incarnation::current().to_word();
+                each(ChannelId(channel), Record { is_inherited, ..record }, stack);
+            }
+            if RESERVED.load(Relaxed) == end | CLOSED {
+                process::release_pages(&LOG);
+            }
         }
     }
 }

@@ -75,12 +75,12 @@ impl CodeWatch {
         self.table_thread.is_some()
     }
 
-    /// Tables that are good for the saved stacks, if not for others.
-    pub(super) fn tables_for_saved_stacks(&self) -> Arc<Tables> {
+    /// Tables that are good for these stacks, if not for others.
+    pub(super) fn tables_for(&self, saved: &saved::Entries) -> Arc<Tables> {
         let LoadedCode { tables, images, .. } = &self.code;
         match self.has_tables {
             true => tables.clone(),
-            false => Arc::new(tables.for_stacks(images.images(), self.restorer, saved::words())),
+            false => Arc::new(tables.for_stacks(images.images(), self.restorer, saved.words())),
         }
     }
 

@@ -82,7 +82,7 @@ impl Sampler {
                 Ok(Settle(Some(_))) if !self.code.is_compiling() => asked = Some(Some(now)),
                 Ok(Settle(deadline)) => asked = Some(deadline.map(|at| now + (at - now) / 2)),
                 Err(TryRecvError::Empty) => {}
-                Err(TryRecvError::Disconnected) => return,
+                Err(TryRecvError::Disconnected) => return self.stop(),
             }
             let may_settle =
                 |by: &mut Option<_>| self.code.has_tables() || by.is_some_and(|by| by <= now);
@@ -128,6 +128,13 @@ impl Sampler {
         }
     }
 
+    /// Leaves no saved stack for the next agent.
+    fn stop(mut self) {
+        self.sources.clear();
+        saved::close();
+        Drain::take_saved(saved::Entries::so_far(), &[], &self.code.current().tables);
+    }
+
     /// Without optimization, whole tables take most of a second of CPU time. A short program is spared
     /// that, and its profile too: its stacks are all saved, and need the rules of few functions.
     fn needs_tables(&self) -> bool {
@@ -149,15 +156,16 @@ impl Sampler {
         for (index, records) in taken {
             records.into_iter().for_each(|record| self.count(index, record));
         }
+        if had_tables {
+            saved::close();
+        }
         if had_tables || is_settling {
+            let entries = saved::Entries::so_far();
+            let tables = self.code.tables_for(&entries);
             let drains: Vec<_> = self.sources.iter().map(|active| active.drain.as_ref()).collect();
-            for (index, record) in Drain::take_saved(&drains, &self.code.tables_for_saved_stacks())
-            {
+            for (index, record) in Drain::take_saved(entries, &drains, &tables) {
                 self.count(index, record);
             }
-        }
-        if is_settling && !self.code.has_tables() {
-            saved::reopen();
         }
         self.code.has_tables() && !had_tables
     }
