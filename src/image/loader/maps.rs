@@ -1,13 +1,13 @@
 //! The kernel's view of mapped files. The loader's names may be relative, and it knows no inodes.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use crate::image::RuntimeAddress;
-use crate::image::descriptor::Descriptor;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct MappedFile {
@@ -19,8 +19,8 @@ pub(super) struct MappedFile {
 /// The executable file mappings, by address. There are none without `/proc`.
 pub(super) fn read() -> Vec<MappedFile> {
     let read = |path: &str| {
-        let maps = Descriptor::open(path.as_ref()).ok()?;
-        let lines = BufReader::new(maps.reader(0)).split(b'\n').map_while(Result::ok);
+        let maps = File::open(path).ok()?;
+        let lines = BufReader::new(maps).split(b'\n').map_while(Result::ok);
         Some(Vec::from_iter(lines.filter_map(|line| parse(&line)))).filter(|it| !it.is_empty())
     };
     // The first is empty once the main thread has exited.
