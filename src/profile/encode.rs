@@ -5,9 +5,9 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
-use prost::encoding::encode_varint;
+use prost::encoding::{WireType, encode_key, encode_varint};
 
-use super::wire::{self, framing, table};
+use super::wire::{self, table};
 use super::{Label, LabelValue, Profile, StringId, ValueType};
 
 impl Profile {
@@ -70,12 +70,8 @@ fn file_id(index: usize) -> u64 {
     index as u64 + 1
 }
 
-/// The key of a field whose number is under 16.
-fn length_delimited(field: usize) -> u8 {
-    (field << framing::BITS | framing::LENGTH_DELIMITED) as u8
-}
-
-fn push_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+fn push_field(out: &mut Vec<u8>, field: u32, bytes: &[u8]) {
+    encode_key(field, WireType::LengthDelimited, out);
     encode_varint(bytes.len() as u64, out);
     out.extend_from_slice(bytes);
 }
@@ -96,18 +92,16 @@ impl<'a> Encoder<'a> {
         self.positions[id.index()].into()
     }
 
-    /// Begins an entry.
-    fn key(&mut self, table: usize) {
+    fn end_entry(&mut self) {
         if self.out.len() >= PIECE_BYTES {
             (self.take)(&self.out);
             self.out.clear();
         }
-        self.out.push(length_delimited(table));
     }
 
-    fn entry(&mut self, table: usize, entry: &impl Message) {
-        self.key(table);
-        entry.encode_length_delimited(&mut self.out).expect("a Vec grows");
+    fn entry(&mut self, table: u32, entry: &impl Message) {
+        prost::encoding::message::encode(table, entry, &mut self.out);
+        self.end_entry();
     }
 
     fn value_type(&mut self, value_type: &'a ValueType) -> wire::ValueType {
@@ -152,15 +146,14 @@ impl<'a> Encoder<'a> {
             sample.stack.iter().for_each(|id| encode_varint(file_id(id.index()), &mut ids));
             entry.clear();
             if !ids.is_empty() {
-                entry.push(length_delimited(wire::Sample::LOCATION_IDS));
-                push_bytes(&mut entry, &ids);
+                push_field(&mut entry, wire::Sample::LOCATION_IDS, &ids);
             }
             rest.clear();
             rest.values.extend_from_slice(sample.values);
             rest.labels.extend(sample.labels.iter().map(|label| self.label(label)));
             rest.encode(&mut entry).expect("a Vec grows");
-            self.key(table::SAMPLE);
-            push_bytes(&mut self.out, &entry);
+            push_field(&mut self.out, table::SAMPLE, &entry);
+            self.end_entry();
         }
     }
 
@@ -214,8 +207,8 @@ impl<'a> Encoder<'a> {
 
     fn finish(mut self) {
         for text in std::mem::take(&mut self.strings) {
-            self.key(table::STRING);
-            push_bytes(&mut self.out, text.as_bytes());
+            push_field(&mut self.out, table::STRING, text.as_bytes());
+            self.end_entry();
         }
         (self.take)(&self.out);
     }

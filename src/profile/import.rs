@@ -42,7 +42,7 @@ impl Profile {
     ) -> Self {
         self.rebuild(|importer| {
             for sample in self.samples() {
-                importer.labels_with(&sample, |target, labels| edit(&sample, target, labels));
+                importer.labels(&sample, |target, labels| edit(&sample, target, labels));
                 importer.sample(sample);
             }
         })
@@ -59,7 +59,8 @@ impl Profile {
             for sample in self.samples() {
                 stack.clear();
                 fill(importer, sample.stack, &mut stack);
-                let (stack, labels) = (importer.target.stack(&stack), importer.labels(&sample));
+                let (stack, labels) =
+                    (importer.target.stack(&stack), importer.labels(&sample, |_, _| {}));
                 importer.target.add_values(stack, labels, sample.values);
             }
         })
@@ -182,13 +183,8 @@ impl<'a> Importer<'a> {
         }
     }
 
-    pub fn labels(&mut self, sample: &Sample<'_>) -> LabelSetId {
-        self.labels_with(sample, |_, _| {})
-    }
-
-    /// Like [`labels`](Self::labels), but `edit` sees each distinct set once, in the target's ids,
-    /// and may change it.
-    pub fn labels_with(
+    /// Copies a sample's labels. `edit` sees each distinct set once, in the target's ids.
+    pub fn labels(
         &mut self,
         sample: &Sample<'_>,
         edit: impl FnOnce(&mut Builder, &mut Vec<Label>),
@@ -204,7 +200,7 @@ impl<'a> Importer<'a> {
 
     /// Copies a sample. To copy part of its stack, or other values, change those fields first.
     pub fn sample(&mut self, sample: Sample<'_>) {
-        let (stack, labels) = (self.stack(sample.stack), self.labels(&sample));
+        let (stack, labels) = (self.stack(sample.stack), self.labels(&sample, |_, _| {}));
         self.target.add_values(stack, labels, sample.values);
     }
 

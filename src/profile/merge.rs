@@ -43,7 +43,7 @@ impl Merger {
         let mut importer = Importer::new(profile, builder);
         for sample in profile.samples().filter(has_value) {
             let stack = self.cache.stack(sample.stack, &digests, &mut importer);
-            let labels = importer.labels_with(&sample, |_, labels| {
+            let labels = importer.labels(&sample, |_, labels| {
                 for label in &added {
                     if labels.iter().all(|own| own.key != label.key) {
                         labels.push(*label);

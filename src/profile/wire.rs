@@ -7,20 +7,11 @@ use prost::Message;
 
 /// The field numbers of the big tables in the outer message.
 pub mod table {
-    pub const SAMPLE: usize = 2;
-    pub const MAPPING: usize = 3;
-    pub const LOCATION: usize = 4;
-    pub const FUNCTION: usize = 5;
-    pub const STRING: usize = 6;
-}
-
-/// The low bits of a field's key, which say how its value is framed.
-pub mod framing {
-    pub const BITS: u32 = 3;
-    pub const VARINT: usize = 0;
-    pub const FIXED_64: usize = 1;
-    pub const LENGTH_DELIMITED: usize = 2;
-    pub const FIXED_32: usize = 5;
+    pub const SAMPLE: u32 = 2;
+    pub const MAPPING: u32 = 3;
+    pub const LOCATION: u32 = 4;
+    pub const FUNCTION: u32 = 5;
+    pub const STRING: u32 = 6;
 }
 
 #[derive(Message)]
@@ -67,7 +58,7 @@ pub struct Sample {
 
 impl Sample {
     /// The number of that field.
-    pub const LOCATION_IDS: usize = 1;
+    pub const LOCATION_IDS: u32 = 1;
 }
 
 #[derive(Message)]

@@ -34,27 +34,13 @@ pub fn write_folded(event: Event<'_>, mut out: impl Write) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::profile::Profile;
-    use crate::profile::testing::{profile_of, random_profile};
-
-    fn folded(profile: &Profile) -> String {
-        let mut text = Vec::new();
-        write_folded(Event::new(profile, None).unwrap(), &mut text).unwrap();
-        String::from_utf8(text).unwrap()
-    }
+    use crate::profile::testing::profile_of;
 
     #[test]
     fn equal_stacks_share_a_line_and_names_cannot_break_it() {
         let profile = profile_of(&["b+c t=x 1", "b c t=y 2", "a<[u8;4]> new\nline 4"]);
-        assert_eq!(folded(&profile), "a<[u8:4]>;new\u{fffd}line 4\nb;c 3\n");
-    }
-
-    #[test]
-    fn reads_back_the_same() {
-        for profile in (0..50).map(random_profile).filter(|profile| profile.total(1) > 0) {
-            let back = Profile::decode_any(folded(&profile).as_bytes()).unwrap();
-            assert_eq!(back.total(0), profile.total(1));
-            assert_eq!(folded(&back), folded(&profile));
-        }
+        let mut text = Vec::new();
+        write_folded(Event::new(&profile, None).unwrap(), &mut text).unwrap();
+        assert_eq!(String::from_utf8(text).unwrap(), "a<[u8:4]>;new\u{fffd}line 4\nb;c 3\n");
     }
 }

@@ -30,17 +30,18 @@ impl Info {
                 page.blank();
             }
             page.heading(part.summary.describe());
-            page.table(facts(part, event));
+            let coverage = Coverage::of(event);
+            page.table(facts(part, event, &coverage));
             let images = Vec::from_iter(images(event));
             if !images.is_empty() {
-                page.table(image_table(images, Coverage::of(event).whole));
+                page.table(image_table(images, coverage.whole));
             }
         }
         page.print()
     }
 }
 
-fn facts(part: &Part, event: Event<'_>) -> Table {
+fn facts(part: &Part, event: Event<'_>, coverage: &Coverage) -> Table {
     let (profile, header) = (&part.profile, part.profile.header());
     let mut table = Table::new(&[""], &[""]);
     let mut list = |name: &str, lines: Vec<String>| {
@@ -68,7 +69,6 @@ fn facts(part: &Part, event: Event<'_>) -> Table {
     list("Labels", labels(part));
     list("Comments", profile.remarks().take(MOST_VALUES_LISTED).map(str::to_owned).collect());
 
-    let coverage = Coverage::of(event);
     let share = |value| units::share(value, coverage.whole);
     let marked = Marker::ALL.iter().map(|marker| {
         format!("{:>6} {marker}", share(coverage.marked.get(marker).copied().unwrap_or(0)))

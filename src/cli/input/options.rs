@@ -158,11 +158,10 @@ impl<'a> Shaper<'a> {
         if !self.pruner.is_empty() {
             *profile = profile.prune(&self.pruner);
         }
-        if !self.focus.is_empty() {
-            *profile = profile.filter_functions(&self.focus, true);
-        }
-        if !self.ignore.is_empty() {
-            *profile = profile.filter_functions(&self.ignore, false);
+        for (patterns, has_match) in [(&self.focus, true), (&self.ignore, false)] {
+            if !patterns.is_empty() {
+                *profile = profile.filter_functions(patterns, has_match);
+            }
         }
         if !self.hide.is_empty() {
             *profile = profile.hide_functions(&self.hide);

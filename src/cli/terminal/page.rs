@@ -4,6 +4,7 @@ use std::env;
 
 use anyhow::Result;
 use console::{Style, Term};
+use unicode_width::UnicodeWidthStr;
 
 use super::{Table, text, units};
 use crate::cli::destination::Destination;
@@ -40,7 +41,7 @@ impl Page {
 
     /// A paragraph that hangs from a styled `lead`.
     pub fn item(&mut self, lead: &str, style: &Style, text: &str) {
-        let indent = " ".repeat(text::width(lead));
+        let indent = " ".repeat(lead.width());
         let lines = text::wrap(&text::escape(text), self.width.saturating_sub(indent.len()));
         let leads = [style.apply_to(lead).to_string()].into_iter().chain(std::iter::repeat(indent));
         self.lines.extend(leads.zip(lines).map(|(lead, line)| lead + &line));

@@ -1,6 +1,7 @@
 //! Tables whose text columns give way when the terminal is narrow.
 
 use console::{Style, truncate_str};
+use unicode_width::UnicodeWidthStr;
 
 use super::text;
 
@@ -28,14 +29,14 @@ impl Cell {
     }
 
     fn width(&self) -> usize {
-        text::width(&self.prefix) + text::width(&self.text)
+        self.prefix.width() + self.text.width()
     }
 
     /// The styled text, and the columns that it leaves free.
     fn render(&self, room: usize) -> (String, usize) {
-        let room = room.saturating_sub(text::width(&self.prefix));
+        let room = room.saturating_sub(self.prefix.width());
         let fitted = text::fit(&self.text, room);
-        let free = room.saturating_sub(text::width(&fitted));
+        let free = room.saturating_sub(fitted.width());
         (format!("{}{}", self.prefix, self.style.apply_to(fitted)), free)
     }
 }

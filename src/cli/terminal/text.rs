@@ -31,19 +31,15 @@ fn replace(text: &str, spelling: impl Fn(char) -> Option<String>) -> String {
     replaced
 }
 
-pub fn width(text: &str) -> usize {
-    text.width()
-}
-
 /// Cuts from the middle, nearer the start: a name's crate and its function say the most.
 pub fn fit(text: &str, room: usize) -> String {
-    if width(text) <= room {
+    if text.width() <= room {
         return text.to_owned();
     }
     let Some(room) = room.checked_sub(1) else { return String::new() };
     let head = &text[..bytes_within(text.chars(), room / 3)];
     let tail =
-        &text[text.len() - bytes_within(text.chars().rev(), room.saturating_sub(width(head)))..];
+        &text[text.len() - bytes_within(text.chars().rev(), room.saturating_sub(head.width()))..];
     format!("{head}…{tail}")
 }
 
@@ -59,7 +55,7 @@ fn bytes_within(characters: impl Iterator<Item = char>, mut room: usize) -> usiz
 pub fn wrap(text: &str, room: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split(' ') {
-        match lines.last_mut().filter(|line| width(line) + 1 + width(word) <= room) {
+        match lines.last_mut().filter(|line| line.width() + 1 + word.width() <= room) {
             Some(line) => line.extend([" ", word]),
             None => lines.push(fit(word, room)),
         }
@@ -81,7 +77,7 @@ mod tests {
     fn a_cut_keeps_both_ends_and_never_overflows() {
         assert_eq!(fit("shop::orders::checkout", 13), "shop…checkout");
         for room in 0..20 {
-            assert!(width(&fit("日本語::関数の名前::é", room)) <= room);
+            assert!(fit("日本語::関数の名前::é", room).width() <= room);
         }
     }
 }

@@ -2,14 +2,15 @@
 //! the size limits are checked here, before any table is built.
 
 use prost::Message;
+use prost::encoding::{WireType, decode_key};
 
-use crate::profile::wire::{self, framing, table};
+use crate::profile::wire::{self, table};
 use crate::profile::{Error, ErrorKind};
 
 pub const MAX_TABLE_ENTRIES: usize = 10_000_000;
 /// For one entry of a table, and for the header as a whole.
 pub const MAX_ENTRY_BYTES: usize = 1 << 20;
-const LAST_KNOWN_FIELD: usize = 15;
+const LAST_KNOWN_FIELD: u32 = 15;
 const LONGEST_VARINT: usize = 10;
 
 /// The header, and the entries of each table, still encoded.
@@ -41,8 +42,7 @@ impl<'a> Sections<'a> {
         let mut header_bytes = 0;
         while !rest.is_empty() {
             let start = rest;
-            let key = length(&mut rest)?;
-            let (field, framed_as) = (key >> framing::BITS, key & ((1 << framing::BITS) - 1));
+            let (field, framed_as) = decode_key(&mut rest).map_err(|_| foreign())?;
             let value = value(&mut rest, framed_as)?;
             let (entries, name) = match field {
                 table::SAMPLE => (&mut self.samples, "samples"),
@@ -61,7 +61,7 @@ impl<'a> Sections<'a> {
                 }
                 _ => continue,
             };
-            if framed_as != framing::LENGTH_DELIMITED {
+            if framed_as != WireType::LengthDelimited {
                 return Err(foreign());
             }
             if entries.len() == MAX_TABLE_ENTRIES {
@@ -87,24 +87,15 @@ impl<'a> Sections<'a> {
     }
 }
 
-#[inline]
-fn length(rest: &mut &[u8]) -> Result<usize, Error> {
-    // Nearly every key and length is one byte.
-    if let [byte @ ..0x80, after @ ..] = *rest {
-        *rest = after;
-        return Ok(usize::from(*byte));
-    }
-    let available = rest.len();
-    prost::decode_length_delimiter(rest)
-        .map_err(|_| if available < LONGEST_VARINT { truncated() } else { foreign() })
-}
-
-fn value<'a>(rest: &mut &'a [u8], framed_as: usize) -> Result<&'a [u8], Error> {
+fn value<'a>(rest: &mut &'a [u8], framed_as: WireType) -> Result<&'a [u8], Error> {
     let size = match framed_as {
-        framing::VARINT => rest.iter().take_while(|byte| **byte >= 0x80).count() + 1,
-        framing::FIXED_64 => 8,
-        framing::LENGTH_DELIMITED => length(rest)?,
-        framing::FIXED_32 => 4,
+        WireType::Varint => rest.iter().take_while(|byte| **byte >= 0x80).count() + 1,
+        WireType::SixtyFourBit => 8,
+        WireType::LengthDelimited => {
+            let fault = if rest.len() < LONGEST_VARINT { truncated } else { foreign };
+            prost::decode_length_delimiter(&mut *rest).map_err(|_| fault())?
+        }
+        WireType::ThirtyTwoBit => 4,
         _ => return Err(foreign()),
     };
     rest.split_off(..size).ok_or_else(truncated)

@@ -2,12 +2,12 @@
 
 use foldhash::HashMap;
 use prost::Message;
+use prost::encoding::WireType;
 
 use super::sections::{MAX_ENTRY_BYTES, Sections, foreign, header_too_large};
 use crate::profile::entities::{LabelSetId, StackId};
 use crate::profile::model::SampleRow;
 use crate::profile::tables::Index;
-use crate::profile::wire::framing;
 use crate::profile::{
     Error, Function, FunctionId, Header, Label, Line, Location, LocationId, Mapping, MappingId,
     Profile, StringId, ValueType, wire,
@@ -80,7 +80,7 @@ fn leading_stack<'a>(
     locations: &Rows,
     stack: &mut Vec<LocationId>,
 ) -> Option<&'a [u8]> {
-    const PACKED_LOCATION_IDS: u8 = 1 << framing::BITS | framing::LENGTH_DELIMITED as u8;
+    const PACKED_LOCATION_IDS: u8 = 1 << 3 | WireType::LengthDelimited as u8;
     let mut rest = sample.strip_prefix(&[PACKED_LOCATION_IDS])?;
     let length = prost::decode_length_delimiter(&mut rest).ok()?;
     let mut ids = rest.split_off(..length)?;

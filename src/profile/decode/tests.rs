@@ -59,7 +59,7 @@ fn a_damaged_file_is_refused_or_valid() {
     assert!((100..2900).contains(&accepted), "{accepted}");
 }
 
-fn entry(table: usize, message: &impl Message) -> Vec<u8> {
+fn entry(table: u32, message: &impl Message) -> Vec<u8> {
     [vec![(table << 3 | 2) as u8], message.encode_length_delimited_to_vec()].concat()
 }
 

@@ -73,9 +73,7 @@ fn self_and_total(results: &Results<'_>, class: &Class) -> Table {
         table.row(shares.into_iter().chain(names(row)));
         if let Some((settings, graphs)) = &results.call_graphs {
             let arrow = if settings.callees { "→ " } else { "← " };
-            graphs[index]
-                .iter()
-                .for_each(|branch| add_branch(&mut table, branch, arrow, settings.mode));
+            graphs[index].iter().for_each(|it| add_branch(&mut table, it, arrow, settings.mode));
             if !graphs[index].is_empty() {
                 table.free_row(Cell::new(""));
             }
