@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::descriptor::{Descriptor, inode};
-use super::{FileOffset, ImageError};
+use super::{FileOffset, ImageError, Result};
 
 const ENDS_EARLY: ImageError = ImageError::Damaged("the file ends early");
 
@@ -55,7 +55,7 @@ impl Contents {
         !file.metadata().is_ok_and(|now| FileVersion::of(&now) == *version)
     }
 
-    pub(super) fn read_into(&self, offset: FileOffset, out: &mut [u8]) -> Result<(), ImageError> {
+    pub(super) fn read_into(&self, offset: FileOffset, out: &mut [u8]) -> Result<()> {
         self.check(offset, out.len() as u64)?;
         match self {
             Self::File(file, _) => file.reader(offset.0).read_exact(out)?,
@@ -66,7 +66,7 @@ impl Contents {
         Ok(())
     }
 
-    pub(super) fn read(&self, offset: FileOffset, len: u64) -> Result<Vec<u8>, ImageError> {
+    pub(super) fn read(&self, offset: FileOffset, len: u64) -> Result<Vec<u8>> {
         self.check(offset, len)?;
         let len = usize::try_from(len).map_err(|_| ImageError::TooLarge)?;
         let mut bytes = Vec::new();
@@ -76,7 +76,7 @@ impl Contents {
         Ok(bytes)
     }
 
-    fn check(&self, offset: FileOffset, len: u64) -> Result<(), ImageError> {
+    fn check(&self, offset: FileOffset, len: u64) -> Result<()> {
         let end = offset.0.checked_add(len);
         if end.is_some_and(|end| end <= self.version().size) { Ok(()) } else { Err(ENDS_EARLY) }
     }

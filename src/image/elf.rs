@@ -8,7 +8,7 @@ use object::{LittleEndian as LE, Pod};
 
 use super::contents::{Contents, FileVersion};
 use super::descriptor::Descriptor;
-use super::{BuildId, ElfAddress, FileOffset, ImageError};
+use super::{BuildId, ElfAddress, FileOffset, ImageError, Result};
 
 /// Linked images have a few dozen sections, with short names and a few small notes. These bounds
 /// keep a damaged header from costing much memory.
@@ -69,28 +69,28 @@ pub(crate) struct ElfFile {
 pub(crate) struct ClosedFile(PathBuf, FileVersion);
 
 impl ClosedFile {
-    pub(crate) fn open(&self) -> Result<ElfFile, ImageError> {
+    pub(crate) fn open(&self) -> Result<ElfFile> {
         Some(ElfFile::open(&self.0)?).filter(|it| it.version == self.1).ok_or(ImageError::Changed)
     }
 }
 
 impl ElfFile {
-    pub(crate) fn open(path: &Path) -> Result<Self, ImageError> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         Self::parse(Contents::file(Descriptor::open(path)?.into())?, path.to_owned())
     }
 
-    pub(crate) fn from_bytes(bytes: impl Into<Box<[u8]>>) -> Result<Self, ImageError> {
+    pub(crate) fn from_bytes(bytes: impl Into<Box<[u8]>>) -> Result<Self> {
         Self::parse(Contents::Bytes(bytes.into()), PathBuf::new())
     }
 
     /// The same file as it is now, through the same descriptor.
     #[cfg(sampling)]
-    pub(crate) fn reopen(&self) -> Result<Self, ImageError> {
+    pub(crate) fn reopen(&self) -> Result<Self> {
         let Contents::File(descriptor, _) = &self.contents else { return Err(ImageError::Changed) };
         Self::parse(Contents::file(descriptor.clone())?, self.path.clone())
     }
 
-    pub(super) fn parse(contents: Contents, path: PathBuf) -> Result<Self, ImageError> {
+    pub(super) fn parse(contents: Contents, path: PathBuf) -> Result<Self> {
         let start = contents.read(FileOffset(0), contents.version().size.min(6))?;
         match start.strip_prefix(b"\x7fELF") {
             Some([2, 1]) => {}
@@ -150,22 +150,19 @@ impl ElfFile {
     }
 
     /// Fails, before it allocates, if the bytes do not lie within the file.
-    pub(crate) fn read(&self, offset: FileOffset, len: u64) -> Result<Vec<u8>, ImageError> {
+    pub(crate) fn read(&self, offset: FileOffset, len: u64) -> Result<Vec<u8>> {
         self.contents.read(offset, len)
     }
 }
 
-fn read_table<T: Pod>(contents: &Contents, offset: u64, count: u64) -> Result<Vec<T>, ImageError> {
+fn read_table<T: Pod>(contents: &Contents, offset: u64, count: u64) -> Result<Vec<T>> {
     let bytes = contents.read(FileOffset(offset), count * size_of::<T>() as u64)?;
     let table =
         object::slice_from_all_bytes(&bytes).map_err(|()| ImageError::Damaged("headers"))?;
     Ok(table.to_vec())
 }
 
-fn read_sections(
-    contents: &Contents,
-    header: &FileHeader64<LE>,
-) -> Result<Vec<Section>, ImageError> {
+fn read_sections(contents: &Contents, header: &FileHeader64<LE>) -> Result<Vec<Section>> {
     let table = header.e_shoff.get(LE);
     if table == 0 {
         return Ok(Vec::new());

@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+pub(crate) type Result<T> = std::result::Result<T, ImageError>;
+
 /// What went wrong with one file. Whoever shows it adds the path.
 #[derive(Debug)]
 pub(crate) enum ImageError {

@@ -30,7 +30,7 @@ pub(crate) use build_id::BuildId;
 pub(crate) use compressed::CompressedSections;
 pub(crate) use contents::FileVersion;
 pub(crate) use elf::{ClosedFile, Cpu, ElfFile, Section, Segment};
-pub(crate) use error::ImageError;
+pub(crate) use error::{ImageError, Result};
 #[cfg(sampling)]
 pub(crate) use loaded::{ImageId, ImageKind, LoadedImage};
 #[cfg(sampling)]

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::io::{self, Read};
 use std::time::Instant;
 
-use super::{ElfFile, FileOffset, ImageError};
+use super::{ElfFile, FileOffset, ImageError, Result};
 
 #[cfg(test)]
 thread_local! {
@@ -26,7 +26,7 @@ impl Reading {
     }
 
     /// Runs one short step, unless an earlier one failed or the time is up.
-    pub(crate) fn step<T>(&self, step: impl FnOnce() -> Result<T, ImageError>) -> Option<T> {
+    pub(crate) fn step<T>(&self, step: impl FnOnce() -> Result<T>) -> Option<T> {
         if self.has_failed() {
             return None;
         }
@@ -53,7 +53,7 @@ impl Reading {
         self.failure.borrow().is_some()
     }
 
-    pub(crate) fn finish(self) -> Result<(), ImageError> {
+    pub(crate) fn finish(self) -> Result<()> {
         self.failure.into_inner().map_or(Ok(()), Err)
     }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 use super::contents::Contents;
 use super::descriptor::inode;
 use super::loader::map_file;
-use super::{ElfFile, ImageError, ImageKind, LoadedImage};
+use super::{ElfFile, ImageError, ImageKind, LoadedImage, Result};
 
 /// The first fails once the main thread has exited, and the second is an emulator's own. In a program
 /// run as `ld.so PROGRAM`, both lead to the loader.
@@ -16,13 +16,13 @@ const LINKS_TO_THE_PROGRAM: [&str; 2] = ["/proc/self/exe", "/proc/thread-self/ex
 
 impl LoadedImage {
     /// The file that is really running, or the reason why it is out of reach.
-    pub(crate) fn open(&self) -> Result<ElfFile, ImageError> {
+    pub(crate) fn open(&self) -> Result<ElfFile> {
         self.open_or_reopen(None)
     }
 
     /// Like [`open`](Self::open), but first tries `earlier`: the file that was loaded at this
     /// image's address when the agent started.
-    pub(crate) fn open_or_reopen(&self, earlier: Option<&ElfFile>) -> Result<ElfFile, ImageError> {
+    pub(crate) fn open_or_reopen(&self, earlier: Option<&ElfFile>) -> Result<ElfFile> {
         let links = LINKS_TO_THE_PROGRAM.iter().filter(|_| self.kind == ImageKind::Executable);
         let linked = links.map(|link| ElfFile::open(Path::new(link)));
         let mut loaded = earlier.map(ElfFile::reopen).into_iter().chain(linked).flatten();
@@ -34,7 +34,7 @@ impl LoadedImage {
         Ok(file)
     }
 
-    fn by_path(&self) -> Result<ElfFile, ImageError> {
+    fn by_path(&self) -> Result<ElfFile> {
         let error = match ElfFile::open(&self.path) {
             Ok(file) if self.is_in(&file) => return Ok(file),
             Ok(_) => ImageError::OtherBuild,

@@ -8,7 +8,7 @@ use std::io::Read;
 use lzma_rust2::Lzma2Reader;
 
 use super::compressed::read_array;
-use super::{ElfFile, ImageError, Reading, Section};
+use super::{ElfFile, ImageError, Reading, Result, Section};
 
 const DAMAGED: ImageError = ImageError::Damaged("MiniDebugInfo");
 const CHECK_CRC32: u8 = 1;
@@ -23,7 +23,7 @@ pub(crate) fn mini_debug_info(
     section: &Section,
     limit: u64,
     reading: &Reading,
-) -> Result<ElfFile, ImageError> {
+) -> Result<ElfFile> {
     let mut input = reading.stream(file, section.offset, section.size);
     let limit = (limit / 2).min(MAX_BYTES);
     let [0xfd, b'7', b'z', b'X', b'Z', 0, 0, check @ 0..16, ..] = read_array::<12>(&mut input)?
@@ -59,7 +59,7 @@ pub(crate) fn mini_debug_info(
 }
 
 /// The dictionary size of the next block, or `None` at the index that follows the last one.
-fn read_block_header(input: &mut impl Read) -> Result<Option<u64>, ImageError> {
+fn read_block_header(input: &mut impl Read) -> Result<Option<u64>> {
     let [words @ 1..=255] = read_array(input)? else { return Ok(None) };
     let mut header = vec![0; usize::from(words) * 4 + 3];
     input.read_exact(&mut header).map_err(|_| DAMAGED)?;

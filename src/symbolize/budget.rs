@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::image::ImageError;
+use crate::image::{ImageError, Result};
 
 /// What page caches, parsers and a decompressor take while a lookup runs.
 const WORKING_BYTES: u64 = 2 << 20;
@@ -17,6 +17,13 @@ pub(super) struct Budget {
     pub units: Allowance,
     /// For what an image needs as a whole. One that does not fit gets names only.
     pub images: Allowance,
+}
+
+/// For the offline symbolizer: a bound for damaged files. Real ones take a small part of it.
+impl Default for Budget {
+    fn default() -> Self {
+        Self::new(4 << 30)
+    }
 }
 
 impl Budget {
@@ -43,7 +50,7 @@ impl Allowance {
         self.total - self.used.load(Relaxed)
     }
 
-    pub(super) fn charge(&self, bytes: u64) -> Result<Charge, ImageError> {
+    pub(super) fn charge(&self, bytes: u64) -> Result<Charge> {
         if bytes > self.room() {
             return Err(ImageError::TooLarge);
         }

@@ -10,7 +10,7 @@ use super::frame::{Frames, Interner};
 use super::inputs::{ImageFiles, LookupOptions};
 use super::names::NameIndex;
 use super::span::CodeRange;
-use crate::image::{ElfAddress, FileVersion, ImageError, Reading};
+use crate::image::{ElfAddress, FileVersion, ImageError, Reading, Result};
 
 /// The indexes of one image. It holds no file open.
 #[derive(Default)]
@@ -48,7 +48,7 @@ impl ImageIndex {
         addresses: &[ElfAddress],
         options: LookupOptions<'_>,
         interner: &mut Interner,
-    ) -> Result<Resolved, ImageError> {
+    ) -> Result<Resolved> {
         let versions: Vec<_> = files.all().map(|file| file.version).collect();
         if versions != self.versions {
             *self = Self { versions, ..Self::default() };
@@ -93,7 +93,7 @@ impl ImageIndex {
 }
 
 impl Dwarf {
-    fn resolve(&mut self, query: &mut Query<'_>) -> Result<(), ImageError> {
+    fn resolve(&mut self, query: &mut Query<'_>) -> Result<()> {
         let reading = Reading::new(query.options.deadline);
         // No input is known to make the parsers panic. If one does, it costs this image's lines.
         let outcome = catch_unwind(AssertUnwindSafe(|| {

@@ -12,7 +12,7 @@ use crate::image::mini_debug_info;
 use crate::image::{ElfFile, ImageError, Reading};
 
 #[cfg(not(feature = "symbol-formats"))]
-fn mini_debug_info<S>(_: &ElfFile, _: S, _: u64, _: &Reading) -> Result<ElfFile, ImageError> {
+fn mini_debug_info<S>(_: &ElfFile, _: S, _: u64, _: &Reading) -> crate::image::Result<ElfFile> {
     Err(ImageError::Compression)
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::image::{ElfAddress, ElfFile, ImageError};
+use crate::image::{ElfAddress, ElfFile, ImageError, Result};
 
 /// How far an address is from the start of its image's code. Half the size of an address, which
 /// halves every index.
@@ -85,7 +85,7 @@ impl<T: Copy + Ord> SpanList<T> {
         Self { entries: Vec::new(), max_entries: max_entries.try_into().unwrap_or(usize::MAX) }
     }
 
-    pub(super) fn push(&mut self, span: Span, value: T) -> Result<(), ImageError> {
+    pub(super) fn push(&mut self, span: Span, value: T) -> Result<()> {
         let len = self.entries.len();
         if len == self.max_entries {
             return Err(ImageError::TooLarge);
@@ -97,7 +97,7 @@ impl<T: Copy + Ord> SpanList<T> {
     }
 
     /// Like `push`, but grows the last span if it has that value and only padding lies between.
-    pub(super) fn extend(&mut self, span: Span, value: T) -> Result<(), ImageError> {
+    pub(super) fn extend(&mut self, span: Span, value: T) -> Result<()> {
         const MAX_PADDING: u32 = 64;
         match self.entries.last_mut() {
             Some((last, same))

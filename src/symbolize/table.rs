@@ -6,7 +6,7 @@ use object::read::elf::Sym as _;
 
 use super::demangle::readable;
 use super::span::{CodeRange, Span, SpanList, SpanMap};
-use crate::image::{ElfFile, ImageError, PagedSection, Reading};
+use crate::image::{ElfFile, PagedSection, Reading, Result};
 
 /// Where a name starts in its table's strings.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +36,7 @@ impl<'a> SymbolTable<'a> {
         code: CodeRange,
         max_bytes: u64,
         wanted: impl Fn(Span) -> bool,
-    ) -> Result<SymbolIndex, ImageError> {
+    ) -> Result<SymbolIndex> {
         let mut spans = SpanList::new(max_bytes);
         for symbol in self.symbols.entries::<Sym64<LE>>() {
             let (start, size) = (symbol.st_value(LE), symbol.st_size(LE));

@@ -8,7 +8,7 @@ use super::functions::Functions;
 use super::reader::{KeptSections, Reader, SPLIT, SectionNames, Sections};
 use super::unit::{Units, unit_starts};
 use super::unit_map::read_starts;
-use crate::image::{ClosedFile, ElfFile, ImageError, Reading};
+use crate::image::{ClosedFile, ElfFile, Reading, Result};
 use crate::symbolize::budget::{Allowance, Charge};
 use crate::symbolize::inputs::{ImageFiles, LookupOptions};
 
@@ -27,7 +27,7 @@ impl Companion {
         names: SectionNames,
         allowance: &Allowance,
         reading: &Reading,
-    ) -> Result<Self, ImageError> {
+    ) -> Result<Self> {
         let sections = KeptSections::read(file, names, allowance.room(), reading)?;
         let starts = match file.has_dwarf() {
             true => read_starts(&sections.open(file, reading).dwarf(), allowance.room())?,

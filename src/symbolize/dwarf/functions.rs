@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use gimli::{DebugInfoOffset, Result, UnitOffset, constants as dw};
+use gimli::{DebugInfoOffset, Range, UnitOffset, constants as dw};
 
 use super::lines::FileLine;
 use super::unit::{Attributes, Unit, Units, Value};
-use crate::image::ImageError;
+use crate::image::{ImageError, Result};
 use crate::symbolize::demangle::{is_mangled, readable};
-use crate::symbolize::span::{CodeOffset, CodeRange, SpanList};
+use crate::symbolize::span::{CodeOffset, CodeRange, Span, SpanList, SpanMap};
 
 /// Deeper inlining than this is cut off. Iterator chains reach about 50.
 const MAX_INLINE_DEPTH: usize = 512;
@@ -62,7 +62,7 @@ pub(super) struct Name {
 
 impl EntryOffset {
     fn new(offset: UnitOffset<u64>) -> Result<Self> {
-        offset.0.try_into().map(Self).map_err(|_| gimli::Error::UnsupportedOffset)
+        offset.0.try_into().map(Self).map_err(|_| ImageError::DAMAGED_DWARF)
     }
 
     fn get(self) -> UnitOffset<u64> {
@@ -78,27 +78,44 @@ pub(super) struct Functions<'u, 'a> {
     pub code: CodeRange,
 }
 
-impl Functions<'_, '_> {
-    /// Reads the whole unit to find the functions that have code.
-    pub(super) fn list(
+impl<'a> Functions<'_, 'a> {
+    /// Calls `visit` with each piece of code that an entry covers.
+    pub(super) fn for_each_span(
         self,
-        list: &mut SpanList<EntryOffset>,
-    ) -> std::result::Result<(), ImageError> {
+        entry: &Attributes<'a>,
+        mut visit: impl FnMut(Span) -> Result<()>,
+    ) -> Result<()> {
+        let (dwarf, unit) = (&self.units.dwarf, &self.unit.raw);
+        let mut visit = |start, end| self.code.span(start, end).map_or(Ok(()), &mut visit);
+        if let Some(ranges) = entry.ranges {
+            for range in dwarf.attr_ranges(unit, ranges)?.into_iter().flatten() {
+                let Range { begin, end } = range?;
+                visit(begin, end)?;
+            }
+        } else if let (Some(low), Some(high)) = (entry.low, entry.high)
+            && let Some(start) = dwarf.attr_address(unit, low)?
+        {
+            let length = high.udata_value().unwrap_or(0);
+            visit(start, dwarf.attr_address(unit, high)?.unwrap_or(start.saturating_add(length)))?;
+        }
+        Ok(())
+    }
+
+    /// Reads the whole unit to find the functions that have code.
+    pub(super) fn list(self, max_bytes: u64) -> Result<SpanMap<EntryOffset>> {
+        let mut list = SpanList::new(max_bytes);
         let mut entries = self.unit.entries(self.unit.raw.root_offset())?;
         while !entries.is_empty() {
             let offset = EntryOffset::new(entries.offset())?;
             let Some(entry) = entries.next()? else { continue };
             if entry.tag == dw::DW_TAG_subprogram && entry.has_code {
-                let (function, mut room) = (Attributes::read(&mut entries, entry)?, Ok(()));
-                self.units.for_each_span(self.unit, &function, self.code, |span| {
-                    room = list.push(span, offset);
-                })?;
-                room?;
+                let function = Attributes::read(&mut entries, entry)?;
+                self.for_each_span(&function, |span| list.push(span, offset))?;
             } else {
                 entries.skip(entry)?;
             }
         }
-        Ok(())
+        Ok(list.finish())
     }
 
     /// For each of the sorted `addresses` in `function`, the calls around it, outermost first.
@@ -129,7 +146,7 @@ impl Functions<'_, '_> {
                 let origin = EntryRef::of(&entry).filter(|_| !has_own_name);
                 let call = Call { callee: origin.unwrap_or(EntryRef::Unit(offset)), from };
                 enter = false;
-                self.units.for_each_span(self.unit, &entry, self.code, |span| {
+                self.for_each_span(&entry, |span| {
                     for chain in &mut chains[span.among(addresses)] {
                         if chain.len() == open.len() && open.len() < MAX_INLINE_DEPTH {
                             outside -= usize::from(chain.is_empty());
@@ -137,6 +154,7 @@ impl Functions<'_, '_> {
                             enter = true;
                         }
                     }
+                    Ok(())
                 })?;
                 open.extend(enter.then_some(depth));
             } else {

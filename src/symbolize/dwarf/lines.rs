@@ -6,11 +6,11 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use gimli::{LineEncoding, LineProgramHeader, Reader as _, Result, Section as _, constants as dw};
+use gimli::{LineEncoding, LineProgramHeader, Reader as _, Section as _, constants as dw};
 
 use super::reader::Reader;
 use super::unit::{Unit, Units};
-use crate::image::{ElfAddress, ImageError};
+use crate::image::{ElfAddress, ImageError, Result};
 use crate::symbolize::span::{CodeOffset, CodeRange, SpanList, SpanMap};
 
 /// A hundred rows or so.
@@ -80,8 +80,9 @@ impl<'u, 'a> LineTable<'u, 'a> {
     pub(super) fn checkpoints(
         &self,
         code: CodeRange,
-        checkpoints: &mut SpanList<Checkpoint>,
-    ) -> std::result::Result<(), ImageError> {
+        max_bytes: u64,
+    ) -> Result<SpanMap<Checkpoint>> {
+        let mut checkpoints = SpanList::new(max_bytes);
         let mut machine = self.machine();
         let length = machine.input.len();
         // The last checkpoint, while the sequence is one that the linker kept.
@@ -104,7 +105,7 @@ impl<'u, 'a> LineTable<'u, 'a> {
             }
             starts_sequence = row.is_end;
         }
-        Ok(())
+        Ok(checkpoints.finish())
     }
 
     pub(super) fn place(
@@ -172,7 +173,7 @@ struct Machine<'a> {
 }
 
 impl Machine<'_> {
-    fn next_row(&mut self) -> Result<Option<Row>> {
+    fn next_row(&mut self) -> gimli::Result<Option<Row>> {
         // gimli refuses a header in which this is 0.
         let LineEncoding { line_range, line_base, .. } = self.program.encoding;
         let opcode_base = self.program.opcode_base;

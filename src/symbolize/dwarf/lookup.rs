@@ -3,7 +3,7 @@
 use super::functions::{Call, EntryRef, Functions, Name};
 use super::lines::{FileLine, LineTable};
 use super::unit_index::UnitIndex;
-use crate::image::ImageError;
+use crate::image::Result;
 use crate::symbolize::frame::{Frame, Frames, Function, Interner};
 use crate::symbolize::span::CodeOffset;
 
@@ -22,7 +22,7 @@ impl Lookup<'_, '_, '_, '_> {
         mut self,
         addresses: &[CodeOffset],
         symbol: &dyn Fn(CodeOffset) -> Option<String>,
-    ) -> Result<Vec<Option<Frames>>, ImageError> {
+    ) -> Result<Vec<Option<Frames>>> {
         let function_at = |address: &CodeOffset| self.unit_index.functions.get(*address).copied();
         let runs = addresses.chunk_by(|a, b| function_at(a) == function_at(b));
         let runs = Vec::from_iter(runs.map(|run| (function_at(&run[0]), run)));
@@ -55,7 +55,7 @@ impl Lookup<'_, '_, '_, '_> {
         address: CodeOffset,
         physical: Name,
         chain: &[Call],
-    ) -> Result<Option<Frames>, ImageError> {
+    ) -> Result<Option<Frames>> {
         let (code, checkpoints) = (self.functions.code, &self.unit_index.checkpoints);
         let mut place = self.lines.map_or(Ok(None), |it| it.place(code, checkpoints, address))?;
         let mut frames = Vec::with_capacity(chain.len() + 1);

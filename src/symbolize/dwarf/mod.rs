@@ -29,7 +29,7 @@ use super::budget::Charge;
 use super::frame::{Frames, Interner};
 use super::inputs::{ImageFiles, LookupOptions};
 use super::span::{CodeOffset, CodeRange};
-use crate::image::{ElfFile, ImageError, Reading};
+use crate::image::{ElfFile, ImageError, Reading, Result};
 
 const MAX_PACKAGES: usize = 8;
 
@@ -47,7 +47,7 @@ pub(super) struct DwarfIndex {
 }
 
 impl DwarfIndex {
-    pub(super) fn read(query: &Query<'_>, reading: &Reading) -> Result<Self, ImageError> {
+    pub(super) fn read(query: &Query<'_>, reading: &Reading) -> Result<Self> {
         let &Query { file, files, options: LookupOptions { budget, search, .. }, .. } = query;
         let (code, room) = (CodeRange::of(&files.image), budget.images.room());
         let sections = KeptSections::read(file, WHOLE, room, reading)?;
@@ -62,7 +62,7 @@ impl DwarfIndex {
         let packages = search.packages(&image_paths).take(MAX_PACKAGES);
         Ok(Self {
             supplement: supplement.transpose()?,
-            packages: packages.map(|it| companion(it, SPLIT)).collect::<Result<_, _>>()?,
+            packages: packages.map(|it| companion(it, SPLIT)).collect::<Result<_>>()?,
             is_damaged: unit_map.is_damaged,
             unit_indexes: UnitIndexes::default(),
             code,

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use gimli::{Error, LittleEndian, ReaderOffsetId, Result, SectionId};
 
-use crate::image::{CompressedSections, ElfFile, ImageError, PagedSection, Reading};
+use crate::image::{self, CompressedSections, ElfFile, PagedSection, Reading};
 
 /// The sections that it takes to get from an address to its frames.
 const USED: [SectionId; 11] = [
@@ -40,7 +40,7 @@ impl KeptSections {
         names: SectionNames,
         max_bytes: u64,
         reading: &Reading,
-    ) -> std::result::Result<Self, ImageError> {
+    ) -> image::Result<Self> {
         let used = USED.into_iter().filter_map(names);
         Ok(Self { names, compressed: CompressedSections::read(file, used, max_bytes, reading)? })
     }

@@ -13,7 +13,6 @@ use gimli::{
 
 use super::entries::{Abbreviation, Abbreviations, Entries};
 use super::reader::Reader;
-use crate::symbolize::span::{CodeRange, Span};
 
 pub(super) type Value<'a> = AttributeValue<Reader<'a>>;
 type Recent<K, T> = RefCell<HashMap<K, Rc<T>>>;
@@ -137,31 +136,6 @@ impl<'a> Units<'a> {
         .ok()?
         .text()
     }
-
-    /// Calls `visit` with each piece of code that an entry covers.
-    pub(super) fn for_each_span(
-        &self,
-        unit: &Unit<'a>,
-        entry: &Attributes<'a>,
-        code: CodeRange,
-        mut visit: impl FnMut(Span),
-    ) -> Result<()> {
-        let address = |value| self.dwarf.attr_address(&unit.raw, value);
-        let mut visit = |start, end| code.span(start, end).map(&mut visit);
-        if let Some(ranges) = entry.ranges {
-            if let Some(mut ranges) = self.dwarf.attr_ranges(&unit.raw, ranges)? {
-                while let Some(range) = ranges.next()? {
-                    visit(range.begin, range.end);
-                }
-            }
-        } else if let (Some(low), Some(high)) = (entry.low, entry.high)
-            && let Some(start) = address(low)?
-        {
-            let length = high.udata_value().unwrap_or(0);
-            visit(start, address(high)?.unwrap_or(start.saturating_add(length)));
-        }
-        Ok(())
-    }
 }
 
 fn cached<K: Eq + Hash, T>(
@@ -183,9 +157,9 @@ fn cached<K: Eq + Hash, T>(
 
 #[derive(Default)]
 pub(super) struct Attributes<'a> {
-    low: Option<Value<'a>>,
-    high: Option<Value<'a>>,
-    ranges: Option<Value<'a>>,
+    pub low: Option<Value<'a>>,
+    pub high: Option<Value<'a>>,
+    pub ranges: Option<Value<'a>>,
     pub name: Option<Value<'a>>,
     pub linkage_name: Option<Value<'a>>,
     /// The entry that says what this one leaves out.

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::functions::{EntryOffset, Functions};
 use super::lines::{Checkpoint, LineTable, Program};
 use super::memo::Memo;
-use crate::image::ImageError;
+use crate::image::Result;
 use crate::symbolize::budget::{Allowance, Charge};
 use crate::symbolize::span::{SpanList, SpanMap};
 
@@ -28,17 +28,13 @@ impl UnitIndex {
         lines: Option<&LineTable<'_, '_>>,
         (abbreviations, is_split): (Box<[u8]>, bool),
         max_bytes: u64,
-    ) -> Result<Self, ImageError> {
-        let mut list = SpanList::new(max_bytes);
-        functions.list(&mut list)?;
-        let list = list.finish();
-        let mut checkpoints = SpanList::new(max_bytes.saturating_sub(list.bytes()));
-        if let Some(lines) = lines {
-            lines.checkpoints(functions.code, &mut checkpoints)?;
-        }
+    ) -> Result<Self> {
+        let entries = functions.list(max_bytes)?;
+        let room = max_bytes.saturating_sub(entries.bytes());
+        let checkpoints = lines.map(|lines| lines.checkpoints(functions.code, room)).transpose()?;
         Ok(Self {
-            functions: list,
-            checkpoints: checkpoints.finish(),
+            functions: entries,
+            checkpoints: checkpoints.unwrap_or_else(|| SpanList::new(0).finish()),
             is_split,
             memo: Memo::default(),
             abbreviations,

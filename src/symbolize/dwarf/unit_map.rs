@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use gimli::{DebugInfoOffset, Dwarf, Reader as _, Section as _};
 
+use super::functions::Functions;
 use super::reader::Reader;
 use super::unit::{Units, unit_starts};
-use crate::image::ImageError;
+use crate::image::{ImageError, Result};
 use crate::symbolize::span::{CodeOffset, CodeRange, SpanList, SpanMap};
 
 pub(super) struct UnitMap {
@@ -20,20 +21,16 @@ pub(super) struct UnitMap {
 
 impl UnitMap {
     /// Takes `.debug_aranges` at its word, and reads the first entry of the units that it omits.
-    pub(super) fn read(
-        units: &Units<'_>,
-        code: CodeRange,
-        max_bytes: u64,
-    ) -> Result<Self, ImageError> {
+    pub(super) fn read(units: &Units<'_>, code: CodeRange, max_bytes: u64) -> Result<Self> {
         let starts = read_starts(&units.dwarf, max_bytes)?;
         let mut spans = SpanList::new(max_bytes - size_of_val(&*starts) as u64);
         let last = units.dwarf.unit_header(DebugInfoOffset(starts.last().copied().unwrap_or(0)));
         let end = last.map(|last| last.offset().0 + last.length_including_self());
         let mut is_damaged = end != Ok(units.dwarf.debug_info.reader().len());
         let mut listed = HashSet::new();
-        for set in units.dwarf.debug_aranges.headers().map_while(Result::ok) {
+        for set in units.dwarf.debug_aranges.headers().map_while(gimli::Result::ok) {
             let Ok(index) = starts.binary_search(&set.debug_info_offset().0) else { continue };
-            for range in set.entries().map_while(Result::ok).map(|entry| entry.range()) {
+            for range in set.entries().map_while(gimli::Result::ok).map(|entry| entry.range()) {
                 listed.insert(index);
                 if let Some(span) = code.span(range.begin, range.end) {
                     spans.extend(span, index as u32)?;
@@ -41,16 +38,14 @@ impl UnitMap {
             }
         }
         for (index, &start) in starts.iter().enumerate().filter(|(it, _)| !listed.contains(it)) {
-            let Ok(unit) = units.parse(start, None) else {
-                is_damaged = true;
-                continue;
-            };
-            let mut room = Ok(());
-            let walked = units.for_each_span(&unit, &unit.root, code, |span| {
-                room = spans.extend(span, index as u32);
+            let walked = units.parse(start, None).map_err(ImageError::from).and_then(|unit| {
+                let functions = Functions { units, unit: &unit, code };
+                functions.for_each_span(&unit.root, |span| spans.extend(span, index as u32))
             });
-            room?;
-            is_damaged |= walked.is_err();
+            match walked {
+                Err(ImageError::TooLarge) => return Err(ImageError::TooLarge),
+                walked => is_damaged |= walked.is_err(),
+            }
         }
         Ok(Self { starts, units: spans.finish(), is_damaged })
     }
@@ -65,10 +60,7 @@ impl UnitMap {
     }
 }
 
-pub(super) fn read_starts(
-    dwarf: &Dwarf<Reader<'_>>,
-    max_bytes: u64,
-) -> Result<Box<[u64]>, ImageError> {
+pub(super) fn read_starts(dwarf: &Dwarf<Reader<'_>>, max_bytes: u64) -> Result<Box<[u64]>> {
     let most = (max_bytes / 8).min(1 << 24) as usize;
     let starts: Box<[u64]> = unit_starts(dwarf).take(most + 1).collect();
     if starts.len() > most { Err(ImageError::TooLarge) } else { Ok(starts) }

@@ -1,7 +1,9 @@
 //! What the live symbolizer remembers of one image, and how it chooses the files for a lookup.
 
 use super::kept::KeptFiles;
-use crate::image::{ClosedFile, ElfAddress, ElfFile, ImageError, ImageKind, LoadedImage, Search};
+use crate::image::{
+    ClosedFile, ElfAddress, ElfFile, ImageError, ImageKind, LoadedImage, Result, Search,
+};
 use crate::symbolize::cache::{AddressCache, ImageNumber};
 use crate::symbolize::frame::Interner;
 use crate::symbolize::index::{ImageIndex, Resolved};
@@ -73,7 +75,7 @@ impl LiveImage {
         addresses: &[ElfAddress],
         mut options: LookupOptions<'_>,
         interner: &mut Interner,
-    ) -> Result<Resolved, ImageError> {
+    ) -> Result<Resolved> {
         let file = kept.image(image)?;
         let has_enough =
             if options.wants_lines { file.has_dwarf() } else { file.has_symbol_table() };

@@ -4,7 +4,7 @@
 
 use std::time::Instant;
 
-use crate::image::{ElfFile, ImageError, ImageKind, LoadBias, LoadedImage, Loader, Search};
+use crate::image::{ElfFile, ImageKind, LoadBias, LoadedImage, Loader, Result, Search};
 
 /// Each costs `start()` some tens of microseconds, and the host a descriptor or two.
 const MAX_IMAGES: usize = 16;
@@ -30,7 +30,7 @@ impl KeptFiles {
     }
 
     /// The file of any image, kept or not.
-    pub(super) fn image(&self, image: &LoadedImage) -> Result<ElfFile, ImageError> {
+    pub(super) fn image(&self, image: &LoadedImage) -> Result<ElfFile> {
         let kept = self.images.iter().find(|(bias, _)| *bias == image.bias);
         image.open_or_reopen(kept.map(|(_, file)| file))
     }

@@ -31,6 +31,7 @@ const MAX_IMAGES: usize = 256;
 /// Nor must such a host fill its log through us.
 const MAX_NOTICES: usize = 32;
 
+#[derive(Default)]
 pub(crate) struct Symbolizer {
     level: Symbols,
     budget: Budget,
@@ -52,16 +53,8 @@ enum ImageKey {
 impl Symbolizer {
     /// Opens the files that the host may soon lose sight of, so call it before `start()` returns.
     pub(crate) fn new(level: Symbols, memory_budget: u64) -> Self {
-        Self {
-            level,
-            budget: Budget::new(memory_budget),
-            kept: if level == Symbols::None { KeptFiles::default() } else { KeptFiles::open() },
-            images: HashMap::new(),
-            images_seen: 0,
-            calls: 0,
-            cache: AddressCache::default(),
-            told: Vec::new(),
-        }
+        let kept = if level == Symbols::None { KeptFiles::default() } else { KeptFiles::open() };
+        Self { level, budget: Budget::new(memory_budget), kept, ..Self::default() }
     }
 
     /// Gives the profile's locations their functions and lines. `images[i]` is the image of its

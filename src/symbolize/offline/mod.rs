@@ -17,11 +17,9 @@ use super::budget::Budget;
 use super::cache::{AddressCache, ImageNumber};
 use super::index::ImageIndex;
 use super::inputs::{ImageFiles, LookupOptions};
-use crate::image::{ClosedFile, ElfAddress, ElfFile, ImageError};
+use crate::image::{ClosedFile, ElfAddress, ElfFile, ImageError, Result};
 use crate::profile::{LocationId, Mapping, Profile};
 
-/// A bound for damaged files. Real ones take a small part of it.
-const BUDGET_BYTES: u64 = 4 << 30;
 /// Well under the usual limit of 1,024 open files.
 const MAX_OPEN_IMAGES: usize = 200;
 
@@ -43,6 +41,7 @@ const MAX_OPEN_IMAGES: usize = 200;
 /// }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[derive(Default)]
 pub struct Resolver {
     finder: Finder,
     budget: Budget,
@@ -70,14 +69,7 @@ enum Files {
 impl Resolver {
     /// Looks where a profile says that each image was, beside that, and in `/usr/lib/debug`.
     pub fn new() -> Self {
-        Self {
-            finder: Finder::default(),
-            budget: Budget::new(BUDGET_BYTES),
-            numbers: HashMap::new(),
-            images: Vec::new(),
-            opened: 0,
-            cache: AddressCache::default(),
-        }
+        Self::default()
     }
 
     /// Takes `root` for the `/` of the profiled machine: an unpacked container image, say.
@@ -199,7 +191,7 @@ impl Image {
         addresses: impl Iterator<Item = u64>,
         options: LookupOptions<'_>,
         cache: &mut AddressCache,
-    ) -> Result<Option<Vec<Option<ElfAddress>>>, ImageError> {
+    ) -> Result<Option<Vec<Option<ElfAddress>>>> {
         if let Files::Closed(image, debug) = &self.files {
             let debug = debug.as_ref().map(ClosedFile::open).transpose()?;
             self.files = Files::Open(Box::new(ImageFiles { image: image.open()?, debug }));
@@ -215,12 +207,6 @@ impl Image {
             resolved.frames.into_iter().for_each(|(at, frames)| cache.insert(number, at, frames));
         }
         Ok(Some(addresses))
-    }
-}
-
-impl Default for Resolver {
-    fn default() -> Self {
-        Self::new()
     }
 }
 
