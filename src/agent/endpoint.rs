@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Agent, Error, metrics};
 use crate::export::settings::Secret;
 use crate::profile::{Kind, Profile};
-use crate::pull::{Endpoint, IsWanted, Metric, Source};
+use crate::pull::{Endpoint, IsWanted, Metric, Period, Provider};
 
 impl Agent {
     /// The `/debug/pprof` pages, to mount in your own axum or tower server. While the agent is not
@@ -29,52 +29,29 @@ struct Served {
 }
 
 impl Served {
-    fn so_far(&self, kind: Kind) -> Result<Profile, Error> {
-        let mut profile = self.agent.running()?.cumulative(kind)?;
-        // Parca takes any profile with a duration for a change.
-        *profile.header_mut() = profile.header().at_end();
-        Ok(profile)
-    }
-
-    fn change(
-        &self,
-        kind: Kind,
-        duration: Duration,
-        is_wanted: IsWanted<'_>,
-    ) -> Result<Profile, Error> {
-        let mut before = self.agent.profile(kind, Duration::ZERO)?;
-        before.clear_values(|value_type| !value_type.is_level());
-        let change = self.agent.running()?.profile(kind, duration, is_wanted)?.diff(&before);
-        change.map_err(|error| Error::new(super::ErrorKind::System, error))
+    fn record(&self, kind: Kind, of: Period, is_wanted: IsWanted<'_>) -> Result<Profile, Error> {
+        match of {
+            Period::Next(time) => self.agent.running()?.profile(kind, time, is_wanted),
+            Period::History => self.agent.history(kind),
+            Period::SoFar => {
+                let mut profile = self.agent.running()?.cumulative(kind)?;
+                // Parca takes any profile with a duration for a change.
+                *profile.header_mut() = profile.header().at_end();
+                Ok(profile)
+            }
+            Period::Change(time) => {
+                let mut before = self.agent.profile(kind, Duration::ZERO)?;
+                before.clear_values(|value_type| !value_type.is_level());
+                let change = self.agent.running()?.profile(kind, time, is_wanted)?.diff(&before);
+                change.map_err(|error| Error::new(super::ErrorKind::System, error))
+            }
+        }
     }
 }
 
-impl Source for Served {
-    fn totals(
-        &self,
-        kind: Kind,
-        change_in: Option<Duration>,
-        is_wanted: IsWanted<'_>,
-    ) -> Result<Profile, String> {
-        let profile =
-            change_in.map_or_else(|| self.so_far(kind), |time| self.change(kind, time, is_wanted));
-        profile.map_err(|error| error.to_string())
-    }
-
-    fn record(
-        &self,
-        kind: Kind,
-        duration: Duration,
-        is_wanted: IsWanted<'_>,
-    ) -> Result<Profile, String> {
-        self.agent
-            .running()
-            .and_then(|running| running.profile(kind, duration, is_wanted))
-            .map_err(|error| error.to_string())
-    }
-
-    fn history(&self, kind: Kind) -> Result<Profile, String> {
-        self.agent.history(kind).map_err(|error| error.to_string())
+impl Provider for Served {
+    fn profile(&self, kind: Kind, of: Period, is_wanted: IsWanted<'_>) -> Result<Profile, String> {
+        self.record(kind, of, is_wanted).map_err(|error| error.to_string())
     }
 
     fn service(&self) -> String {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::folder::Folder;
 #[cfg(feature = "push")]
 use super::push::Collector;
-use super::queue::{self, Destination, Queue, QueueSettings};
+use super::queue::{self, Queue, QueueSettings, Recipient};
 use super::settings::ExportSettings;
 use super::{Sink, SinkStatus, Snapshot};
 use crate::profile::Profile;
@@ -39,29 +39,25 @@ impl Exporter {
     ) -> Self {
         let folder = Folder::new(settings, service);
         let mut queues = Vec::new();
-        let mut add = |destination, name, thread_name, spool| {
+        let mut add = |recipient, name, thread_name, spool| {
             let memory_bytes = settings.queue_bytes;
             let settings = QueueSettings { name, thread_name, memory_bytes, window, spool };
-            queues.push(Queue::start(destination, settings));
+            queues.push(Queue::start(recipient, settings));
         };
         let keeps_snapshots = settings.keeps_snapshots();
         if keeps_snapshots {
-            add(
-                Destination::Sink(Box::new(folder.clone())),
-                folder.name(),
-                c"pilotlight-dir",
-                None,
-            );
+            let sink = Recipient::Sink(Box::new(folder.clone()));
+            add(sink, folder.name(), c"pilotlight-dir", None);
         }
         #[cfg(feature = "push")]
         for collector in Collector::new(&settings.collector).into_iter().chain(sinks.collectors) {
             let (name, spool) = (collector.to_string(), (folder.clone(), collector.identity()));
-            add(Destination::Collector(collector.into()), name, c"pilotlight-push", Some(spool));
+            add(Recipient::Collector(collector.into()), name, c"pilotlight-push", Some(spool));
         }
         for sink in sinks.own {
             let name = catch_unwind(AssertUnwindSafe(|| sink.name()));
             let name = name.unwrap_or_else(|_| "sink".into());
-            add(Destination::Sink(sink), name, c"pilotlight-sink", None);
+            add(Recipient::Sink(sink), name, c"pilotlight-sink", None);
         }
         Self { queues, folder, keeps_snapshots }
     }

@@ -44,7 +44,7 @@ pub trait Sink: Send + 'static {
 pub struct SinkError {
     message: String,
     pub(super) retry: Retry,
-    pub(super) retry_after: Option<Duration>,
+    pub(crate) retry_after: Option<Duration>,
 }
 
 /// How often a failed snapshot is worth another try.
@@ -81,12 +81,6 @@ impl SinkError {
     /// Whether another try may succeed.
     pub fn is_temporary(&self) -> bool {
         matches!(self.retry, Retry::AFewTimes | Retry::Always)
-    }
-
-    /// The pause that was [asked for](Self::retry_after), if any.
-    #[cfg(feature = "cli")]
-    pub(crate) fn requested_pause(&self) -> Option<Duration> {
-        self.retry_after
     }
 
     pub(super) fn new(retry: Retry, message: impl fmt::Display) -> Self {

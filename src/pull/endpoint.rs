@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::fmt;
-use std::num::IntErrorKind;
+use std::num::IntErrorKind::PosOverflow;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -12,16 +12,16 @@ use http::header::{ALLOW, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{Method, Request, StatusCode, Uri};
 
+use super::provider::{IsWanted, Period, Provider};
 use super::response::{self, Body, HTML, Response, TEXT};
-use super::source::{IsWanted, Source};
-use super::work::Workers;
+use super::work::JobSlots;
 use super::{access, index, metrics};
-use crate::profile::Kind;
+use crate::profile::{Kind, Profile};
 
 /// Go's, also for a value that is not a positive number.
 const DEFAULT_SECONDS: u64 = 30;
 const MAX_SECONDS: u64 = 300;
-pub(super) const MAX_RECORDINGS: usize = 16;
+const MAX_RECORDINGS: usize = 16;
 /// Merging and drawing the history takes the host's CPU.
 const MAX_HISTORY_JOBS: usize = 2;
 
@@ -46,24 +46,24 @@ const MAX_HISTORY_JOBS: usize = 2;
 /// service never blocks its executor.
 #[derive(Clone)]
 pub struct Endpoint {
-    source: Arc<dyn Source>,
+    provider: Arc<dyn Provider>,
     token: Option<Arc<str>>,
-    recordings: Workers,
-    history_jobs: Workers,
+    recordings: JobSlots,
+    history_jobs: JobSlots,
 }
 
 impl Endpoint {
-    pub(crate) fn new(source: Arc<dyn Source>, token: Option<&str>) -> Self {
+    pub(crate) fn new(provider: Arc<dyn Provider>, token: Option<&str>) -> Self {
         Self {
-            source,
+            provider,
             token: token.map(Into::into),
-            recordings: Workers::side_by_side(MAX_RECORDINGS),
-            history_jobs: Workers::in_turn(MAX_HISTORY_JOBS),
+            recordings: JobSlots::side_by_side(MAX_RECORDINGS),
+            history_jobs: JobSlots::in_turn(MAX_HISTORY_JOBS),
         }
     }
 
     pub(super) async fn answer(self, request: Parts) -> Response {
-        let Self { source, token, recordings, history_jobs } = self;
+        let Self { provider, token, recordings, history_jobs } = self;
         if token.is_some_and(|token| !access::presents(&request.headers, &token)) {
             let message = "send the token as a bearer token, or as the password of any user";
             let refusal = response::error(StatusCode::UNAUTHORIZED, message);
@@ -75,6 +75,16 @@ impl Endpoint {
             let message = format!("kind must be one of {}", Kind::names(", "));
             return response::error(StatusCode::BAD_REQUEST, &message);
         };
+        let job = |kind, period, shown: Option<&'static str>, respond: fn(&Profile) -> Response| {
+            let provider = Arc::clone(&provider);
+            move |is_wanted: IsWanted<'_>| {
+                let mut profile = provider.profile(kind, period, is_wanted)?;
+                if let Some(shown) = shown {
+                    profile.header_mut().default_sample_type = shown.into();
+                }
+                Ok(respond(&profile))
+            }
+        };
         match view(&request.uri) {
             // pprof posts the addresses that have no names, and fails unless it gets a 200.
             "symbol" => response::ok(TEXT, "num_symbols: 0\n"),
@@ -82,13 +92,11 @@ impl Endpoint {
                 let refusal = response::error(StatusCode::METHOD_NOT_ALLOWED, "use GET");
                 response::with(refusal, ALLOW, "GET, HEAD")
             }
-            "" => response::ok(HTML, index::page(&source.service(), &source.status())),
-            "metrics" => response::ok(metrics::CONTENT_TYPE, metrics::text(&source.metrics())),
-            "history" => {
-                history_jobs.run(move |_| Ok(response::file(&source.history(kind)?))).await
-            }
+            "" => response::ok(HTML, index::page(&provider.service(), &provider.status())),
+            "metrics" => response::ok(metrics::CONTENT_TYPE, metrics::text(&provider.metrics())),
+            "history" => history_jobs.run(job(kind, Period::History, None, response::file)).await,
             "flamegraph" => {
-                history_jobs.run(move |_| Ok(response::flame_graph(&source.history(kind)?))).await
+                history_jobs.run(job(kind, Period::History, None, response::flame_graph)).await
             }
             view => {
                 let Some((_, own, shown)) = Kind::pull_paths().find(|row| row.0 == view) else {
@@ -98,25 +106,16 @@ impl Endpoint {
                     );
                     return response::error(StatusCode::NOT_FOUND, &message);
                 };
-                let uri = &request.uri;
-                let time = if own.has_levels() { change_in(uri) } else { duration(uri).map(Some) };
-                let time = match time {
-                    Ok(time) => time,
+                let period = match period(&request.uri, own) {
+                    Ok(period) => period,
                     Err(message) => return response::error(StatusCode::BAD_REQUEST, &message),
                 };
                 // The default kind's path records any kind that `?kind=` names.
                 let kind = if own == Kind::DEFAULT { kind } else { own };
-                let job = move |is_wanted: IsWanted<'_>| match time {
-                    Some(time) if !own.has_levels() => {
-                        Ok(response::file(&source.record(kind, time, is_wanted)?))
-                    }
-                    change_in => {
-                        let mut profile = source.totals(kind, change_in, is_wanted)?;
-                        profile.header_mut().default_sample_type = shown.into();
-                        Ok(response::file(&profile))
-                    }
-                };
-                if time.is_some() { recordings } else { history_jobs }.run(job).await
+                let slots = if matches!(period, Period::SoFar) { history_jobs } else { recordings };
+                slots
+                    .run(job(kind, period, own.has_levels().then_some(shown), response::file))
+                    .await
             }
         }
     }
@@ -135,24 +134,17 @@ fn parameter<'a>(uri: &'a Uri, name: &str) -> Option<&'a str> {
     uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
 }
 
-fn duration(uri: &Uri) -> Result<Duration, String> {
-    let seconds = match parameter(uri, "seconds").map(str::parse::<u64>) {
-        Some(Ok(seconds @ 1..)) => seconds,
-        Some(Err(error)) if *error.kind() == IntErrorKind::PosOverflow => u64::MAX,
-        _ => DEFAULT_SECONDS,
-    };
-    if seconds > MAX_SECONDS {
-        return Err(format!("seconds can be at most {MAX_SECONDS}"));
-    }
-    Ok(Duration::from_secs(seconds))
-}
-
-/// As in Go, a heap profile has no default time, and a bad one is refused.
-fn change_in(uri: &Uri) -> Result<Option<Duration>, String> {
+fn period(uri: &Uri, kind: Kind) -> Result<Period, String> {
+    let timed = if kind.has_levels() { Period::Change } else { Period::Next };
+    let too_long = || Err(format!("seconds can be at most {MAX_SECONDS}"));
     match parameter(uri, "seconds").map(str::parse::<u64>) {
-        None => Ok(None),
-        Some(Ok(seconds @ 1..=MAX_SECONDS)) => Ok(Some(Duration::from_secs(seconds))),
-        Some(_) => Err(format!("seconds must be from 1 to {MAX_SECONDS}")),
+        Some(Ok(seconds @ 1..=MAX_SECONDS)) => Ok(timed(Duration::from_secs(seconds))),
+        // As in Go, a heap profile has no default time, and a bad one is refused.
+        None if kind.has_levels() => Ok(Period::SoFar),
+        _ if kind.has_levels() => Err(format!("seconds must be from 1 to {MAX_SECONDS}")),
+        Some(Ok(1..)) => too_long(),
+        Some(Err(error)) if *error.kind() == PosOverflow => too_long(),
+        _ => Ok(Period::Next(Duration::from_secs(DEFAULT_SECONDS))),
     }
 }
 

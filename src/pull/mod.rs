@@ -8,17 +8,17 @@ mod access;
 mod endpoint;
 mod index;
 mod metrics;
+mod provider;
 mod response;
 #[cfg(sampling)]
 mod server;
-mod source;
 #[cfg(test)]
 mod tests;
 mod work;
 
 pub use endpoint::Endpoint;
 pub(crate) use metrics::Metric;
+pub(crate) use provider::{IsWanted, Period, Provider};
 pub use response::Body;
 #[cfg(sampling)]
 pub(crate) use server::Server;
-pub(crate) use source::{IsWanted, Source};

@@ -8,25 +8,22 @@ use crate::profile::{Kind, Profile};
 /// False once the client has gone. A recording then ends early, and leaves its place to another.
 pub(crate) type IsWanted<'a> = &'a dyn Fn() -> bool;
 
-/// Where an endpoint gets what it serves. An error is a message for the caller.
-pub(crate) trait Source: Send + Sync {
-    /// Blocks while the next `duration` is profiled.
-    fn record(
-        &self,
-        kind: Kind,
-        duration: Duration,
-        is_wanted: IsWanted<'_>,
-    ) -> Result<Profile, String>;
-    /// The recent windows, merged. It may block.
-    fn history(&self, kind: Kind) -> Result<Profile, String>;
-    /// For a kind that has levels: its flows since the start and its levels now, or how both change
-    /// in the time given. It blocks.
-    fn totals(
-        &self,
-        kind: Kind,
-        change_in: Option<Duration>,
-        is_wanted: IsWanted<'_>,
-    ) -> Result<Profile, String>;
+/// The time that a profile is to cover.
+#[derive(Clone, Copy)]
+pub(crate) enum Period {
+    Next(Duration),
+    /// The recent windows.
+    History,
+    /// For a kind that has levels: its flows since the start, and its levels now.
+    SoFar,
+    /// How both change in the time given.
+    Change(Duration),
+}
+
+/// Where an endpoint gets what it serves.
+pub(crate) trait Provider: Send + Sync {
+    /// It may block. An error is a message for the caller.
+    fn profile(&self, kind: Kind, of: Period, is_wanted: IsWanted<'_>) -> Result<Profile, String>;
     fn service(&self) -> String;
     /// For people to read.
     fn status(&self) -> String;

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use http::StatusCode;
 use tokio::sync::{Semaphore, oneshot};
 
+use super::provider::IsWanted;
 use super::response::{self, Response};
-use super::source::IsWanted;
 use crate::os::{job_thread, thread};
 
 /// Runs a number of jobs at a time, and refuses one too many.
 #[derive(Clone)]
-pub(super) struct Workers {
+pub(super) struct JobSlots {
     room: Arc<Semaphore>,
     take_turns: bool,
 }
 
-impl Workers {
+impl JobSlots {
     /// For jobs that mostly wait, each on a thread of its own.
     pub(super) fn side_by_side(limit: usize) -> Self {
         Self { room: Arc::new(Semaphore::new(limit)), take_turns: false }

@@ -105,7 +105,7 @@ fn push_with_retries(collector: &mut Collector, snapshot: &Snapshot) -> Result<(
     for pause in PAUSES_MILLIS.map(Duration::from_millis) {
         match collector.push(snapshot) {
             Err(error) if error.is_temporary() => {
-                let pause = pause.max(error.requested_pause().unwrap_or_default());
+                let pause = pause.max(error.retry_after.unwrap_or_default());
                 terminal::warning(format_args!("{error}; trying again in {pause:?}"));
                 thread::sleep(pause);
             }

@@ -53,12 +53,12 @@ impl Variables {
 
 /// A folder for one service's files, which need not exist yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Location {
+pub(super) struct ServiceDir {
     pub(super) path: PathBuf,
     is_default: bool,
 }
 
-impl Location {
+impl ServiceDir {
     /// The folder that all services share.
     pub(super) fn root(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
@@ -86,33 +86,34 @@ impl Location {
 }
 
 #[derive(Debug)]
-pub(super) struct Locations {
+pub(super) struct ServiceDirs {
     /// Where the files belong.
-    pub(super) first: Location,
+    pub(super) first: ServiceDir,
     service: String,
     variables: Variables,
 }
 
-impl Locations {
+impl ServiceDirs {
     pub(super) fn new(named: Option<&Path>, service: &str) -> Self {
         let (service, variables) = (component(service), Variables::read());
         let root = named.map_or_else(|| variables.default_folders().swap_remove(0), Into::into);
-        let first = Location { path: root.join(&service), is_default: named.is_none() };
+        let first = ServiceDir { path: root.join(&service), is_default: named.is_none() };
         Self { first, service, variables }
     }
 
     /// Where to write now in `subfolder`, which may be empty. If nowhere will do, the first place.
-    pub(super) fn choose(&self, subfolder: &str) -> Location {
+    pub(super) fn choose(&self, subfolder: &str) -> ServiceDir {
         let Self { first, service, variables } = self;
         if !first.is_denied(subfolder) {
             return first.clone();
         }
-        let beside = (!first.is_default).then(|| Location {
+        let beside = (!first.is_default).then(|| ServiceDir {
             path: first.root().join(format!("{service}-{}", user::id())),
             is_default: false,
         });
         let defaults = variables.default_folders().into_iter();
-        let defaults = defaults.map(|root| Location { path: root.join(service), is_default: true });
+        let defaults =
+            defaults.map(|root| ServiceDir { path: root.join(service), is_default: true });
         let mut others = beside.into_iter().chain(defaults);
         others.find(|other| !other.is_denied(subfolder)).unwrap_or_else(|| first.clone())
     }

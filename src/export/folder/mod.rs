@@ -8,14 +8,14 @@
 //!                    .retention
 //! ```
 
+mod dirs;
 mod files;
-mod location;
 mod name;
 mod retired;
 mod service;
 mod spool;
 
 #[cfg(feature = "cli")]
-pub(crate) use location::users_folder;
+pub(crate) use dirs::users_folder;
 pub(crate) use service::Folder;
-pub(super) use spool::{Claim, Spool};
+pub(super) use spool::{ClaimedFile, Spool};

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 use std::{fs, io};
 
-use super::location::{Location, Locations};
+use super::dirs::{ServiceDir, ServiceDirs};
 use super::{files, name, retired};
 use crate::diagnostics;
 use crate::export::settings::{ExportSettings, Retention};
@@ -23,7 +23,7 @@ const SWEEPS_PER_RETENTION: u32 = 16;
 /// One service's part of the folder. Clones share their bookkeeping.
 #[derive(Clone, Debug)]
 pub(crate) struct Folder {
-    locations: Arc<Locations>,
+    dirs: Arc<ServiceDirs>,
     pub(super) retention: Retention,
     writes: Arc<Mutex<Writes>>,
 }
@@ -49,11 +49,11 @@ struct Sweep {
 impl Folder {
     /// Creates nothing until there is something to write.
     pub(crate) fn new(settings: &ExportSettings, service: &str) -> Self {
-        let locations = Locations::new(settings.dir.as_deref(), service);
-        let (path, first_root) = (locations.first.path.clone(), user::root_directory());
+        let dirs = ServiceDirs::new(settings.dir.as_deref(), service);
+        let (path, first_root) = (dirs.first.path.clone(), user::root_directory());
         let writes = Writes { path, first_root, told: HashSet::new(), last_sweep: None };
         let writes = Arc::new(writes.into());
-        Self { locations: locations.into(), retention: settings.retention, writes }
+        Self { dirs: dirs.into(), retention: settings.retention, writes }
     }
 
     /// Where the files go, as of the latest write.
@@ -70,56 +70,56 @@ impl Folder {
     /// Finds out whether a file could be written where it belongs. It creates no folder, as that
     /// would belong to whoever asks, who may not be the service's user.
     pub(crate) fn probe(&self) -> io::Result<()> {
-        let location = self.locations.first.clone();
+        let dir = self.dirs.first.clone();
         let probe = move || {
-            let existing = location.path.ancestors().find(|folder| folder.exists());
-            if location.root().exists() {
-                location.check_ownership()?;
+            let existing = dir.path.ancestors().find(|folder| folder.exists());
+            if dir.root().exists() {
+                dir.check_ownership()?;
             }
             let name = (Kind::DEFAULT.name(), SystemTime::now(), name::UNSENT);
-            fs::remove_file(files::write_new(existing.unwrap_or(&location.path), name, b"probe")?.0)
+            fs::remove_file(files::write_new(existing.unwrap_or(&dir.path), name, b"probe")?.0)
         };
-        job_thread::run(probe).map_err(|error| cannot_write(&self.locations.first.path, &error))
+        job_thread::run(probe).map_err(|error| cannot_write(&self.dirs.first.path, &error))
     }
 
-    pub(super) fn locate(&self, subfolder: &str) -> Location {
-        self.locations.choose(subfolder)
+    pub(super) fn locate(&self, subfolder: &str) -> ServiceDir {
+        self.dirs.choose(subfolder)
     }
 
     fn write(&self, kind: &str, time: SystemTime, bytes: &[u8]) -> io::Result<PathBuf> {
-        let (location, size) = (self.locate(""), files::size_on_disk(bytes.len() as u64));
+        let (dir, size) = (self.locate(""), files::size_on_disk(bytes.len() as u64));
         // Sweeping comes first, as it may be what makes room on a full disk.
-        if self.is_sweep_due(&location.path, size) && location.check_ownership().is_ok() {
-            self.sweep(&location.path, size);
-            retired::clear_out_beside(&location.path);
+        if self.is_sweep_due(&dir.path, size) && dir.check_ownership().is_ok() {
+            self.sweep(&dir.path, size);
+            retired::clear_out_beside(&dir.path);
         }
-        Ok(self.write_in(&location, "", (kind, time, name::PROFILE), bytes)?.0)
+        Ok(self.write_in(&dir, "", (kind, time, name::PROFILE), bytes)?.0)
     }
 
     /// Creates the folders each time, since they may have been removed.
     pub(super) fn write_in(
         &self,
-        location: &Location,
+        dir: &ServiceDir,
         subfolder: &str,
         name: (&str, SystemTime, &str),
         bytes: &[u8],
     ) -> io::Result<(PathBuf, fs::File)> {
         let write = || {
-            let folder = location.path.join(subfolder);
-            files::create_folder(location.root())?;
-            location.check_ownership()?;
+            let folder = dir.path.join(subfolder);
+            files::create_folder(dir.root())?;
+            dir.check_ownership()?;
             files::create_folder(&folder)?;
             // Without the note, the folder is merely left as it is once the service has retired.
-            let _ = retired::leave_note(&location.path, self.retention.age);
+            let _ = retired::leave_note(&dir.path, self.retention.age);
             files::write_new(&folder, name, bytes)
         };
-        let written = write().map_err(|error| cannot_write(&location.path, &error))?;
-        self.tell_if_moved(&location.path);
+        let written = write().map_err(|error| cannot_write(&dir.path, &error))?;
+        self.tell_if_moved(&dir.path);
         Ok(written)
     }
 
     fn tell_if_moved(&self, path: &Path) {
-        let (first, root) = (&self.locations.first.path, user::root_directory());
+        let (first, root) = (&self.dirs.first.path, user::root_directory());
         let mut writes = lock(&self.writes);
         path.clone_into(&mut writes.path);
         let has_new_root = root != writes.first_root;

@@ -10,10 +10,11 @@ use std::io::{self, ErrorKind, Read};
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::dirs::ServiceDir;
 use super::files::{self, Listed};
-use super::location::Location;
 use super::name;
 use super::service::Folder;
+use crate::export::settings::Retention;
 use crate::export::snapshot::Snapshot;
 use crate::os::lock::try_lock;
 
@@ -23,9 +24,8 @@ const RESCAN_AFTER: Duration = Duration::from_secs(60);
 pub(in crate::export) struct Spool {
     folder: Folder,
     subfolder: String,
-    /// The service's folder as of the latest scan, and `subfolder` in it.
-    location: Location,
-    path: PathBuf,
+    /// As of the latest scan.
+    dir: ServiceDir,
     /// The files that this process knows of and has not claimed, oldest first.
     known: VecDeque<Listed>,
     known_bytes: u64,
@@ -35,12 +35,12 @@ pub(in crate::export) struct Spool {
 }
 
 /// The right to send one file. Dropping it leaves the file to whoever comes next.
-pub(in crate::export) struct Claim {
+pub(in crate::export) struct ClaimedFile {
     path: PathBuf,
     file: File,
 }
 
-impl Claim {
+impl ClaimedFile {
     /// Deletes the file, which was delivered or given up.
     pub(in crate::export) fn finish(self) {
         let _ = fs::remove_file(&self.path);
@@ -51,18 +51,16 @@ impl Spool {
     /// `collector` tells destinations apart, so that no window reaches another tenant.
     pub(in crate::export) fn open(folder: Folder, collector: u32) -> Self {
         let subfolder = format!("{}{collector:08x}", name::SPOOL_PREFIX);
-        let location = folder.locate(&subfolder);
         let mut spool = Self {
-            path: location.path.join(&subfolder),
+            dir: folder.locate(&subfolder),
             folder,
             subfolder,
-            location,
             known: VecDeque::new(),
             known_bytes: 0,
             scanned: Instant::now(),
             losses: Vec::new(),
         };
-        if spool.location.check_ownership().is_ok() {
+        if spool.dir.check_ownership().is_ok() {
             spool.clear_out_former_collectors();
         }
         spool.scan();
@@ -78,13 +76,13 @@ impl Spool {
         &mut self,
         window: &Snapshot,
         claimed: bool,
-    ) -> io::Result<Option<Claim>> {
+    ) -> io::Result<Option<ClaimedFile>> {
         self.follow_folder();
         let name = (window.kind().name(), window.start(), name::UNSENT);
         let (path, file) =
-            self.folder.write_in(&self.location, &self.subfolder, name, window.bytes())?;
+            self.folder.write_in(&self.dir, &self.subfolder, name, window.bytes())?;
         if claimed {
-            return Ok(Some(Claim { path, file }));
+            return Ok(Some(ClaimedFile { path, file }));
         }
         drop(file);
         let name = path.file_name().unwrap_or_default().to_string_lossy().into();
@@ -97,11 +95,13 @@ impl Spool {
 
     /// Claims and reads the oldest window that no other process is sending. One that cannot be read
     /// now, as for want of descriptors, is still to be sent, and is an error if there is no other.
-    pub(in crate::export) fn claim_oldest(&mut self) -> io::Result<Option<(Snapshot, Claim)>> {
+    pub(in crate::export) fn claim_oldest(
+        &mut self,
+    ) -> io::Result<Option<(Snapshot, ClaimedFile)>> {
         self.enforce_retention();
         let (mut outcome, mut unreadable) = (Ok(None), Vec::new());
         while let Some(file) = self.known.pop_front() {
-            let path = self.path.join(&*file.name);
+            let path = self.path().join(&*file.name);
             match read(path.clone()) {
                 Ok(None) => {}
                 Ok(claimed) => outcome = Ok(claimed),
@@ -136,9 +136,9 @@ impl Spool {
 
     /// What waits in a folder that this process may no longer use is left for the next start.
     fn follow_folder(&mut self) {
-        let location = self.folder.locate(&self.subfolder);
-        if location != self.location {
-            (self.path, self.location) = (location.path.join(&self.subfolder), location);
+        let dir = self.folder.locate(&self.subfolder);
+        if dir != self.dir {
+            self.dir = dir;
             self.scan();
         }
     }
@@ -149,24 +149,24 @@ impl Spool {
     }
 
     fn scan(&mut self) {
-        let is_own = self.location.check_ownership().is_ok();
-        self.known = if is_own { files::list(&self.path, name::UNSENT) } else { Vec::new() }.into();
+        let is_own = self.dir.check_ownership().is_ok();
+        self.known =
+            if is_own { files::list(&self.path(), name::UNSENT) } else { Vec::new() }.into();
         self.known_bytes = self.known.iter().map(|file| file.bytes).sum();
         self.scanned = Instant::now();
     }
 
-    fn pop_oldest(&mut self) -> Option<PathBuf> {
-        let file = self.known.pop_front()?;
-        self.known_bytes -= file.bytes;
-        Some(self.path.join(&*file.name))
+    fn path(&self) -> PathBuf {
+        self.dir.path.join(&self.subfolder)
     }
 
     fn enforce_retention(&mut self) {
-        let retention = self.folder.retention;
-        while self.known.front().is_some_and(|oldest| {
-            self.known_bytes > retention.bytes || oldest.is_older_than(retention.age)
-        }) {
-            if let Some(Ok(Some(claim))) = self.pop_oldest().map(claim) {
+        let Retention { bytes, age } = self.folder.retention;
+        while self.known.front().is_some_and(|it| self.known_bytes > bytes || it.is_older_than(age))
+            && let Some(oldest) = self.known.pop_front()
+        {
+            self.known_bytes -= oldest.bytes;
+            if let Ok(Some(claim)) = claim(self.path().join(&*oldest.name)) {
                 claim.finish();
                 self.losses.push((1, "the unsent windows outgrew the folder's retention".into()));
             }
@@ -176,7 +176,7 @@ impl Spool {
     /// Once the URL has changed, nobody else would ever delete what waited for the old one.
     fn clear_out_former_collectors(&mut self) {
         let age = self.folder.retention.age;
-        let former = files::spools_in(&self.location.path).filter(|spool| *spool != self.path);
+        let former = files::spools_in(&self.dir.path).filter(|spool| *spool != self.path());
         let expired = former.map(|spool| files::remove_expired(&spool, name::UNSENT, age)).sum();
         if expired > 0 {
             self.losses.push((expired, "they waited for a collector no longer in use".into()));
@@ -185,16 +185,16 @@ impl Spool {
 }
 
 /// `None` if another process has the file, or has dealt with it.
-fn claim(path: PathBuf) -> io::Result<Option<Claim>> {
+fn claim(path: PathBuf) -> io::Result<Option<ClaimedFile>> {
     let file = match OpenOptions::new().read(true).write(true).open(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         file => file?,
     };
     // The last holder may have deleted it between our opening and our locking.
-    Ok((try_lock(&file) && path.exists()).then_some(Claim { path, file }))
+    Ok((try_lock(&file) && path.exists()).then_some(ClaimedFile { path, file }))
 }
 
-fn read(path: PathBuf) -> io::Result<Option<(Snapshot, Claim)>> {
+fn read(path: PathBuf) -> io::Result<Option<(Snapshot, ClaimedFile)>> {
     let Some(claim) = claim(path)? else { return Ok(None) };
     let mut bytes = Vec::new();
     (&claim.file).read_to_end(&mut bytes)?;
@@ -217,7 +217,7 @@ mod tests {
         for stack in ["first 1", "second 2"] {
             spool.store(&Snapshot::new(&profile_of(&[stack])), false).unwrap();
         }
-        let (first, away) = (spool.path.join(&*spool.known[0].name), root.path().join("away"));
+        let (first, away) = (spool.path().join(&*spool.known[0].name), root.path().join("away"));
         fs::rename(&first, &away).and_then(|()| fs::create_dir(&first)).unwrap();
         let mut total_of_next = || {
             let claimed = spool.claim_oldest().map_err(|_| spool.len())?;

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
-use super::labels::{self, Naming};
+use super::labels;
 use super::series::{LabelSet, Series, Value};
 use crate::export::settings::{Limits, Protocol};
 use crate::export::snapshot::{Snapshot, plain_len};
@@ -43,7 +43,7 @@ impl Fitter {
     }
 
     pub(super) fn fit<'a>(&mut self, snapshot: &'a Snapshot) -> Result<Fitted<'a>, Error> {
-        let labels = labels::of_window(snapshot, self.naming());
+        let labels = labels::of_window(snapshot, self.protocol);
         let (mut profile, mut is_changed) = (snapshot.borrow_profile()?, false);
         if let Some(relabelled) = self.relabel(&profile, labels::room_beside(labels.len())) {
             (profile, is_changed) = (Cow::Owned(relabelled), true);
@@ -58,10 +58,6 @@ impl Fitter {
             (profile, is_changed) = (Cow::Owned(folded), true);
         }
         Ok(Fitted { snapshot, labels, profile, is_changed })
-    }
-
-    fn naming(&self) -> Naming {
-        if self.protocol == Protocol::Otlp { Naming::OpenTelemetry } else { Naming::Prometheus }
     }
 
     /// The profile with valid and bounded sample labels, or `None` if it has those already.
@@ -109,7 +105,7 @@ impl Fitter {
             };
             if valid.len() < room {
                 let is_taken = |name: &str| valid.iter().any(|(taken, _)| taken == name);
-                valid.push((self.naming().valid(&name, is_taken), value));
+                valid.push((labels::valid_name(&name, self.protocol, is_taken), value));
             }
         }
         valid.sort();

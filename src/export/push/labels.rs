@@ -1,7 +1,7 @@
 //! Labels in a form that collectors accept. One bad name makes Pyroscope refuse a whole profile.
 
 use crate::export::Snapshot;
-use crate::export::settings::MAX_PROFILE_LABELS;
+use crate::export::settings::{MAX_PROFILE_LABELS, Protocol};
 
 /// Pyroscope's limit on the labels of a series, which counts the samples' labels too.
 pub(super) const MAX_LABELS: usize = 30;
@@ -13,30 +13,24 @@ const MAX_VALUE_BYTES: usize = 2048;
 pub(super) const SERVICE_NAME: &str = "service_name";
 const PROCESS: &str = "process_id";
 
-/// Which characters a collector allows in a name, besides ASCII letters, digits and `_`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Naming {
-    Prometheus,
-    /// Dots too.
-    OpenTelemetry,
-}
-
-impl Naming {
-    /// `name` made valid, and different from every name that `is_taken`.
-    pub(super) fn valid(self, name: &str, is_taken: impl Fn(&str) -> bool) -> String {
-        let allowed =
-            |c: &char| c.is_ascii_alphanumeric() || (*c == '.' && self != Self::Prometheus);
-        let characters = name.chars().map(|c| Some(c).filter(allowed).unwrap_or('_'));
-        let mut name: String = characters.take(MAX_NAME_BYTES).collect();
-        // Two underscores start the names that a collector keeps for itself.
-        name.drain(..(name.len() - name.trim_start_matches('_').len()).saturating_sub(1));
-        if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-            name.insert(0, '_');
-        }
-        let numbered = (2..).map(|number| format!("{}_{number}", name.trim_end_matches('_')));
-        let mut candidates = std::iter::once(name.clone()).chain(numbered);
-        candidates.find(|name| name != SERVICE_NAME && !is_taken(name)).unwrap_or_default()
+/// `name` made valid, and different from every name that `is_taken`. Collectors allow ASCII letters,
+/// digits and `_`, and OTLP dots too.
+pub(super) fn valid_name(
+    name: &str,
+    protocol: Protocol,
+    is_taken: impl Fn(&str) -> bool,
+) -> String {
+    let allowed = |c: &char| c.is_ascii_alphanumeric() || (*c == '.' && protocol == Protocol::Otlp);
+    let characters = name.chars().map(|c| Some(c).filter(allowed).unwrap_or('_'));
+    let mut name: String = characters.take(MAX_NAME_BYTES).collect();
+    // Two underscores start the names that a collector keeps for itself.
+    name.drain(..(name.len() - name.trim_start_matches('_').len()).saturating_sub(1));
+    if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+        name.insert(0, '_');
     }
+    let numbered = (2..).map(|number| format!("{}_{number}", name.trim_end_matches('_')));
+    let mut candidates = std::iter::once(name.clone()).chain(numbered);
+    candidates.find(|name| name != SERVICE_NAME && !is_taken(name)).unwrap_or_default()
 }
 
 pub(super) fn valid_value(value: &str) -> &str {
@@ -45,7 +39,7 @@ pub(super) fn valid_value(value: &str) -> &str {
 }
 
 /// The labels that hold for a whole window, without the service.
-pub(super) fn of_window(snapshot: &Snapshot, naming: Naming) -> Vec<(String, String)> {
+pub(super) fn of_window(snapshot: &Snapshot, protocol: Protocol) -> Vec<(String, String)> {
     let mut labels: Vec<(String, String)> = Vec::new();
     let given = snapshot.origin().labels.iter().filter(|(_, value)| !value.is_empty());
     // Flows add up whoever sends them, but levels of two processes in one series read as one's.
@@ -53,7 +47,7 @@ pub(super) fn of_window(snapshot: &Snapshot, naming: Naming) -> Vec<(String, Str
     let process = process.map(|id| (PROCESS.to_owned(), format!("{id:016x}")));
     let process = process.iter().map(|(name, value)| (name, value));
     for (name, value) in given.take(MAX_PROFILE_LABELS).chain(process) {
-        let name = naming.valid(name, |name| labels.iter().any(|(taken, _)| taken == name));
+        let name = valid_name(name, protocol, |name| labels.iter().any(|(taken, _)| taken == name));
         labels.push((name, valid_value(value).to_owned()));
     }
     labels
@@ -85,9 +79,9 @@ mod tests {
             ("service name", "service_name_2"),
             ("a-b", "a_b_2"),
         ] {
-            assert_eq!(Naming::Prometheus.valid(name, |name| name == "a_b"), valid);
+            assert_eq!(valid_name(name, Protocol::Parca, |name| name == "a_b"), valid);
         }
-        assert_eq!(Naming::OpenTelemetry.valid("k8s.pod name", |_| false), "k8s.pod_name");
+        assert_eq!(valid_name("k8s.pod name", Protocol::Otlp, |_| false), "k8s.pod_name");
     }
 
     #[test]

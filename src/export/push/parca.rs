@@ -7,8 +7,8 @@ use prost::Message;
 
 use super::client::Request;
 use super::fit::Fitted;
-use super::pairs::{self, Pair};
 use super::post;
+use super::raw::{self, Pair, RawSample};
 use super::reply::Reply;
 use crate::export::SinkError;
 use crate::export::sink::Retry;
@@ -34,12 +34,6 @@ struct LabelSet {
     labels: Vec<Pair>,
 }
 
-#[derive(Message)]
-struct RawSample {
-    #[prost(bytes = "vec", tag = "1")]
-    raw_profile: Vec<u8>,
-}
-
 /// Flags the frame that holds the trailers, in place of a message.
 const TRAILERS: u8 = 0x80;
 
@@ -56,11 +50,11 @@ pub(super) fn request(window: &Fitted<'_>) -> Request {
             LabelValue::Number { .. } => None,
         });
         RawProfileSeries {
-            labels: Some(LabelSet { labels: pairs::of_series(window, own_labels) }),
+            labels: Some(LabelSet { labels: raw::labels(window, own_labels) }),
             // Parca takes any profile with a duration for a change, which memory in use is not.
             samples: profile
                 .split_levels(&samples)
-                .map(|part| RawSample { raw_profile: part.encode_gzip() })
+                .map(|part| RawSample { raw_profile: part.encode_gzip(), id: String::new() })
                 .collect(),
         }
     });

@@ -4,8 +4,8 @@ use prost::Message;
 
 use super::client::Request;
 use super::fit::Fitted;
-use super::pairs::{self, Pair};
 use super::post;
+use super::raw::{self, Pair, RawSample};
 use super::reply::Reply;
 use super::window_id::WindowId;
 use crate::export::SinkError;
@@ -24,21 +24,13 @@ struct RawProfileSeries {
     samples: Vec<RawSample>,
 }
 
-#[derive(Message)]
-struct RawSample {
-    #[prost(bytes = "vec", tag = "1")]
-    raw_profile: Vec<u8>,
-    #[prost(string, tag = "2")]
-    id: String,
-}
-
 /// One profile a request: series succeed or fail apart, and a retry would repeat the good ones.
 pub(super) fn request(window: &Fitted<'_>) -> Request {
     // Without it, older servers take allocations as cumulative and subtract the previous window.
     let no_delta = window.snapshot.kind().has_levels().then_some(("__delta__", "false"));
     let id = WindowId::of(window.snapshot).to_string();
     let series = RawProfileSeries {
-        labels: pairs::of_series(window, no_delta),
+        labels: raw::labels(window, no_delta),
         samples: vec![RawSample { raw_profile: window.file().into_owned(), id }],
     };
     Request {

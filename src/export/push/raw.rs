@@ -1,10 +1,18 @@
-//! The labels of a series, as Pyroscope and Parca take them.
+//! What Pyroscope and Parca encode alike: the labels of a series, and a pprof file in it.
 
 use super::fit::Fitted;
 use super::labels::{SERVICE_NAME, service};
 
-/// A label, as both Pyroscope and Parca encode it.
-#[derive(Clone, PartialEq, prost::Message)]
+#[derive(prost::Message)]
+pub(super) struct RawSample {
+    #[prost(bytes = "vec", tag = "1")]
+    pub raw_profile: Vec<u8>,
+    /// Only Pyroscope has this. An empty one is not sent.
+    #[prost(string, tag = "2")]
+    pub id: String,
+}
+
+#[derive(prost::Message)]
 pub(super) struct Pair {
     #[prost(string, tag = "1")]
     name: String,
@@ -13,7 +21,7 @@ pub(super) struct Pair {
 }
 
 /// The labels of a series: its name and service, the window's labels and `more`, sorted by name.
-pub(super) fn of_series<'a>(
+pub(super) fn labels<'a>(
     window: &'a Fitted<'_>,
     more: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Vec<Pair> {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 
 use super::compact::{self, Losses};
-use crate::export::folder::{Claim, Spool};
+use crate::export::folder::{ClaimedFile, Spool};
 use crate::export::snapshot::Snapshot;
 use crate::os::job_thread;
 
@@ -19,7 +19,7 @@ pub(super) struct Backlog {
 struct Current {
     snapshot: Snapshot,
     /// Its file, once it has one.
-    claim: Option<Claim>,
+    claim: Option<ClaimedFile>,
 }
 
 impl Backlog {

@@ -6,7 +6,7 @@ use crate::export::snapshot::Snapshot;
 use crate::profile::{Error, Kind, Profile};
 
 /// For the profiles that travel beside their encodings. The agent makes none larger.
-const PROFILE_BYTES: usize = 4 << 20;
+const UNENCODED_BYTES: usize = 4 << 20;
 
 /// Each side of a merge is first folded to this, which bounds the memory that merging takes.
 const MERGED_BYTES: usize = 1 << 20;
@@ -23,7 +23,7 @@ pub(super) fn drop_older_profiles(windows: &mut VecDeque<Snapshot>) {
     let mut bytes = 0;
     for (age, window) in windows.iter_mut().rev().enumerate() {
         bytes += window.profile_bytes();
-        if age >= Kind::ALL.len() || bytes > PROFILE_BYTES {
+        if age >= Kind::ALL.len() || bytes > UNENCODED_BYTES {
             window.drop_profile();
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::destination::{Destination, QueueSettings};
+use super::recipient::{QueueSettings, Recipient};
 use super::state::{QueueState, notify, windows};
 use super::{compact, worker};
 use crate::diagnostics;
@@ -20,12 +20,12 @@ pub(in crate::export) struct Queue {
 
 impl Queue {
     /// If no thread can be had, the queue says so and gives up all that it gets.
-    pub(in crate::export) fn start(destination: Destination, settings: QueueSettings) -> Self {
+    pub(in crate::export) fn start(recipient: Recipient, settings: QueueSettings) -> Self {
         let queue = Self { state: Arc::default(), memory_bytes: settings.memory_bytes };
         let (name, state) = (settings.name.clone(), Arc::clone(&queue.state));
         state.lock().status.name = name.clone();
         let started =
-            thread::spawn(settings.thread_name, move || worker::run(&state, destination, settings));
+            thread::spawn(settings.thread_name, move || worker::run(&state, recipient, settings));
         if let Err(error) = started {
             let error = format!("cannot start a thread: {error}");
             diagnostics::warn(format_args!("{name}: {error}"));

@@ -12,12 +12,12 @@
 mod backlog;
 mod backoff;
 mod compact;
-mod destination;
 mod handle;
+mod recipient;
 mod state;
 #[cfg(test)]
 mod tests;
 mod worker;
 
-pub(super) use destination::{Destination, QueueSettings};
 pub(super) use handle::{Queue, flush, stop};
+pub(super) use recipient::{QueueSettings, Recipient};

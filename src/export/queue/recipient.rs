@@ -8,7 +8,7 @@ use crate::export::folder::Folder;
 use crate::export::push::Collector;
 use crate::export::sink::Sink;
 
-pub(in crate::export) enum Destination {
+pub(in crate::export) enum Recipient {
     /// Its call blocks the queue's thread.
     Sink(Box<dyn Sink>),
     /// The queue's thread stays free while it waits for the answer.

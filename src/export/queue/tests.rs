@@ -39,7 +39,7 @@ fn queue_for(
         window,
         spool: None,
     };
-    ([Queue::start(Destination::Sink(Box::new(sink)), settings)], totals)
+    ([Queue::start(Recipient::Sink(Box::new(sink)), settings)], totals)
 }
 
 fn window(total: i64) -> Snapshot {
@@ -87,18 +87,6 @@ fn a_window_that_the_sink_may_be_choking_on_does_not_block_the_rest() {
     assert_eq!(counts(&queues[0]), [1, 10, 1, 0]);
 }
 
-#[test]
-fn a_full_queue_merges_and_keeps_the_total() {
-    let (release, gate) = unbounded::<()>();
-    let (queues, totals) = queue(move |_| gate.recv().or(Ok(())));
-    (1..=300).for_each(|total| queues[0].submit(window(total)));
-    drop(release);
-    assert!(flush(&queues, after(20_000)));
-    let totals: Vec<_> = totals.try_iter().collect();
-    assert!(totals.len() <= 8 && totals.iter().sum::<i64>() == 300 * 301 / 2, "{totals:?}");
-    assert_eq!(counts(&queues[0]), [300, 0, 0, 0]);
-}
-
 /// A queue whose sink is inside its first call until the sender is dropped.
 fn stuck_queue() -> ([Queue; 1], Receiver<i64>, Sender<()>) {
     let ((release, gate), (entered, has_entered)) = (unbounded::<()>(), unbounded());
@@ -125,7 +113,8 @@ fn the_windows_behind_a_stuck_sink_are_merged_and_keep_their_total() {
     assert_eq!(counts(&queues[0]), [0, 0, 0, 100]);
     drop(release);
     assert!(flush(&queues, after(20_000)));
-    assert_eq!(totals.try_iter().sum::<i64>(), 100 * 101 / 2);
+    let totals = Vec::from_iter(totals.try_iter());
+    assert!(totals.len() <= 8 && totals.iter().sum::<i64>() == 100 * 101 / 2, "{totals:?}");
     assert_eq!(counts(&queues[0]), [100, 0, 0, 0]);
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::backlog::Backlog;
 use super::backoff::Backoff;
-use super::destination::{Destination, QueueSettings};
+use super::recipient::{QueueSettings, Recipient};
 use super::state::{FlushId, QueueState, Requests};
 use crate::diagnostics;
 use crate::export::folder::Spool;
@@ -19,15 +19,11 @@ use crate::os::thread;
 /// Attempts for a snapshot that may itself be what the sink cannot take.
 const FEW_ATTEMPTS: u32 = 10;
 
-pub(super) fn run(
-    state: &Monitor<QueueState>,
-    mut destination: Destination,
-    settings: QueueSettings,
-) {
+pub(super) fn run(state: &Monitor<QueueState>, mut recipient: Recipient, settings: QueueSettings) {
     // The sink and the files go away inside, so that nothing is left once the end is announced.
     let outcome = catch_unwind(AssertUnwindSafe(move || {
         let _job_thread = KeepAlive::new();
-        Worker::new(state, settings).serve(&mut destination);
+        SinkWorker::new(state, settings).serve(&mut recipient);
     }));
     state.update(|state| {
         state.has_ended = true;
@@ -43,7 +39,7 @@ pub(super) fn run(
     });
 }
 
-struct Worker<'a> {
+struct SinkWorker<'a> {
     state: &'a Monitor<QueueState>,
     name: String,
     backlog: Backlog,
@@ -60,7 +56,7 @@ struct Worker<'a> {
     must_compact: bool,
 }
 
-impl<'a> Worker<'a> {
+impl<'a> SinkWorker<'a> {
     fn new(state: &'a Monitor<QueueState>, settings: QueueSettings) -> Self {
         let backoff = Backoff::new(settings.window, settings.spool.is_some());
         let spool = settings.spool.map(|(folder, collector)| Spool::open(folder, collector));
@@ -79,7 +75,7 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn serve(&mut self, destination: &mut Destination) {
+    fn serve(&mut self, recipient: &mut Recipient) {
         self.backoff.first_window_came();
         self.take_news();
         while !self.requests.stop {
@@ -89,7 +85,7 @@ impl<'a> Worker<'a> {
             }
             let due = self.next_attempt();
             if due.is_some_and(|due| due <= Instant::now()) {
-                self.attempt(destination);
+                self.attempt(recipient);
             } else {
                 thread::between_jobs();
                 drop(self.state.wait(due, |state| state.has_news(self.requests)));
@@ -156,7 +152,7 @@ impl<'a> Worker<'a> {
         Some(self.backoff.due())
     }
 
-    fn attempt(&mut self, destination: &mut Destination) {
+    fn attempt(&mut self, recipient: &mut Recipient) {
         let snapshot = match self.backlog.current() {
             Ok(Some(snapshot)) => snapshot,
             Ok(None) => return,
@@ -166,7 +162,7 @@ impl<'a> Worker<'a> {
             }
         };
         let windows = snapshot.windows();
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.offer(snapshot, destination)))
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.offer(snapshot, recipient)))
             .unwrap_or_else(|panic| Err(SinkError::permanent(describe_panic(&*panic))));
         let Err(error) = outcome else {
             self.move_on();
@@ -199,11 +195,11 @@ impl<'a> Worker<'a> {
         self.save();
     }
 
-    fn offer(&mut self, window: Snapshot, destination: &mut Destination) -> Result<(), SinkError> {
-        match destination {
-            Destination::Sink(sink) => sink.deliver(&window),
+    fn offer(&mut self, window: Snapshot, recipient: &mut Recipient) -> Result<(), SinkError> {
+        match recipient {
+            Recipient::Sink(sink) => sink.deliver(&window),
             #[cfg(feature = "push")]
-            Destination::Collector(collector) => {
+            Recipient::Collector(collector) => {
                 let mut exchange = collector.send(window)?;
                 while !self.requests.stop {
                     // Windows for which there is no room stay in the inbox, and are merged there.

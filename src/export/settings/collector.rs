@@ -9,7 +9,6 @@ use crate::export::Url;
 /// Of the 30 labels that Pyroscope allows, this leaves room for its own and for the samples'.
 pub(crate) const MAX_PROFILE_LABELS: usize = 22;
 
-/// How to reach a collector, and what it can take.
 #[derive(Clone, Debug)]
 pub(crate) struct CollectorSettings {
     pub(crate) url: Option<Url>,

@@ -13,7 +13,6 @@ pub(crate) use collector::Limits;
 pub use collector::Protocol;
 pub(crate) use collector::{CollectorSettings, Credentials, MAX_PROFILE_LABELS, Proxy, Secret};
 
-/// Everything that the exporter needs to know.
 #[derive(Clone, Debug)]
 pub(crate) struct ExportSettings {
     /// The folder that the user named, if any.

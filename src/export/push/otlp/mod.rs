@@ -130,10 +130,8 @@ fn judge_success(reply: &Reply) -> Result<(), SinkError> {
         return Err(reply.error(Retry::Never, &what, &error_message));
     }
     if !error_message.is_empty() && !HAS_WARNED.swap(true, Ordering::Relaxed) {
-        diagnostics::warn(format_args!(
-            "the OTLP collector warns: {}",
-            reply.quote(&error_message)
-        ));
+        let warning = reply.quote(&error_message);
+        diagnostics::warn(format_args!("the OTLP collector warns: {warning}"));
     }
     Ok(())
 }
