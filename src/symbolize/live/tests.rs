@@ -57,7 +57,8 @@ impl Library {
             builder.location(Some(mapping), BIAS.0 + address, &[]);
         }
         let mut profile = builder.finish();
-        let notices = symbolizer.symbolize(deadline, &mut profile, &[self.image.clone()]).to_vec();
+        let images = std::slice::from_ref(&self.image);
+        let notices = symbolizer.symbolize(deadline, &mut profile, images).to_vec();
         let chain = |(_, location): (_, crate::profile::Location<'_>)| {
             let names = location.lines.iter().map(|line| profile.function_name(line.function));
             names.collect::<Vec<_>>().join("<")
