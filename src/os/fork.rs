@@ -16,6 +16,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 static FORKS_UNDER_WAY: AtomicU32 = AtomicU32::new(0);
 static POSTPONEMENTS: AtomicU32 = AtomicU32::new(0);
+static WATCHING: AtomicBool = AtomicBool::new(false);
 static ANCESTORS: AtomicU32 = AtomicU32::new(0);
 
 /// Starts to watch for forks. Later calls do nothing.
@@ -37,11 +38,15 @@ pub(crate) fn watch() {
         ANCESTORS.fetch_add(1, SeqCst);
     }
 
-    static WATCHING: AtomicBool = AtomicBool::new(false);
     if !WATCHING.swap(true, SeqCst) {
         // SAFETY: the hooks only use atomics and sleep, which is sound on both sides of a fork.
         unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
     }
+}
+
+/// A number that changes with each fork, once they are watched. Safe in the allocator.
+pub(crate) fn count() -> Option<u32> {
+    WATCHING.load(SeqCst).then(|| ANCESTORS.load(SeqCst))
 }
 
 /// A function to run in each forked child, before its `fork` returns.

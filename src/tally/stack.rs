@@ -1,10 +1,12 @@
 //! A call chain, with the images that its addresses were in when it was taken.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::image::{LoadedImage, RuntimeAddress};
+use foldhash::fast::FixedState;
+
+use crate::image::{ImageId, LoadedImage, RuntimeAddress};
 use crate::profile::Marker;
 
 /// The images that were loaded at one time.
@@ -45,6 +47,8 @@ pub(crate) struct Stack {
     images: Arc<[Arc<LoadedImage>]>,
     /// Why it does not reach its root.
     marker: Option<Marker>,
+    /// Of the frames, which would otherwise be read again for each table that it passes through.
+    hash: u64,
 }
 
 impl Stack {
@@ -53,13 +57,21 @@ impl Stack {
         marker: Option<Marker>,
         image_at: impl Fn(RuntimeAddress) -> Option<&'a Arc<LoadedImage>>,
     ) -> Self {
-        let mut images = Vec::new();
-        for image in frames.iter().filter_map(|&frame| image_at(frame)) {
-            if !images.iter().any(|known| Arc::ptr_eq(known, image)) {
-                images.push(image.clone());
+        let (mut images, mut segment) = (Vec::new(), RuntimeAddress(0)..RuntimeAddress(0));
+        for frame in &*frames {
+            // Most frames are in the same segment as the one before.
+            if !segment.contains(frame)
+                && let Some(image) = image_at(*frame)
+            {
+                let mut segments = image.code().map(|(range, _)| range);
+                segment = segments.find(|range| range.contains(frame)).unwrap_or_default();
+                if !images.iter().any(|known| Arc::ptr_eq(known, image)) {
+                    images.push(image.clone());
+                }
             }
         }
-        Self { frames, images: images.into(), marker }
+        let hash = if frames.is_empty() { 0 } else { FixedState::default().hash_one(&frames) };
+        Self { frames, images: images.into(), marker, hash }
     }
 
     /// Stands for samples that have no frames, for this reason.
@@ -88,6 +100,10 @@ impl Stack {
         self.images.iter().find(|image| image.has_code_at(frame))
     }
 
+    pub(crate) fn runs_through(&self, image: ImageId) -> bool {
+        self.images.iter().any(|own| own.id == image)
+    }
+
     /// The innermost `depth` frames.
     pub(super) fn truncated(&self, depth: usize) -> Self {
         match self.frames.get(..depth).filter(|_| self.frames.len() > depth) {
@@ -109,8 +125,9 @@ impl PartialEq for Stack {
             Arc::ptr_eq(a, b)
                 || a.build_id.is_some() && (a.bias, &a.build_id) == (b.bias, &b.build_id)
         };
-        (self.marker, &self.frames, self.images.len())
-            == (other.marker, &other.frames, other.images.len())
+        (self.hash, self.marker, self.images.len())
+            == (other.hash, other.marker, other.images.len())
+            && self.frames == other.frames
             && self.images.iter().zip(&*other.images).all(is_same)
     }
 }
@@ -119,7 +136,7 @@ impl Eq for Stack {}
 
 impl Hash for Stack {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.frames, self.marker).hash(state);
+        (self.hash, self.marker).hash(state);
     }
 }
 

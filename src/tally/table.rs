@@ -19,6 +19,8 @@ pub(crate) const LABEL_VALUES: usize = 200;
 pub(crate) struct Tally {
     weights: HashMap<Site, Weight>,
     bytes: usize,
+    /// How many of the sites have labels.
+    labelled: usize,
     pub most_bytes: usize,
 }
 
@@ -30,7 +32,7 @@ impl Default for Tally {
 
 impl Tally {
     pub(crate) fn with_bound(most_bytes: usize) -> Self {
-        Self { weights: HashMap::default(), bytes: 0, most_bytes }
+        Self { weights: HashMap::default(), bytes: 0, labelled: 0, most_bytes }
     }
 
     pub(crate) fn add(&mut self, site: Site, weight: impl Into<Weight>) {
@@ -39,9 +41,10 @@ impl Tally {
             return;
         }
         let site = site.fitted(self.bytes, self.most_bytes, |site| self.weights.contains_key(site));
-        let bytes = site.bytes();
+        let (bytes, has_labels) = (site.bytes(), site.labels.bytes() > 0);
         *self.weights.entry(site).or_insert_with(|| {
             self.bytes += bytes;
+            self.labelled += usize::from(has_labels);
             Weight::default()
         }) += weight;
     }
@@ -55,7 +58,7 @@ impl Tally {
     }
 
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = (Site, Weight)> + use<> {
-        self.bytes = 0;
+        (self.bytes, self.labelled) = (0, 0);
         mem::take(&mut self.weights).into_iter()
     }
 
@@ -81,7 +84,7 @@ impl Tally {
 
     /// Of each label that has over `most` values, keeps the `kept` heaviest. The rest read `[other]`.
     pub(crate) fn limit_label_values(&mut self, most: usize, kept: usize) {
-        if self.weights.len() <= most {
+        if self.labelled <= most {
             return;
         }
         let mut amounts = HashMap::<&str, HashMap<&str, u64>>::default();

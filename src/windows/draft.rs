@@ -51,19 +51,32 @@ impl Draft {
 
 #[derive(Default)]
 struct Locations {
-    known: HashMap<(Option<ImageId>, RuntimeAddress), LocationId>,
+    /// What each address was last found to be, and in which image.
+    known: HashMap<RuntimeAddress, (ImageId, LocationId)>,
     mappings: HashMap<(ImageId, RuntimeAddress), MappingId>,
     images: Vec<Arc<LoadedImage>>,
 }
 
 impl Locations {
+    #[inline]
     fn get(&mut self, builder: &mut Builder, stack: &Stack, address: RuntimeAddress) -> LocationId {
-        let image = stack.image_at(address);
-        let key = (image.map(|image| image.id), address);
-        self.known.get(&key).copied().unwrap_or_else(|| {
-            let mapping = image.and_then(|image| self.mapping(builder, image, address));
-            *self.known.entry(key).or_insert(builder.location(mapping, address.0, &[]))
-        })
+        match self.known.get(&address) {
+            Some(&(image, location)) if stack.runs_through(image) => location,
+            _ => self.add(builder, stack.image_at(address), address),
+        }
+    }
+
+    #[cold]
+    fn add(
+        &mut self,
+        builder: &mut Builder,
+        image: Option<&Arc<LoadedImage>>,
+        address: RuntimeAddress,
+    ) -> LocationId {
+        let mapping = image.and_then(|image| self.mapping(builder, image, address));
+        let location = builder.location(mapping, address.0, &[]);
+        self.known.extend(image.map(|image| (address, (image.id, location))));
+        location
     }
 
     /// The mapping of the segment that holds `address`.

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::countdown;
 use super::table::{BlockId, Detached, Fate, Table};
 use crate::capture::{Capture, Channel, Delivery, Payload};
-use crate::os::fork::Incarnation;
+use crate::os::fork::{self, Incarnation};
 use crate::os::task::{self, ThreadId};
 use crate::os::thread;
 use crate::tally::Weight;
@@ -59,8 +59,14 @@ fn send(registers: &Interrupted, block: Option<BlockId>, weight: Weight) -> Fate
     thread_local! {
         static BOUNDS: StackBounds = const { StackBounds::new() };
         static HAS_TOP: Cell<bool> = const { Cell::new(false) };
+        /// This thread's id, which costs a system call, and the count of forks for which it holds.
+        static ID: Cell<(ThreadId, Option<u32>)> = const { Cell::new((ThreadId(0), None)) };
     }
-    let thread = ThreadId::current();
+    let forks = fork::count();
+    if forks.is_none() || ID.get().1 != forks {
+        ID.set((ThreadId::current(), forks));
+    }
+    let thread = ID.get().0;
     let stack = BOUNDS.with(|bounds| {
         if !HAS_TOP.replace(true) {
             bounds.reset(task::stack_top(thread));
