@@ -22,8 +22,10 @@ fn the_agents_own_memory_is_shown_apart() {
     let ended = host("odd_blocks").set("HEAP_INTERVAL", "4KiB").run();
     let profile = &ended.profiles("heap-")[0];
     assert!(values_at(profile, "[profiler]")[3] > 200 << 10);
-    let is_workers = |name: &str| name.contains("pilotlight::agent::platform::worker");
-    assert!(!profile.functions().any(|(id, _)| is_workers(profile.function_name(id))));
+    let threads = profile.samples().filter_map(|it| profile.label(it.labels, "thread_name"));
+    let threads: Vec<_> = threads.map(|name| profile.label_text(name)).collect();
+    assert!(threads.iter().any(|name| name == "heap-host"), "{threads:?}");
+    assert!(!threads.iter().any(|name| name.starts_with("pilotlight")), "{threads:?}");
 }
 
 #[test]

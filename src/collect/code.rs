@@ -17,9 +17,13 @@ use crate::os::thread;
 use crate::tally::{ImageSet, Stack};
 use crate::unwind::{Method, Tables};
 
+/// When a library makes way for another, its samples since the last look cannot be named. So for a while
+/// after a change, looks are this far apart.
+const BETWEEN_QUICK_LOOKS: Duration = Duration::from_millis(200);
+const QUICK_FOR: Duration = Duration::from_secs(60);
 /// Unknown code wakes the sampling thread, but not again for this long after it has found a change,
-/// since libraries may come and go without end. Meanwhile it looks this often.
-const MUTED_AFTER_A_CHANGE: Duration = Duration::from_millis(200);
+/// since libraries may come and go without end.
+const MUTED_AFTER_A_CHANGE: Duration = BETWEEN_QUICK_LOOKS;
 /// Nor for this long after it has found none: generated code is in no image.
 const MUTED_AFTER_NO_CHANGE: Duration = Duration::from_secs(10);
 
@@ -34,6 +38,7 @@ pub(super) struct CodeWatch {
     table_thread: Option<TableThread>,
     has_tables: bool,
     muted_until: Option<Instant>,
+    changed_at: Option<Instant>,
 }
 
 impl CodeWatch {
@@ -41,8 +46,9 @@ impl CodeWatch {
     pub(super) fn new(method: Method, restorer: Option<RuntimeAddress>) -> Self {
         let tables = Arc::new(Tables::empty(method));
         let code = LoadedCode { generation: Default::default(), images: Arc::default(), tables };
-        let (loader, timeline, table_thread, has_tables, muted_until) = Default::default();
-        Self { loader, timeline, code, restorer, table_thread, has_tables, muted_until }
+        let (loader, timeline, table_thread, has_tables, muted_until, changed_at) =
+            Default::default();
+        Self { loader, timeline, code, restorer, table_thread, has_tables, muted_until, changed_at }
     }
 
     /// From now on, tables are compiled for whatever is loaded.
@@ -98,6 +104,8 @@ impl CodeWatch {
         let change = self.loader.poll().filter(|change| self.timeline.is_news(change));
         let mut has_changed = change.is_some();
         if let Some(change) = change {
+            // The first look finds the program itself.
+            self.changed_at = (!self.code.images.images().is_empty()).then(Instant::now);
             (self.code.generation, self.code.images) = self.timeline.advance(change);
             self.table_thread.iter().for_each(|(jobs, _)| _ = jobs.send(self.code.images.clone()));
             self.muted_until = Some(Instant::now() + MUTED_AFTER_A_CHANGE);
@@ -124,9 +132,10 @@ impl CodeWatch {
         has_changed
     }
 
-    /// When to follow the loader again, while unknown code cannot wake the thread.
+    /// When to follow the loader again, if that is to be soon.
     pub(super) fn next_look(&self) -> Option<Instant> {
-        Some(self.muted_until?.min(Instant::now() + MUTED_AFTER_A_CHANGE))
+        let is_changing = self.changed_at.is_some_and(|at| at.elapsed() < QUICK_FOR);
+        (is_changing || self.muted_until.is_some()).then(|| Instant::now() + BETWEEN_QUICK_LOOKS)
     }
 
     /// The loader must have been followed since the record was taken.

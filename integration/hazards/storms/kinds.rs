@@ -36,7 +36,7 @@ fn held_then_freed() {
     for round in 0..ROUNDS {
         let blocks = (0..COUNT).map(|_| black_box(block(SIZE)));
         small_blocks(|| held.extend(blocks.filter(|_| round % 4 == 0)));
-        // Lets the worker empty the ring.
+        // Lets the agent empty the ring.
         agent.profile(Kind::Heap, Duration::ZERO).unwrap();
     }
     fact("large", LARGE);

@@ -61,7 +61,7 @@ fn spawn_programs() {
     });
 }
 
-/// Forks while another thread keeps the worker in the loader and in its locks.
+/// Forks while another thread keeps the agent in the loader and in its locks.
 fn fork_repeatedly() {
     let plugin: String = argument(0);
     profiled(|agent| {

@@ -21,7 +21,7 @@ crate::scenarios![
     watched_allocator,
     contended_locks,
     starts_and_stops,
-    stall_the_worker,
+    stall_the_sampling_thread,
     unsupported
 ];
 
@@ -124,8 +124,8 @@ fn starts_and_stops() {
     fact("growth", LIVE_BYTES.load(Relaxed) as i64 - bytes_early as i64);
 }
 
-/// Holds the loader's lock, so that the worker waits and the ring fills.
-fn stall_the_worker() {
+/// Holds the loader's lock, so that the sampling thread waits and the ring fills.
+fn stall_the_sampling_thread() {
     unsafe extern "C" fn hold_the_lock(
         _: *mut libc::dl_phdr_info,
         _: usize,

@@ -7,7 +7,7 @@ use crate::storm;
 
 #[test]
 fn the_total_is_within_one_percent_at_any_rate_and_nearly_all_of_it_sampled() {
-    // The host and the worker can each be a period ahead of their clocks, so a run is 200 periods.
+    // The host and the agent can each be a period ahead of their clocks, so a run is 200 periods.
     for (frequency, seconds) in [(19, 12.0), (99, 2.5), (999, 2.0)] {
         let host = storm("equal_work").arg("1").arg(seconds.to_string());
         let ended = host.set("CPU_FREQUENCY", frequency).run();
@@ -53,7 +53,7 @@ fn each_of_eight_unequal_threads_is_within_three_percent() {
 
 #[test]
 fn threads_of_two_milliseconds_get_their_share_under_their_own_stacks() {
-    let ended = storm("short_lived_threads").arg("1800").set("CPU_FREQUENCY", 249).run();
+    let ended = storm("short_lived_threads").arg("1800").run();
     let recorded = ended.recorded();
     assert_within("total", recorded.total(), ended.fact("cpu"), 1.0);
     assert_eq!(ended.fact("process timers"), 0.0);

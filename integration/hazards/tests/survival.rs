@@ -74,7 +74,7 @@ fn a_thousand_starts_and_stops_leave_nothing_behind() {
 
 #[test]
 fn a_full_ring_costs_counted_samples_and_never_a_wait() {
-    let ended = storm("stall_the_worker").run();
+    let ended = storm("stall_the_sampling_thread").run();
     let counts = ended.stdout.split_once(" lost,").unwrap().0;
     let lost: f64 = counts.rsplit(' ').next().unwrap().parse().unwrap();
     // Each lost signal is booked as at least one period.

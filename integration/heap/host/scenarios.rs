@@ -49,7 +49,7 @@ macro_rules! sites {
 sites!(tiny, small, medium, large, huge, before_main_starts_it, before_the_tables, labelled);
 sites!(handed_over, in_teardown, refused_to_grow, churned, in_parent, in_child, kept, passing);
 
-/// Returns once the worker has emptied the ring.
+/// Returns once the agent has emptied the ring.
 fn catch_up(agent: &Agent) {
     agent.profile(Kind::Heap, Duration::ZERO).unwrap();
 }
@@ -156,7 +156,7 @@ fn recurse(depth: u32) -> Vec<u8> {
     black_box(if depth > 1 { recurse(depth - 1) } else { kept(LARGE) })
 }
 
-/// Threads free each other's blocks, far faster than the worker can count them, under CPU sampling.
+/// Threads free each other's blocks, far faster than the agent can count them, under CPU sampling.
 fn storm() {
     const BATCHES: usize = 400;
     let agent = agent::start();
