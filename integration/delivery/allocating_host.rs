@@ -1,7 +1,7 @@
 //! A program that gives the heap sampler 3,000 samples a second, nearly each with a new stack.
 //!
-//! It takes the commands `dump`, `flush` and `address`, and prints its peak memory when standard
-//! input closes.
+//! It takes the commands `dump`, `flush`, `address` and `fill`, and prints its peak memory when
+//! standard input closes.
 
 use std::alloc::System;
 use std::hint::black_box;
@@ -61,6 +61,13 @@ fn main() {
                         thread::sleep(Duration::from_millis(10));
                     }
                     println!("listening {}", agent.status().listening.unwrap());
+                }
+                "fill" => {
+                    // A window takes about 100 KiB, so these are more than a queue holds.
+                    while agent.status().windows < 28 {
+                        thread::sleep(Duration::from_millis(100));
+                    }
+                    println!("filled");
                 }
                 other => panic!("unknown command {other}"),
             }

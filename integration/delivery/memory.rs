@@ -50,6 +50,10 @@ fn a_flame_graph_stalled_readers_a_dump_and_an_outage_with_no_folder_stay_within
     let mut readers = Vec::new();
     for reader in 1..=20 {
         sleep(Duration::from_millis(10_000 + 1500 * reader).saturating_sub(began.elapsed()));
+        if reader == 20 {
+            process.tell("fill");
+            process.wait_for("filled");
+        }
         if reader % 10 == 0 {
             process.tell("dump");
         }

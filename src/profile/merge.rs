@@ -95,6 +95,7 @@ impl Profile {
 
     /// This profile less `base`, stack by stack: what shrank is negative, and what did not change
     /// vanishes. The header is this profile's.
+    #[cfg_attr(not(feature = "pull"), allow(dead_code))]
     pub(crate) fn diff(&self, base: &Self) -> Result<Self, Error> {
         let mut negated = base.clone();
         negated.values.iter_mut().for_each(|value| *value = value.saturating_neg());
