@@ -66,12 +66,6 @@ impl Tally {
         self.weights.is_empty()
     }
 
-    pub(crate) fn total(&self) -> Weight {
-        let mut total = Weight::default();
-        self.iter().for_each(|(_, weight)| total += weight);
-        total
-    }
-
     /// Whether it is time to pass it on, before new samples lose detail.
     pub(crate) fn is_half_full(&self) -> bool {
         self.bytes >= self.most_bytes / 2
@@ -167,7 +161,10 @@ mod tests {
         for n in (0..1000).chain([0]) {
             tally.add(site([n; 20], n), Duration::from_nanos(1));
         }
-        assert!(tally.bytes < 101_000 && tally.total().amount == 1001);
+        assert!(
+            tally.bytes < 101_000
+                && tally.iter().map(|(_, weight)| weight.amount).sum::<u64>() == 1001
+        );
         assert_eq!(tally.weights[&site([0; 20], 0)].amount, 2);
         let form = |(site, _): (&Site, _)| {
             let has_values = site.labels.iter().any(|(_, value)| value != "[other]");

@@ -33,7 +33,7 @@ fn compute_at_once() {
 
 fn with_a_crash_reporter() {
     install(libc::SIGABRT, ignore, libc::SA_ONSTACK);
-    profiled(|_| (0..500).for_each(|_| thread::spawn(|| briefly(0.002)).join().unwrap()));
+    profiled(|_| (0..1000).for_each(|_| thread::spawn(|| briefly(0.002)).join().unwrap()));
 }
 
 fn rename_for_each_job() {

@@ -29,7 +29,7 @@ fn short_threads_are_sampled_beside_a_crash_reporter() {
     assert_within(
         "the work",
         storm("with_a_crash_reporter").run().recorded().under("briefly"),
-        1.0,
+        2.0,
         10.0,
     );
 }

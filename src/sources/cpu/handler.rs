@@ -31,16 +31,17 @@ pub(super) struct Worth {
     pub nanos: u64,
     /// It is a thread's first, and its worth is only an estimate: see [`FIRST_TICKS`].
     pub is_first_tick: bool,
+    pub ticket: Ticket,
 }
 
 impl Worth {
     #[inline(always)]
     fn to_payload(&self) -> Payload {
-        [self.nanos, self.is_first_tick as u64, 0]
+        [self.nanos, self.is_first_tick as u64, self.ticket.0]
     }
 
-    pub(super) fn from_payload([nanos, is_first_tick, _]: Payload) -> Self {
-        Self { nanos, is_first_tick: is_first_tick != 0 }
+    pub(super) fn from_payload([nanos, is_first_tick, ticket]: Payload) -> Self {
+        Self { nanos, is_first_tick: is_first_tick != 0, ticket: Ticket(ticket) }
     }
 }
 
@@ -88,7 +89,7 @@ pub(super) unsafe extern "C" fn on_timer(
 #[inline(never)]
 fn sample(clock: &Clock, state: &ThreadState, expiry: Expiry, registers: &Interrupted) {
     let mut worth = if state.has_sampled.load(Relaxed) {
-        Worth { nanos: clock.worth(expiry), is_first_tick: false }
+        Worth { nanos: clock.worth(expiry), is_first_tick: false, ticket: Ticket(expiry.ticket) }
     } else {
         begin(clock, state, expiry)
     };
@@ -117,5 +118,5 @@ fn begin(clock: &Clock, state: &ThreadState, expiry: Expiry) -> Worth {
     let nanos = clock.first_worth(state.timer(), expiry);
     let is_first_tick = nanos == clock.tick;
     FIRST_TICKS.fetch_add(if is_first_tick { nanos as i64 } else { 0 }, Relaxed);
-    Worth { nanos, is_first_tick }
+    Worth { nanos, is_first_tick, ticket: Ticket(expiry.ticket) }
 }

@@ -21,6 +21,10 @@ use crate::profile::Marker;
 use crate::sources::source::{Batch, Counters, Reach, Source};
 use crate::tally::{Counts, Distinctions, Site};
 
+/// With fewer, their share of the short threads' time would be mostly chance.
+const ENOUGH_FIRST_SAMPLES: usize = 64;
+const MOST_WAITING: usize = 4096;
+
 pub(crate) struct CpuSettings {
     /// CPU time from one sample of a thread to the next.
     pub period: Duration,
@@ -88,6 +92,11 @@ impl CpuSource {
         Self { signal, notices, clock, period, publisher, census, ledger, pace }
     }
 
+    fn share_out(&mut self) {
+        let first_ticks = FIRST_TICKS.swap(0, Relaxed).try_into().unwrap_or(0);
+        self.ledger.share_out(Duration::from_nanos(first_ticks));
+    }
+
     /// Makes every timer anew if the host has taken our signal, or has reset it.
     fn follow_signal(&mut self) {
         if self.clock.is_none() || self.signal.is_intact() {
@@ -123,11 +132,12 @@ impl Source for CpuSource {
     }
 
     fn count(&mut self, site: Site, record: &Record) {
-        let Worth { nanos, is_first_tick } = Worth::from_payload(record.payload);
-        match (record.is_inherited, is_first_tick) {
-            (true, _) => {}
-            (_, true) => self.ledger.first_samples.add(site, Duration::from_nanos(nanos)),
-            (_, false) => self.ledger.add(site, Duration::from_nanos(nanos)),
+        if !record.is_inherited {
+            self.ledger.add_sample(site, Worth::from_payload(record.payload));
+        }
+        // Only if the profile thread is far behind, or threads come and go by the thousand.
+        if self.ledger.waiting().iter().any(|&threads| threads >= MOST_WAITING) {
+            self.share_out();
         }
     }
 
@@ -140,19 +150,14 @@ impl Source for CpuSource {
     }
 
     fn is_half_full(&self) -> bool {
-        self.ledger.tally.is_half_full() || self.ledger.first_samples.is_half_full()
+        self.ledger.tally.is_half_full()
     }
 
     fn take(&mut self, reach: Reach, _: &Batch) -> Counts {
-        /// With fewer, their share of the short threads' time would be mostly chance.
-        const ENOUGH_FIRST_SAMPLES: Duration = Duration::from_millis(100);
         let lost = Duration::from_nanos(LOST_TIME.swap(0, Relaxed));
         self.ledger.add(Site::missing(Marker::Lost), lost);
-        if reach == Reach::Settled
-            || self.ledger.first_samples.total().time() >= ENOUGH_FIRST_SAMPLES
-        {
-            let first_ticks = FIRST_TICKS.swap(0, Relaxed).try_into().unwrap_or(0);
-            self.ledger.share_out(Duration::from_nanos(first_ticks));
+        if reach == Reach::Settled || self.ledger.waiting()[0] >= ENOUGH_FIRST_SAMPLES {
+            self.share_out();
         }
         if reach == Reach::Settled {
             if let Some(clock) = &self.clock {
