@@ -12,10 +12,9 @@ fn threads_that_capture_backtraces_and_catch_panics_do_not_hang() {
 
 #[test]
 fn malloc_beside_dlopen_and_dlclose_does_not_hang() {
-    assert_sampled(
-        &with_plugins(storm("malloc_and_dlopen")).run(),
-        &["allocate", "load_and_unload"],
-    );
+    let ended = with_plugins(storm("malloc_and_dlopen")).run();
+    assert_sampled(&ended, &["allocate", "load_and_unload"]);
+    assert!(!ended.stderr.contains("not the build that ran"), "a library got another's path");
 }
 
 #[test]

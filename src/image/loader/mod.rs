@@ -37,8 +37,15 @@ impl Loader {
         let is_old = |listed: &&Listed| listed.mark.is_some_and(|mark| before.contains(&mark));
         let stayed: Vec<_> = listed.iter().filter(is_old).map(|listed| listed.bias).collect();
         let files = maps::read();
+        // If the loader has moved on meanwhile, the kernel may show another library at that address.
+        let is_current = listing::counters() == counters;
+        let files_for =
+            |it: &Listed| if is_current || !it.name.starts_with(b"/") { &files[..] } else { &[] };
         let images: Vec<_> = (listed.into_iter().enumerate())
-            .filter_map(|(place, listed)| describe(listed, place == 0, &files))
+            .filter_map(|(place, listed)| {
+                let files = files_for(&listed);
+                describe(listed, place == 0, files)
+            })
             .map(|image| self.known_or_new(image))
             .collect();
         let loads = self.counters.map_or(0, |before| counters.loads.wrapping_sub(before.loads));
