@@ -11,6 +11,7 @@ use super::handover::{Handover, Moment, SamplingThread, Settle, SourceCounters};
 use crate::capture::{Drain, Record, StackOptions, WAKE_SAMPLING_THREAD, saved};
 use crate::image::RuntimeAddress;
 use crate::os::monitor::lock;
+use crate::os::pace::Hurry;
 use crate::os::thread;
 use crate::os::wakeup::Wakeup;
 use crate::profile::{Kind, Marker};
@@ -74,7 +75,7 @@ impl Sampler {
 
     fn run(mut self, requests: &Receiver<Settle>, handovers: &Sender<Handover>, wakeup: &Wakeup) {
         let (mut asked, mut handover_at) = (None, Instant::now() + BETWEEN_HANDOVERS);
-        let mut released_at = Instant::now();
+        let (mut released_at, mut hurry) = (Instant::now(), None);
         loop {
             let now = Instant::now();
             match requests.try_recv() {
@@ -94,6 +95,9 @@ impl Sampler {
             if asked.is_some() || self.needs_tables() {
                 self.code.start_compiling();
             }
+            // Once the saved stacks have filled their log, samples have no callers.
+            let lacks_tables = !self.code.has_tables() && saved::is_filling();
+            hurry = lacks_tables.then(|| hurry.take().unwrap_or_else(Hurry::new));
             let code = self.code.current();
             let pauses = self.sources.iter_mut().map(|active| active.source.maintain(code));
             let next_due = Instant::now() + pauses.fold(BETWEEN_HANDOVERS, Duration::min);

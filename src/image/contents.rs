@@ -10,7 +10,10 @@ use std::time::SystemTime;
 
 use super::descriptor::{Descriptor, inode};
 use super::{FileOffset, ImageError, Result};
+use crate::os::pace;
 
+/// A long read is paced, in steps of this size.
+const STEP_BYTES: usize = 128 << 10;
 const ENDS_EARLY: ImageError = ImageError::Damaged("the file ends early");
 
 /// What changes when a file is rewritten or replaced.
@@ -71,8 +74,12 @@ impl Contents {
         let len = usize::try_from(len).map_err(|_| ImageError::TooLarge)?;
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(len).map_err(|_| ImageError::TooLarge)?;
-        bytes.resize(len, 0);
-        self.read_into(offset, &mut bytes)?;
+        while bytes.len() < len {
+            let done = bytes.len();
+            bytes.resize(len.min(done + STEP_BYTES), 0);
+            self.read_into(FileOffset(offset.0 + done as u64), &mut bytes[done..])?;
+            pace::step();
+        }
         Ok(bytes)
     }
 

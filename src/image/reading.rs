@@ -8,6 +8,7 @@ use std::io::{self, Read};
 use std::time::Instant;
 
 use super::{ElfFile, FileOffset, ImageError, Result};
+use crate::os::pace;
 
 #[cfg(test)]
 thread_local! {
@@ -25,11 +26,12 @@ impl Reading {
         Self { deadline, failure: RefCell::new(None) }
     }
 
-    /// Runs one short step, unless an earlier one failed or the time is up.
+    /// Runs one short, [paced](pace) step, unless an earlier one failed or the time is up.
     pub(crate) fn step<T>(&self, step: impl FnOnce() -> Result<T>) -> Option<T> {
         if self.has_failed() {
             return None;
         }
+        pace::step();
         #[cfg(test)]
         BEFORE_READ.with_borrow_mut(|change| change());
         let late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);

@@ -11,6 +11,7 @@ pub(crate) struct CpuClock(pub libc::clockid_t);
 impl CpuClock {
     /// Threads that have ended stay counted. A reading costs time for each live thread.
     const PROCESS: Self = Self(libc::CLOCK_PROCESS_CPUTIME_ID);
+    pub(crate) const THIS_THREAD: Self = Self(libc::CLOCK_THREAD_CPUTIME_ID);
 
     pub(crate) fn of_thread(thread: ThreadId) -> Self {
         // The kernel's encoding, which C libraries offer only for a `pthread_t`.

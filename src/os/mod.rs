@@ -3,6 +3,7 @@
 pub(crate) mod job_thread;
 pub(crate) mod lock;
 pub(crate) mod monitor;
+pub(crate) mod pace;
 pub(crate) mod per_process;
 pub(crate) mod random;
 pub(crate) mod signal_names;

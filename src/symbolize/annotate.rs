@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::frame::Frame;
+use crate::os::pace;
 use crate::profile::{Function, Line, LocationId, MappingId, Profile, SymbolEditor};
 
 /// Each mapping, with its locations and their addresses.
@@ -33,6 +34,7 @@ pub(super) fn annotate<'f>(
     // Frames share their functions, and those their files, so each text is hashed only once.
     let (mut functions, mut files) = (HashMap::default(), HashMap::default());
     for (location, frames) in locations {
+        pace::step();
         lines.clear();
         for Frame { function, line } in frames {
             has_lines |= !function.file.is_empty();

@@ -11,6 +11,7 @@ use super::inputs::{ImageFiles, LookupOptions};
 use super::names::NameIndex;
 use super::span::CodeRange;
 use crate::image::{ElfAddress, FileVersion, ImageError, Reading, Result};
+use crate::os::pace;
 
 /// The indexes of one image. It holds no file open.
 #[derive(Default)]
@@ -81,6 +82,7 @@ impl ImageIndex {
         }
 
         let mut found = in_code.iter().zip(found).map(|(&address, frames)| {
+            pace::step();
             frames.or_else(|| Some([interner.named(&names.any(address)?)].into()))
         });
         let mut frames_at = |address| code.offset(address).and_then(|_| found.next()?);

@@ -13,6 +13,7 @@ use super::rule::{Cfa, FrameRule, Rule, Saved};
 use super::table::{Table, TableBuilder};
 use super::{cpu, plt};
 use crate::image::ElfAddress;
+use crate::os::pace;
 use crate::os::process::discard;
 
 /// What compilers' CFI takes, for an estimate of how much there will be.
@@ -57,6 +58,7 @@ pub(super) fn compile(
     let mut table = TableBuilder::new(code, eh_frame.bytes.len() / LEAST_BYTES_A_ROW);
     let mut covered_to = ElfAddress(0);
     for &(start, piece) in &pieces {
+        pace::step();
         if start < covered_to {
             continue;
         }
@@ -101,6 +103,7 @@ impl<'a> Cfi<'a> {
     fn list_functions(&mut self, pieces: &mut Vec<(ElfAddress, Piece)>) {
         let mut entries = self.section.entries(&self.bases);
         while let Ok(Some(entry)) = entries.next() {
+            pace::step();
             match entry {
                 CieOrFde::Cie(cie) => _ = self.cies.insert(cie.offset(), cie),
                 CieOrFde::Fde(partial) => {

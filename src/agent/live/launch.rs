@@ -14,7 +14,7 @@ use crate::export::Sinks;
 use crate::os::fork::PerProcess;
 use crate::os::monitor::lock;
 use crate::os::signal::Signal;
-use crate::os::{clock, process, signal_stack};
+use crate::os::{clock, pace, process, signal_stack};
 use crate::profile::Kind;
 use crate::sources::cpu::SampleSignal;
 use crate::sources::heap;
@@ -59,6 +59,7 @@ pub(in crate::agent) fn launch(
     let signal = SampleSignal::claim(config.sample_signal.map(Signal), reserved, notices)
         .map_err(|conflict| Error::new(ErrorKind::Conflict, conflict))?;
     dump_signal::take_request();
+    pace::begin();
 
     let config = Arc::new(config);
     let separate = Distinctions { threads: config.separate_tid, cpus: config.separate_cpu };

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{RecvTimeoutError, Sender};
+use crossbeam::channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::kinds;
 use crate::agent::config::{Config, DumpSignal};
@@ -17,6 +17,7 @@ use crate::diagnostics::Notices;
 use crate::export::Exporter;
 use crate::os::fork::Incarnation;
 use crate::os::monitor::lock;
+use crate::os::pace::Hurry;
 use crate::os::signal::Signal;
 use crate::os::thread;
 use crate::profile::{Kind, Profile};
@@ -131,7 +132,8 @@ impl Running {
     #[cfg(feature = "pull")]
     pub(in crate::agent) fn cumulative(&self, kind: Kind) -> Result<Profile, Error> {
         self.check_recorded(kind)?;
-        self.thread().ask(|done| Request::Cumulative(kind, done)).recv().map_err(|_| stopped())
+        let answer = self.thread().ask(|done| Request::Cumulative(kind, done));
+        wait_for(&answer, Duration::ZERO, &|| true)
     }
 
     /// Opens the port, if the settings name one.
@@ -147,7 +149,7 @@ impl Running {
     }
 
     pub(in crate::agent) fn flush(&self) -> Result<(), Error> {
-        let deadline = self.deadline();
+        let (deadline, _hurry) = (self.deadline(), Hurry::new());
         let closed = self.thread().ask(|done| Request::Flush { deadline, done });
         // A stop that came first has closed the window instead.
         let in_time = closed.recv_deadline(deadline) != Err(RecvTimeoutError::Timeout);
@@ -162,6 +164,7 @@ impl Running {
     }
 
     fn stop_by(&self, deadline: Instant) -> Result<(), Error> {
+        let _hurry = Hurry::new();
         self.thread().tell(Request::Stop { deadline });
         let ended = self.thread().ended.recv_deadline(deadline);
         let in_time = matches!(ended, Err(RecvTimeoutError::Disconnected));
@@ -188,24 +191,19 @@ impl Running {
         duration: Duration,
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<Profile, Error> {
-        const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
         self.check_recorded(kind)?;
         let waiting = Arc::new(());
         let caller = Arc::downgrade(&waiting);
         let answer =
             self.thread().ask(|done| Request::StartRecording { kind, duration, caller, done });
-        loop {
-            match answer.recv_timeout(BETWEEN_LOOKS) {
-                Err(RecvTimeoutError::Timeout) if is_wanted() => {}
-                answer => return answer.map_err(|_| stopped()),
-            }
-        }
+        wait_for(&answer, duration, is_wanted)
     }
 
     fn answer<T>(
         &self,
         request: impl FnOnce(Sender<Result<T, String>>) -> Request,
     ) -> Result<T, Error> {
+        let _hurry = Hurry::new();
         let answer = self.thread().ask(request).recv().map_err(|_| stopped())?;
         answer.map_err(|message| Error::new(ErrorKind::System, message))
     }
@@ -234,6 +232,26 @@ impl Running {
             ErrorKind::Undelivered,
             format!("not every window was delivered within {deadline:?}{details}"),
         ))
+    }
+}
+
+/// Waits for a profile that is due after `duration`. Scrapers ask all day, so their work is paced
+/// unless it runs late.
+fn wait_for(
+    answer: &Receiver<Profile>,
+    duration: Duration,
+    is_wanted: &dyn Fn() -> bool,
+) -> Result<Profile, Error> {
+    const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+    let (began, mut hurry) = (Instant::now(), None);
+    loop {
+        match answer.recv_timeout(BETWEEN_LOOKS) {
+            Err(RecvTimeoutError::Timeout) if is_wanted() => {}
+            answer => return answer.map_err(|_| stopped()),
+        }
+        if began.elapsed().saturating_sub(duration) >= BETWEEN_LOOKS {
+            hurry.get_or_insert_with(Hurry::new);
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use super::functions::{Call, EntryRef, Functions, Name};
 use super::lines::{FileLine, LineTable};
 use super::unit_index::UnitIndex;
 use crate::image::Result;
+use crate::os::pace;
 use crate::symbolize::frame::{Frame, Frames, Function, Interner};
 use crate::symbolize::span::CodeOffset;
 
@@ -37,6 +38,7 @@ impl Lookup<'_, '_, '_, '_> {
                 None => (Name::default(), vec![Vec::new(); run.len()]),
             };
             for (&address, chain) in run.iter().zip(chains) {
+                pace::step();
                 let mut physical = physical.clone();
                 // With `line-tables-only` the debug info says `poll` where the symbol says whose.
                 if !physical.is_qualified
