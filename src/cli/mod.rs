@@ -7,11 +7,14 @@
 
 mod commands;
 mod destination;
+mod header;
 mod http;
 mod input;
+mod mine;
 mod symbols;
 mod terminal;
 mod view;
+mod workspace;
 
 use std::process::ExitCode;
 

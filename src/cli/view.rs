@@ -5,6 +5,7 @@ use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
 use crate::cli::input::{Apart, LoadRequest, Loaded};
+use crate::cli::mine::Mine;
 use crate::cli::terminal;
 use crate::report::{Class, Classes, Event, Key, Layout, Names};
 
@@ -26,6 +27,9 @@ impl Naming {
 
 #[derive(Args)]
 pub struct View {
+    #[command(flatten)]
+    pub mine: Mine,
+
     /// Group rows by any of: application, process, thread, cpu, image, function, file, line,
     /// label:NAME [default: function]
     #[arg(short, long, value_name = "KEYS", value_parser = parse_list::<Key>)]

@@ -26,8 +26,6 @@ const SYSTEM: &[&str] = &[
     "lock_api::",
     "__rustc::",
 ];
-/// Where Cargo keeps the sources of dependencies.
-const DEPENDENCY_FOLDERS: &[&str] = &["/registry/src/", "/git/checkouts/", "/vendor/"];
 
 impl Profile {
     /// Gives the label `blocking` to the samples that deserve it.
@@ -58,7 +56,7 @@ pub(crate) enum Role {
     /// One of the runtime's that polls. With no debug info, it stands for what was inlined into it.
     Poll,
     Runtime,
-    Dependency,
+    /// The program, or a library that is none of the above.
     Program,
 }
 
@@ -75,7 +73,6 @@ impl Role {
             () if is_in(SYSTEM) || !path.contains("::") || file.starts_with("/rustc/") => {
                 Self::System
             }
-            () if DEPENDENCY_FOLDERS.iter().any(|folder| file.contains(folder)) => Self::Dependency,
             () => Self::Program,
         }
     }
@@ -95,10 +92,14 @@ impl<'a> Roles<'a> {
         Self { profile, roles: roles.collect() }
     }
 
+    pub(crate) fn of_line(&self, line: Line) -> Role {
+        self.roles[line.function.index()]
+    }
+
     /// From the leaf.
     pub(crate) fn frames(&self, sample: Sample<'a>) -> impl Iterator<Item = (Line, Role)> {
         let lines = sample.stack.iter().flat_map(|&id| self.profile.location(id).lines);
-        lines.map(|&line| (line, self.roles[line.function.index()]))
+        lines.map(|&line| (line, self.of_line(line)))
     }
 
     pub(crate) fn is_blocking(&self, sample: Sample<'a>) -> bool {
@@ -106,7 +107,7 @@ impl<'a> Roles<'a> {
         let roles = || self.frames(sample).map(|(_, role)| role);
         let sleeper = || roles().find(|&role| role != Role::System);
         state.is_some_and(|state| self.profile.label_text(state) == "sleeping")
-            && matches!(sleeper(), Some(Role::Program | Role::Dependency | Role::Poll))
+            && matches!(sleeper(), Some(Role::Program | Role::Poll))
             && roles().any(|role| role == Role::Scheduler)
             && roles().all(|role| role != Role::BlockInPlace)
     }

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Event;
+use super::own_code::{Boundary, OwnCode, StackFrame, stack_frames};
 use crate::profile::blocking::{Role, Roles};
-use crate::profile::{Label, Line, Profile, Sample, short_name};
+use crate::profile::{Label, Profile, Sample, short_name};
 
 /// A place where tasks made a worker sleep.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,13 +24,14 @@ pub struct BlockingSite {
 }
 
 /// The sites in a wall-clock profile at which tokio's workers slept inside a task, the worst first.
-pub fn blocking_sites(event: Event<'_>) -> Vec<BlockingSite> {
+pub fn blocking_sites(event: Event<'_>, own: &OwnCode) -> Vec<BlockingSite> {
     let (profile, roles) = (event.profile, Roles::of(event.profile));
+    let boundary = Boundary::new(profile, own);
     let mut sites = BTreeMap::<_, BTreeMap<_, i64>>::new();
     for (sample, slept) in event.samples() {
         // The agent's mark outlives the frames that it went by, which may have been pruned since.
         if profile.label(sample.labels, Label::BLOCKING).is_some() || roles.is_blocking(sample) {
-            let by_labels = sites.entry(site(profile, roles.frames(sample))).or_default();
+            let by_labels = sites.entry(site(profile, sample, &roles, &boundary)).or_default();
             let value = by_labels.entry(programs_labels(profile, sample)).or_default();
             *value = value.saturating_add(slept);
         }
@@ -53,16 +55,23 @@ fn programs_labels(profile: &Profile, sample: Sample<'_>) -> BTreeMap<String, St
 }
 
 /// The site of a stack, with no time yet.
-fn site(profile: &Profile, frames: impl Iterator<Item = (Line, Role)>) -> BlockingSite {
-    let task: Vec<_> = frames.take_while(|&(_, role)| role != Role::Scheduler).collect();
-    let first = |wanted: fn(Role) -> bool| task.iter().position(|&(_, role)| wanted(role));
-    let at = first(|role| role == Role::Program).or(first(|role| role != Role::System));
+fn site(
+    profile: &Profile,
+    sample: Sample<'_>,
+    roles: &Roles<'_>,
+    boundary: &Boundary<'_>,
+) -> BlockingSite {
+    let role = |(_, line): &StackFrame| line.map_or(Role::System, |line| roles.of_line(line));
+    let frames = stack_frames(profile, sample.stack).filter(|(_, line)| line.is_some());
+    let task = Vec::from_iter(frames.take_while(|frame| role(frame) != Role::Scheduler));
+    let in_library = || task.iter().position(|frame| role(frame) != Role::System);
+    let at = boundary.innermost_own(&task).or_else(in_library);
     let at = at.unwrap_or(task.len().saturating_sub(1));
-    let Some(&(line, _)) = task.get(at) else { return Default::default() };
-    let name = |line: Line| short_name(profile.function_name(line.function)).into_owned();
+    let Some(caller @ (_, Some(line))) = task.get(at).copied() else { return Default::default() };
+    let name = |frame| short_name(&boundary.name(frame)).into_owned();
     let file = profile.string(profile.function(line.function).filename).to_owned();
-    let callee = task[..at].last().map(|&(line, _)| name(line)).unwrap_or_default();
-    BlockingSite { function: name(line), file, line: line.line, callee, ..Default::default() }
+    let callee = boundary.callee(&task[..at]).map(name).unwrap_or_default();
+    BlockingSite { function: name(caller), file, line: line.line, callee, ..Default::default() }
 }
 
 #[cfg(test)]
@@ -96,7 +105,7 @@ mod tests {
     }
 
     fn sites(profile: &Profile) -> Vec<BlockingSite> {
-        blocking_sites(Event::new(profile, Some("0")).unwrap())
+        blocking_sites(Event::new(profile, Some("0")).unwrap(), &OwnCode::find(&[profile], &[]))
     }
 
     fn summary(profile: &Profile) -> Vec<String> {

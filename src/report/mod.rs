@@ -20,10 +20,12 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 mod classes;
+mod coverage;
 mod entries;
 mod event;
 mod flame_graph;
 mod frames;
+mod header;
 mod hierarchy;
 mod keys;
 mod runtime_frames;
@@ -35,11 +37,11 @@ mod call_graph;
 #[cfg(feature = "cli")]
 mod comparison;
 #[cfg(feature = "cli")]
-mod coverage;
-#[cfg(feature = "cli")]
 mod folded;
 #[cfg(feature = "cli")]
 mod images;
+#[cfg(feature = "cli")]
+mod own_code;
 
 pub use classes::Classes;
 pub use entries::{Weight, percent};
@@ -58,6 +60,8 @@ pub(crate) use {
     comparison::{Change, Comparison},
     coverage::Coverage,
     folded::write_folded,
+    header::{HeaderLine, Topic, percent_text},
     images::images,
+    own_code::{Callee, OwnCode, charge_to_own, crates_in},
     runtime_frames::fold_runtime,
 };

@@ -8,13 +8,11 @@ use clap::{Args, ValueHint};
 use console::Style;
 use serde_json::{Value, json};
 
+use crate::cli::header;
 use crate::cli::input::{Loaded, Options, time_range_in};
 use crate::cli::terminal::{self, Cell, Page, Table, units};
 use crate::cli::view::{LIMIT_HINT, View, class_json, key_columns, keyed_json, parse_percent};
-use crate::report::{Change, Comparison, Layout};
-
-/// Durations that differ by more than this factor make a comparison of raw values misleading.
-const SIMILAR_DURATIONS: f64 = 1.1;
+use crate::report::{Callee, Change, Comparison, Layout};
 
 #[derive(Args)]
 pub struct Diff {
@@ -55,9 +53,10 @@ impl Diff {
         );
         let layout = Layout { hierarchy: false, ..self.view.layout(None) };
         let (request, range) = (self.view.request(&layout)?, self.options.time_range()?);
-        let base =
+        let mut base =
             self.options.load_side(&self.base, range, &self.paths, &request).context("the base")?;
-        let new = self.options.load_side(&self.new, range, &self.paths, &request)?;
+        let mut new = self.options.load_side(&self.new, range, &self.paths, &request)?;
+        self.view.mine.apply(&mut [&mut base, &mut new], Callee::AsLabel)?;
         let (base_classes, new_classes) = (self.view.arrange(&base)?, self.view.arrange(&new)?);
         let pairs = Comparison::between(&base_classes, &new_classes, &layout, self.normalize)?;
         if self.view.json {
@@ -73,22 +72,7 @@ impl Diff {
 
     fn describe(&self, sides: [&Loaded; 2], pairs: &[Comparison<'_>], layout: &Layout) -> Page {
         let mut page = Page::new();
-        for (name, side) in ["Base:", "New: "].into_iter().zip(sides) {
-            page.heading(format!("{name} {}", side.summary.describe()));
-            side.caveats().into_iter().for_each(|caveat| page.note(caveat));
-        }
-        if let Some(pair) = pairs.iter().find(|pair| !pair.new.value_type.is_level()) {
-            let nanos = [pair.base, pair.new].map(|class| class.duration_nanos);
-            let [base, new] = nanos.map(units::duration);
-            let (shorter, longer) = (nanos[0].min(nanos[1]), nanos[0].max(nanos[1]));
-            if self.normalize {
-                page.note(format!("The base is scaled from {base} to {new}."));
-            } else if shorter > 0 && longer as f64 > shorter as f64 * SIMILAR_DURATIONS {
-                page.note(format!(
-                    "The base covers {base} and the new {new}: --normalize compares rates."
-                ));
-            }
-        }
+        page.header(&header::of_diff(sides[0], sides[1], self.normalize));
         for pair in pairs {
             let shown = pair.shown(layout);
             if pairs.len() > 1 {

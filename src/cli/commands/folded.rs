@@ -5,7 +5,8 @@ use clap::{Args, ValueHint};
 
 use crate::cli::destination::Destination;
 use crate::cli::input::{Inputs, LoadRequest};
-use crate::report::{Event, write_folded};
+use crate::cli::mine::Mine;
+use crate::report::{Callee, Event, write_folded};
 
 #[derive(Args)]
 pub struct Folded {
@@ -14,13 +15,18 @@ pub struct Folded {
     output: Destination,
 
     #[command(flatten)]
+    mine: Mine,
+
+    #[command(flatten)]
     inputs: Inputs,
 }
 
 impl Folded {
     pub fn run(self) -> Result<()> {
         let request = LoadRequest { output: self.output.path(), ..LoadRequest::default() };
-        let profile = self.inputs.load(&request)?.into_profile();
+        let mut loaded = self.inputs.load(&request)?;
+        self.mine.apply(&mut [&mut loaded], Callee::AsLeaf)?;
+        let profile = loaded.into_profile();
         let event = Event::new(&profile, self.inputs.options.sample_index())?;
         self.output.write(|out| write_folded(event, out))
     }

@@ -30,7 +30,7 @@ impl Info {
                 page.blank();
             }
             page.heading(part.summary.describe());
-            let coverage = Coverage::of(event);
+            let coverage = part.coverage(event);
             page.table(facts(part, event, &coverage));
             let images = Vec::from_iter(images(event));
             if !images.is_empty() {
@@ -64,7 +64,7 @@ fn facts(part: &Part, event: Event<'_>, coverage: &Coverage) -> Table {
     let sizes =
         [(profile.samples().len(), "distinct sample"), (profile.functions().len(), "function")];
     list("Size", vec![sizes.map(|(count, noun)| units::count(count, noun)).join(", ")]);
-    list("Processes", Vec::from_iter(some_of(part.summary.pids.iter().map(u32::to_string))));
+    list("Processes", Vec::from_iter(units::some_of(part.summary.pids.iter(), MOST_VALUES_LISTED)));
     list("Dumped on", part.summary.dump_reasons.iter().take(MOST_VALUES_LISTED).cloned().collect());
     list("Labels", labels(part));
     list("Comments", profile.remarks().take(MOST_VALUES_LISTED).map(str::to_owned).collect());
@@ -77,14 +77,6 @@ fn facts(part: &Part, event: Event<'_>, coverage: &Coverage) -> Table {
     table
 }
 
-/// The first few values, and how many more there are. `None` for no values.
-fn some_of(values: impl ExactSizeIterator<Item = String>) -> Option<String> {
-    let more = values.len().saturating_sub(MOST_VALUES_LISTED);
-    let listed =
-        values.take(MOST_VALUES_LISTED).chain((more > 0).then(|| format!("and {more} more")));
-    listed.reduce(|list, value| list + ", " + &value)
-}
-
 fn labels(part: &Part) -> Vec<String> {
     let profile = &part.profile;
     let mut values: BTreeMap<String, BTreeSet<String>> = part.summary.labels.clone();
@@ -94,7 +86,7 @@ fn labels(part: &Part) -> Vec<String> {
         values.entry(key).or_default().insert(profile.label_text(label.value).into_owned());
     }
     let line = |(key, values): (String, BTreeSet<_>)| {
-        Some(format!("{key}: {}", some_of(values.into_iter())?))
+        Some(format!("{key}: {}", units::some_of(values.iter(), MOST_VALUES_LISTED)?))
     };
     values.into_iter().filter_map(line).collect()
 }

@@ -1,4 +1,4 @@
-//! The merged profiles that a command gets, with the heading and the caveats to print for them.
+//! The merged profiles that a command gets, and what the files behind them were.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::plan::{Accepted, hull};
 use crate::cli::terminal::{self, units};
 use crate::profile::{Kind, Label, Profile};
-use crate::report::{Coverage, Event, Key};
+use crate::report::{Coverage, Event, HeaderLine, Key};
 
 /// One part at least, and exactly one unless the request kept something apart.
 pub struct Loaded {
@@ -19,24 +19,36 @@ pub struct Loaded {
     pub summary: Summary,
     /// The user's `--sample-index`.
     pub selector: Option<String>,
+    /// The lines of the header that hold for every sample type, such as the filters.
+    pub notes: Vec<HeaderLine>,
 }
 
 pub struct Part {
     pub profile: Profile,
     pub summary: Summary,
-    pub(super) unfiltered_totals: Vec<i64>,
+    /// The total of each sample type before any filter.
+    pub unfiltered_totals: Vec<i64>,
+    /// For each sample type, how much had an unnamed leaf before any frame was removed.
+    pub(super) unnamed: Vec<i64>,
+}
+
+impl Part {
+    /// What is missing from one of its events. A frame that an option removed is not missing.
+    pub fn coverage(&self, event: Event<'_>) -> Coverage {
+        Coverage { unnamed: self.unnamed[event.sample_index], ..Coverage::of(event) }
+    }
 }
 
 /// What the files behind a profile were.
 #[derive(Default)]
 pub struct Summary {
-    pub(super) files: usize,
+    pub files: usize,
     dumps: usize,
     pub dump_reasons: BTreeSet<String>,
     time: Option<Range<i64>>,
     pub(super) services: BTreeSet<String>,
     pub(super) kinds: BTreeSet<Kind>,
-    periods: BTreeSet<i64>,
+    pub periods: BTreeSet<i64>,
     pub pids: BTreeSet<u32>,
     processes: BTreeSet<(u32, Option<u64>)>,
     pub labels: BTreeMap<String, BTreeSet<String>>,
@@ -60,7 +72,7 @@ impl Summary {
         }
     }
 
-    /// `shop · cpu · 2025-03-01 14:05:00 to 14:10:00 · 30 files`
+    /// `shop · cpu · 2025-03-01 14:05:00 to 14:10:00 UTC · 30 files`
     pub fn describe(&self) -> String {
         let files =
             units::count(self.files, if self.dumps == self.files { "dump" } else { "file" });
@@ -106,46 +118,6 @@ impl Loaded {
             "start": time.as_ref().map(|time| rfc_3339(time.start)),
             "end": time.as_ref().map(|time| rfc_3339(time.end)),
         })
-    }
-
-    /// What a reader should know before trusting the figures.
-    pub fn caveats(&self) -> Vec<String> {
-        let mut caveats = Vec::new();
-        for (part, event) in self.events().unwrap_or_default() {
-            let name = &event.value_type().name;
-            let index = event.sample_index;
-            let (kept, all) = (part.profile.total(index), part.unfiltered_totals[index]);
-            if kept != all {
-                let (share, all) =
-                    (units::share(kept, all), units::value(all, &event.value_type().unit));
-                caveats.push(format!(
-                    "The filters kept {share} of {all} ({name}); shares are of what they kept."
-                ));
-            }
-            if event.value_type().is_level() {
-                if part.summary.files > 1 {
-                    caveats.push(format!("{name} is that at the end, not a sum over the files."));
-                }
-                let warnings =
-                    part.profile.remarks().filter_map(|text| text.strip_prefix("warning: "));
-                caveats.extend(warnings.map(|warning| format!("Warning: {warning}.")));
-            }
-            if part.summary.periods.len() > 1 {
-                caveats.push(
-                    "The files were sampled at different rates; --split event keeps them apart."
-                        .to_owned(),
-                );
-            }
-            let Coverage { whole, marked, unnamed, .. } = Coverage::of(event);
-            let marked = marked.into_iter().map(|(marker, value)| (marker.name(), value));
-            let gaps = marked.chain([("unnamed", unnamed)]).filter(|(_, value)| *value > 0);
-            let gaps: Vec<_> =
-                gaps.map(|(gap, value)| format!("{} {gap}", units::share(value, whole))).collect();
-            if !gaps.is_empty() {
-                caveats.push(format!("Incomplete ({name}): {}", gaps.join(", ")));
-            }
-        }
-        caveats
     }
 
     pub(super) fn warn_of_unrecorded(&self, keys: &[Key]) {

@@ -22,6 +22,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
+use crate::report::{Coverage, Event};
 pub use listing::{drop_dumps_beside_snapshots, list};
 pub use loaded::{Loaded, Part};
 use options::Shaper;
@@ -80,9 +81,12 @@ impl Options {
         let (mut parts, summary) = sums.finish()?;
         for part in &mut parts {
             self.symbols.resolve(&mut part.profile)?;
-            shaper.apply_to_sum(&mut part.profile);
+            shaper.choose_samples(&mut part.profile);
+            part.unnamed = Event::all(&part.profile).map(|it| Coverage::of(it).unnamed).collect();
+            shaper.remove_frames(&mut part.profile);
         }
-        let loaded = Loaded { parts, summary, selector: self.sample_index().map(str::to_owned) };
+        let selector = self.sample_index().map(str::to_owned);
+        let loaded = Loaded { parts, summary, selector, notes: Vec::from_iter(shaper.describe()) };
         loaded.warn_of_unrecorded(&request.expected_keys);
         Ok(loaded)
     }

@@ -12,7 +12,7 @@ use super::time::{TimeRange, TimeSpec};
 use crate::cli::symbols::SymbolOptions;
 use crate::cli::terminal;
 use crate::profile::{Kind, Label, Origin, Profile, Pruner, compile};
-use crate::report::fold_runtime;
+use crate::report::{HeaderLine, Topic, fold_runtime};
 
 #[derive(Args)]
 pub struct Options {
@@ -133,6 +133,24 @@ impl<'a> Shaper<'a> {
         Ok(Self { shaping, applies_own_patterns, pruner, focus, ignore, hide })
     }
 
+    /// The options that are in force, for the header.
+    pub fn describe(&self) -> Option<HeaderLine> {
+        let Shaping { label, focus, ignore, hide, drop_frames, keep_frames, .. } = self.shaping;
+        let mut words = Vec::from_iter(label.iter().map(|(key, it)| format!("--label {key}={it}")));
+        for (name, patterns) in [
+            ("drop-frames", drop_frames.as_slice()),
+            ("keep-frames", keep_frames.as_slice()),
+            ("focus", focus),
+            ("ignore", ignore),
+            ("hide", hide),
+        ] {
+            words.extend(patterns.iter().map(|pattern| format!("--{name} '{pattern}'")));
+        }
+        words.extend(self.shaping.fold_runtime.then(|| "--fold-runtime".to_owned()));
+        words.extend(self.shaping.max_stack.map(|frames| format!("--max-stack {frames}")));
+        (!words.is_empty()).then(|| Topic::Filter.line(format!("Filters: {}", words.join(" "))))
+    }
+
     /// What depends on the file itself: its own patterns, and its origin's labels. `None` if the
     /// labels rule out the whole file, so that its duration must not count either.
     pub fn apply_to_file(&self, mut profile: Profile, origin: &Origin) -> Result<Option<Profile>> {
@@ -154,7 +172,7 @@ impl<'a> Shaper<'a> {
     }
 
     /// What goes by function names, and so is done once for all files.
-    pub fn apply_to_sum(&self, profile: &mut Profile) {
+    pub fn choose_samples(&self, profile: &mut Profile) {
         if !self.pruner.is_empty() {
             *profile = profile.prune(&self.pruner);
         }
@@ -163,6 +181,9 @@ impl<'a> Shaper<'a> {
                 *profile = profile.filter_functions(patterns, has_match);
             }
         }
+    }
+
+    pub fn remove_frames(&self, profile: &mut Profile) {
         if !self.hide.is_empty() {
             *profile = profile.hide_functions(&self.hide);
         }

@@ -46,7 +46,7 @@ impl Sum {
             self.add_totals(&levels.totals);
         }
         let Self { merger, summary, unfiltered_totals, .. } = self;
-        Ok(Part { profile: merger.finish(), summary, unfiltered_totals })
+        Ok(Part { profile: merger.finish(), summary, unfiltered_totals, unnamed: Vec::new() })
     }
 }
 

@@ -8,6 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Table, text, units};
 use crate::cli::destination::Destination;
+use crate::report::{HeaderLine, Topic};
 
 pub struct Page {
     width: usize,
@@ -37,6 +38,16 @@ impl Page {
 
     pub fn note(&mut self, text: impl AsRef<str>) {
         self.wrap(text.as_ref(), &Style::new().dim());
+    }
+
+    pub fn header(&mut self, lines: &[HeaderLine]) {
+        for line in lines {
+            match line.topic {
+                Topic::Source => self.heading(line),
+                Topic::Total | Topic::Warning => self.paragraph(line),
+                _ => self.note(line),
+            }
+        }
     }
 
     /// A paragraph that hangs from a styled `lead`.

@@ -1,8 +1,11 @@
 //! Values, shares and times as people read them.
 
+use std::fmt::Display;
 use std::ops::Range;
 
 use chrono::{DateTime, Local, Utc};
+
+pub(crate) use crate::report::percent_text as percent;
 
 const TIME_STEPS: &[(f64, &str)] =
     &[(3600e9, "h"), (60e9, "min"), (1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1.0, "ns")];
@@ -43,15 +46,6 @@ pub fn duration(nanos: i64) -> String {
     value(nanos, "nanoseconds")
 }
 
-/// What is there, however little, never reads as nothing.
-pub fn percent(percent: f64) -> String {
-    match percent {
-        0.0 => "0%".to_owned(),
-        0.0..0.05 => "<0.1%".to_owned(),
-        _ => format!("{percent:.1}%"),
-    }
-}
-
 /// `part` as a percentage of `whole`.
 pub fn share(part: i64, whole: i64) -> String {
     percent(crate::report::percent(part, whole))
@@ -62,21 +56,40 @@ pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The first few values, and how many more there are. `None` for no values.
+pub fn some_of(mut values: impl Iterator<Item = impl Display>, most: usize) -> Option<String> {
+    let mut listed = Vec::from_iter(values.by_ref().take(most).map(|value| value.to_string()));
+    let more = values.count();
+    listed.extend((more > 0).then(|| format!("and {more} more")));
+    (!listed.is_empty()).then(|| listed.join(", "))
+}
+
 pub fn utc(nanos: i64) -> DateTime<Utc> {
     DateTime::from_timestamp_nanos(nanos)
 }
 
-/// In the local time zone, which `--since` and `--until` use too.
-pub fn time(nanos: i64) -> String {
-    utc(nanos).with_timezone(&Local).format("%F %T").to_string()
+/// The date, the clock and the zone. The zone is the local one, which `--since` and `--until` use too.
+fn local_time(nanos: i64) -> [String; 3] {
+    let time = utc(nanos).with_timezone(&Local);
+    let zone = if time.offset().local_minus_utc() == 0 { "UTC" } else { "%:z" };
+    ["%F", "%T", zone].map(|format| time.format(format).to_string())
 }
 
+/// `2025-03-01 14:05:00 +02:00`
+pub fn time(nanos: i64) -> String {
+    local_time(nanos).join(" ")
+}
+
+/// `2025-03-01 14:05:00 to 14:10:00 UTC`
 pub fn time_range(range: &Range<i64>) -> String {
-    let (start, end) = (time(range.start), time(range.end));
-    match start.split_once(' ').and_then(|(day, _)| end.strip_prefix(day)) {
-        _ if start == end => start,
-        Some(clock) => format!("{start} to{clock}"),
-        None => format!("{start} to {end}"),
+    let [day, clock, zone] = local_time(range.start);
+    match local_time(range.end) {
+        [.., end_zone] if end_zone != zone => {
+            format!("{} to {}", time(range.start), time(range.end))
+        }
+        [end_day, end, _] if end_day != day => format!("{day} {clock} to {end_day} {end} {zone}"),
+        [_, end, _] if end != clock => format!("{day} {clock} to {end} {zone}"),
+        _ => time(range.start),
     }
 }
 

@@ -5,20 +5,21 @@ use console::Style;
 use serde_json::{Value, json};
 
 use crate::cli::input::Loaded;
+use crate::cli::mine;
 use crate::cli::terminal::{self, Cell, Page, Table, units};
 use crate::cli::view::LIMIT_HINT;
 use crate::profile::{Label, Profile};
-use crate::report::{BlockingSite, Event, blocking_sites};
+use crate::report::{BlockingSite, Event, OwnCode, blocking_sites};
 
 /// Sets of labels under one site.
 const LABEL_ROWS: usize = 5;
 
-pub fn print(loaded: &Loaded, limit: usize, as_json: bool) -> Result<()> {
+pub fn print(loaded: &Loaded, own: &OwnCode, limit: usize, as_json: bool) -> Result<()> {
     let profile = &loaded.parts[0].profile;
     let Ok(wall) = profile.sample_index(Some("wall")) else {
         bail!("--blocking needs wall-clock profiles: set PILOTLIGHT_PROFILES=cpu,wall");
     };
-    let sites = blocking_sites(Event::new(profile, Some("wall"))?);
+    let sites = blocking_sites(Event::new(profile, Some("wall"))?, own);
     let lost = sites.iter().map(|site| site.value).fold(0, i64::saturating_add);
     let (shown, hidden) = sites.split_at(limit.min(sites.len()));
     let unjudged = asleep_with_no_root(profile, wall);
@@ -43,8 +44,9 @@ pub fn print(loaded: &Loaded, limit: usize, as_json: bool) -> Result<()> {
         let time = units::duration(unjudged);
         page.note(format!("Threads slept for {time} under incomplete stacks, which may hide more"));
     }
-    loaded.caveats().into_iter().for_each(|caveat| page.note(caveat));
+    page.header(&loaded.caveats());
     if !shown.is_empty() {
+        page.header(&mine::describe(own, &[profile]));
         page.table(table(shown, lost));
     }
     page.left_out(hidden.len(), "more site", LIMIT_HINT);

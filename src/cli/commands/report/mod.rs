@@ -11,7 +11,7 @@ use crate::cli::input::{Inputs, LoadRequest};
 use crate::cli::terminal::{self, ProgressLine};
 use crate::cli::view::{View, parse_percent};
 use crate::profile::Kind;
-use crate::report::{CallGraph, CallGraphMode, Hierarchy, Layout};
+use crate::report::{CallGraph, CallGraphMode, Callee, Hierarchy, Layout};
 use results::Results;
 
 const DEFAULT_BRANCH_PERCENT: f64 = 0.5;
@@ -60,9 +60,11 @@ impl Report {
         if self.blocking {
             self.inputs.options.selection.kind = Some(Kind::Wall);
             let loaded = self.inputs.load(&LoadRequest::default())?;
-            return blocking::print(&loaded, layout.limit, self.view.json);
+            let own = self.view.mine.own_code(&[&loaded]);
+            return blocking::print(&loaded, &own, layout.limit, self.view.json);
         }
-        let loaded = self.inputs.load(&self.view.request(&layout)?)?;
+        let mut loaded = self.inputs.load(&self.view.request(&layout)?)?;
+        self.view.mine.apply(&mut [&mut loaded], Callee::AsLabel)?;
         let classes = self.view.arrange(&loaded)?;
         let progress = ProgressLine::new("Sorting");
         let mut hierarchy =

@@ -16,19 +16,18 @@ pub fn describe(results: &Results<'_>) -> Page {
     let Results { loaded, hierarchy, .. } = results;
     let Hierarchy { classes, layout, .. } = hierarchy;
     let mut page = Page::new();
-    page.heading(loaded.summary.describe());
     match &classes.classes[..] {
         [class] => {
-            page.paragraph(describe_total(class));
-            loaded.caveats().into_iter().for_each(|caveat| page.note(caveat));
+            page.header(&loaded.header());
             page.table(self_and_total(results, class));
         }
         several => {
             let measure = if layout.children { "Total" } else { "Self" };
             let shared = Some(&classes.shared).filter(|shared| !shared.is_empty());
             let shared = shared.map(|shared| format!(" ({shared})")).unwrap_or_default();
+            page.heading(loaded.summary.describe());
             page.paragraph(format!("{measure} by {}{shared}", classes.axis));
-            loaded.caveats().into_iter().for_each(|caveat| page.note(caveat));
+            page.header(&loaded.caveats());
             let widths = several.iter().map(|class| class.short_name.len() + 2);
             let widest = widths.fold(CLASS_WIDTH, usize::max);
             let side_by_side = (page.width().saturating_sub(LEAST_NAME_WIDTH) / widest).max(1);
@@ -40,13 +39,6 @@ pub fn describe(results: &Results<'_>) -> Page {
     let hint = if layout.min_percent > 0.0 { "" } else { LIMIT_HINT };
     page.left_out(hierarchy.filtered, "more row", hint);
     page
-}
-
-fn describe_total(class: &Class) -> String {
-    let total = units::value(class.total, &class.value_type.unit);
-    let duration = (class.duration_nanos > 0)
-        .then(|| format!(" in {}", units::duration(class.duration_nanos)));
-    format!("{}: {total}{}", class.value_type.name, duration.unwrap_or_default())
 }
 
 fn share(value: i64, class: &Class) -> Cell {
