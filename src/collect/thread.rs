@@ -19,7 +19,8 @@ use crate::sources::{Batch, Counters, Reach, Source};
 use crate::tally::Site;
 use crate::unwind::Method;
 
-const BETWEEN_HANDOVERS: Duration = Duration::from_secs(1);
+/// What has been handed over outlives the process. This leaves a tenth of a second to write it.
+const BETWEEN_HANDOVERS: Duration = Duration::from_millis(900);
 
 /// The sources to run, in the order in which their counts are taken.
 pub(crate) type Sources = Vec<(Kind, Box<dyn Source>)>;
@@ -88,10 +89,17 @@ impl Sampler {
             let may_settle =
                 |by: &mut Option<_>| self.code.has_tables() || by.is_some_and(|by| by <= now);
             let is_settling = asked.take_if(may_settle).is_some();
-            if is_settling {
-                self.sources.iter_mut().for_each(|active| active.source.prepare_to_settle());
+            // A little early is better than another wake.
+            let is_due = now + BETWEEN_HANDOVERS / 4 >= handover_at
+                || self.sources.iter().any(|active| active.source.is_half_full());
+            let reach = match is_settling {
+                true => Some(Reach::Settled),
+                false => (is_due && handovers.is_empty()).then_some(Reach::Partial),
+            };
+            if let Some(reach) = reach {
+                self.sources.iter_mut().for_each(|active| active.source.prepare(reach));
             }
-            let got_first_tables = self.count_records(is_settling);
+            let got_first_tables = self.count_records(reach.is_some());
             if asked.is_some() || self.needs_tables() {
                 self.code.start_compiling();
             }
@@ -102,18 +110,16 @@ impl Sampler {
             let pauses = self.sources.iter_mut().map(|active| active.source.maintain(code));
             let next_due = Instant::now() + pauses.fold(BETWEEN_HANDOVERS, Duration::min);
 
-            // A little early is better than another wake.
-            let is_due = now + BETWEEN_HANDOVERS / 4 >= handover_at
-                || self.sources.iter().any(|active| active.source.is_half_full());
-            let reach = if is_settling { Reach::Settled } else { Reach::Partial };
-            let handover =
-                (is_settling || is_due && handovers.is_empty()).then(|| self.take(reach));
+            let handover = reach.map(|reach| self.take(reach));
             self.report();
             if is_settling || is_due {
                 handover_at = now + BETWEEN_HANDOVERS;
             }
-            let has_counts =
-                |it: &Handover| it.batch.values().any(|counts| !counts.flows.is_empty());
+            let is_half_full = self.sources.iter().any(|active| active.source.is_half_full());
+            if got_first_tables || is_half_full && reach.is_none() && handovers.is_empty() {
+                handover_at = now;
+            }
+            let has_counts = |it: &Handover| it.batch.values().any(|counts| !counts.is_empty());
             if let Some(handover) = handover.filter(|it| is_settling || has_counts(it)) {
                 let _ = handovers.send(handover);
                 if !is_settling {
@@ -148,7 +154,7 @@ impl Sampler {
 
     /// A record is counted only after a look at the loader that came after it: only then is it known
     /// which images its addresses were in. Returns whether the first tables have just come.
-    fn count_records(&mut self, is_settling: bool) -> bool {
+    fn count_records(&mut self, is_handing_over: bool) -> bool {
         let drains = self.sources.iter_mut().enumerate();
         let drains = drains.filter_map(|(index, active)| Some((index, active.drain.as_mut()?)));
         let taken: Vec<_> = drains.map(|(index, drain)| (index, drain.take())).collect();
@@ -163,7 +169,7 @@ impl Sampler {
         if had_tables {
             saved::close();
         }
-        if had_tables || is_settling {
+        if had_tables || is_handing_over {
             let entries = saved::Entries::so_far();
             let tables = self.code.tables_for(&entries);
             let drains: Vec<_> = self.sources.iter().map(|active| active.drain.as_ref()).collect();

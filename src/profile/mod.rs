@@ -22,7 +22,6 @@
 // Some methods serve only the command line. A build with all features reports what is really dead.
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
-#[cfg(sampling)]
 mod allocator_frames;
 pub(crate) mod blocking;
 mod builder;
@@ -32,6 +31,7 @@ mod entities;
 mod error;
 #[cfg(feature = "cli")]
 mod filter;
+mod finish;
 mod fold;
 mod import;
 mod kind;
@@ -62,7 +62,7 @@ pub use error::{Error, ErrorKind};
 pub use kind::Kind;
 pub use marker::Marker;
 pub use model::Profile;
-pub use origin::Origin;
+pub use origin::{Origin, WindowState};
 
 pub(crate) use import::Importer;
 pub(crate) use merge::Merger;

@@ -22,6 +22,32 @@ pub struct Origin {
     pub labels: BTreeMap<String, String>,
     /// Why a dump was written: `dump=REASON`. A snapshot has none.
     pub dump: Option<String>,
+    /// What became of the window, unless another followed it: `window=last` and so on.
+    pub window: Option<WindowState>,
+}
+
+/// What became of a process's latest window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum WindowState {
+    /// The process was still adding to it.
+    Open,
+    /// The process ended without closing it, as when it is killed.
+    Abandoned,
+    /// The process closed it as it exited, or as it stopped the agent.
+    Last,
+}
+
+impl WindowState {
+    const ALL: [Self; 3] = [Self::Open, Self::Abandoned, Self::Last];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Abandoned => "abandoned",
+            Self::Last => "last",
+        }
+    }
 }
 
 impl Origin {
@@ -43,11 +69,12 @@ const KIND: &str = "kind";
 const PID: &str = "pid";
 const PROCESS: &str = "process";
 const DUMP: &str = "dump";
+const WINDOW: &str = "window";
 const LABEL_PREFIX: &str = "label:";
 
 fn origin_part(comment: &str) -> Option<(&str, &str)> {
     comment.split_once('=').filter(|(key, _)| {
-        [SERVICE, KIND, PID, PROCESS, DUMP].contains(key) || key.starts_with(LABEL_PREFIX)
+        [SERVICE, KIND, PID, PROCESS, DUMP, WINDOW].contains(key) || key.starts_with(LABEL_PREFIX)
     })
 }
 
@@ -70,6 +97,7 @@ impl Profile {
             process: part(PROCESS).and_then(|id| u64::from_str_radix(id, 16).ok()),
             labels: parts.iter().filter_map(label).collect(),
             dump: part(DUMP).map(str::to_owned),
+            window: WindowState::ALL.into_iter().find(|state| part(WINDOW) == Some(state.name())),
         }
     }
 
@@ -90,6 +118,15 @@ impl Profile {
             comments.push(format!("{LABEL_PREFIX}{}={value}", key.replace('=', "_")));
         }
         comments.extend(origin.dump.iter().map(|reason| format!("{DUMP}={reason}")));
+        comments.extend(origin.window.map(|state| format!("{WINDOW}={}", state.name())));
+    }
+
+    /// Says of an open window that its process has gone.
+    pub(crate) fn mark_abandoned(&mut self) {
+        self.set_origin(&Origin { window: Some(WindowState::Abandoned), ..self.origin() });
+        let warning = "warning: a process ended without closing its window, as when it is killed \
+                       or crashes, so up to its last second is missing";
+        self.header.comments.push(warning.into());
     }
 }
 
@@ -106,6 +143,7 @@ mod tests {
             process: Some(0xab),
             labels: [("host".into(), host.into()), ("query".into(), "a=b".into())].into(),
             dump: Some("signal".into()),
+            window: Some(WindowState::Last),
         }
     }
 
@@ -117,7 +155,7 @@ mod tests {
         assert_eq!(
             profile.header().comments.join(" "),
             "note=kept service=shop kind=cpu pid=7 process=00000000000000ab \
-             label:host=web label:query=a=b dump=signal"
+             label:host=web label:query=a=b dump=signal window=last"
         );
         assert_eq!(profile.origin(), origin(7, "web"));
         assert_eq!(profile.remarks().collect::<Vec<_>>(), ["note=kept"]);

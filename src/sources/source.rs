@@ -13,9 +13,10 @@ pub(crate) type Batch = BTreeMap<Kind, Counts>;
 /// How much of its counts a source is to hand over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reach {
-    /// What is at hand. It may keep anything for later.
+    /// The flows that are at hand, an estimate of the rest, and the levels if they have changed. This is
+    /// asked for about once a second, and is all that is left if the process is killed.
     Partial,
-    /// Everything up to this moment, with what no sample explains, and levels such as the memory in use.
+    /// Everything up to this moment, with what no sample explains, and the levels in any case.
     Settled,
 }
 
@@ -49,8 +50,8 @@ pub(crate) trait Source: Send {
     /// Does its regular work, and says how soon it is due again. It may be called sooner.
     fn maintain(&mut self, code: &LoadedCode) -> Duration;
 
-    /// Comes before the last drain ahead of a [settled](Reach::Settled) handover.
-    fn prepare_to_settle(&mut self) {}
+    /// Comes before the last drain ahead of a handover.
+    fn prepare(&mut self, _reach: Reach) {}
 
     /// Whether its counts should be taken before they are due.
     fn is_half_full(&self) -> bool;

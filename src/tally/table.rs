@@ -57,9 +57,17 @@ impl Tally {
         self.weights.iter().map(|(site, &weight)| (site, weight))
     }
 
+    pub(crate) fn get(&self, site: &Site) -> Weight {
+        self.weights.get(site).copied().unwrap_or_default()
+    }
+
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = (Site, Weight)> + use<> {
         (self.bytes, self.labelled) = (0, 0);
         mem::take(&mut self.weights).into_iter()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.weights.len()
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -110,8 +118,10 @@ impl Tally {
 pub(crate) struct Counts {
     /// What happened during that time.
     pub flows: Tally,
-    /// How things stood at its end, if the kind has such values and they were asked for.
+    /// How things stood at its end. `None` if the kind has no such values, or they have not changed.
     pub levels: Option<Arc<Levels>>,
+    /// An estimate of the flows that the source is keeping back. Its next counts replace this.
+    pub unsettled: Tally,
 }
 
 #[derive(Debug)]
@@ -129,10 +139,15 @@ impl Levels {
 }
 
 impl Counts {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.flows.is_empty() && self.levels.is_none() && self.unsettled.is_empty()
+    }
+
     /// Adds the counts of the time that came next.
     pub(crate) fn extend(&mut self, later: &Self) {
         self.flows.add_all(&later.flows);
         self.levels = later.levels.clone().or(self.levels.take());
+        self.unsettled.clone_from(&later.unsettled);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::profile::{Kind, Profile, Pruner};
+use crate::profile::{Kind, Pruner};
 use crate::symbolize::Symbolizer;
 
 /// The most memory of any one profile that leaves this module. Past it, the rarest stacks are folded.
@@ -15,8 +15,6 @@ pub(crate) struct KindSettings {
     pub kind: Kind,
     /// The distance between two samples, in the unit of the kind's period type.
     pub period: u64,
-    /// What is particular to the kind, once its frames have names.
-    pub finish: fn(Profile) -> Profile,
 }
 
 pub(crate) struct WindowSettings {

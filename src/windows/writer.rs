@@ -54,7 +54,7 @@ impl Writer {
         let (mut profile, images) = self.draft(recorded, counts, began).finish();
         let notices = self.symbolizer.symbolize(deadline, &mut profile, &images);
         notices.iter().for_each(|notice| self.notices.warn(notice));
-        profile = (recorded.finish)(profile);
+        profile = profile.finished_as(recorded.kind);
         if !self.pruner.is_empty() {
             profile = profile.prune(&self.pruner);
         }

@@ -8,7 +8,7 @@ use crate::agent::config::Config;
 use crate::capture::StackOptions;
 use crate::collect::Sources;
 use crate::diagnostics::Notices;
-use crate::profile::{Kind, Profile};
+use crate::profile::Kind;
 use crate::sources::cpu::{CpuSettings, CpuSource, SampleSignal};
 use crate::sources::heap::HeapSource;
 use crate::sources::wall::WallSource;
@@ -41,12 +41,12 @@ pub(super) fn sources(
 }
 
 pub(super) fn recorded(kind: Kind, config: &Config) -> KindSettings {
-    let (period, finish): (_, fn(Profile) -> Profile) = match kind {
-        Kind::Cpu => (config.cpu_period().as_nanos() as u64, |profile| profile),
-        Kind::Wall => (config.wall_period().as_nanos() as u64, Profile::mark_blocking),
-        Kind::Heap => (config.heap_interval.into(), Profile::without_allocator_frames),
+    let period = match kind {
+        Kind::Cpu => config.cpu_period().as_nanos() as u64,
+        Kind::Wall => config.wall_period().as_nanos() as u64,
+        Kind::Heap => config.heap_interval.into(),
     };
-    KindSettings { kind, period, finish }
+    KindSettings { kind, period }
 }
 
 pub(super) fn report(kind: Kind, counters: &Counters, status: &mut Status) {

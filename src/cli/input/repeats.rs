@@ -20,7 +20,9 @@ impl Recorders {
     fn of(profile: &Profile) -> Option<Self> {
         let remarks: BTreeSet<_> = profile.remarks().collect();
         let comments = profile.header().comments.iter().filter(|text| !remarks.contains(&***text));
-        let parts = comments.filter_map(|text| text.split_once('=')).filter(|it| it.0 != "dump");
+        let parts = comments
+            .filter_map(|text| text.split_once('='))
+            .filter(|it| !["dump", "window"].contains(&it.0));
         let parts: BTreeSet<_> = parts.map(|(key, value)| (key.into(), value.into())).collect();
         Some(Self(parts)).filter(|all| all.0.iter().any(|(key, _)| key == "pid"))
     }

@@ -74,6 +74,16 @@ impl Ledger {
         process_cpu().saturating_sub(self.cpu_at_start + self.accounted + pending)
     }
 
+    /// About what closing would book. The remainder counts in whole `steps`, so that the estimate of an
+    /// idle process stays the same.
+    pub(super) fn unsettled(&self, step: Duration) -> Tally {
+        let mut tally = Tally::default();
+        self.first_samples.iter().for_each(|(_, site, tick)| tally.add(site.clone(), *tick));
+        let steps = self.unexplained().div_duration_f64(step) as u32;
+        tally.add(Site::missing(Marker::Unsampled), step * steps);
+        tally
+    }
+
     /// Books the first samples, whose threads used `first_ticks` in their first tick.
     pub(super) fn share_out(&mut self, mut first_ticks: Duration) {
         let (lasting, mut short) = (mem::take(&mut self.lasting), Vec::new());

@@ -165,7 +165,11 @@ impl Source for CpuSource {
             }
             self.ledger.close(process_cpu());
         }
-        Counts { flows: mem::take(&mut self.ledger.tally), levels: None }
+        let unsettled = match reach {
+            Reach::Partial => self.ledger.unsettled(5 * self.period),
+            Reach::Settled => Default::default(),
+        };
+        Counts { flows: mem::take(&mut self.ledger.tally), levels: None, unsettled }
     }
 
     fn report(&self, counters: &mut Counters) {

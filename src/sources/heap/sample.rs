@@ -24,6 +24,9 @@ pub(super) static TABLE: Table<8192> = Table::new();
 /// Samples that found the table full.
 pub(super) static UNTRACKED: AtomicU64 = AtomicU64::new(0);
 
+/// Counts the samples, and the frees of sampled blocks.
+pub(super) static CHANGES: AtomicU64 = AtomicU64::new(0);
+
 /// False for nearly every block that was not sampled, and never for one that was.
 #[inline(always)]
 pub(crate) fn may_be_sampled(block: *mut u8) -> bool {
@@ -32,7 +35,7 @@ pub(crate) fn may_be_sampled(block: *mut u8) -> bool {
 
 /// Takes hold of the block's entry, if it was sampled.
 pub(crate) fn detach(block: *mut u8) -> Option<Detached<'static, 8192>> {
-    TABLE.detach(block.addr())
+    TABLE.detach(block.addr()).inspect(|_| _ = CHANGES.fetch_add(1, Relaxed))
 }
 
 /// Follows an allocation that was due, whether it failed or not.
@@ -53,6 +56,7 @@ pub(crate) fn sample(address: *mut u8, size: usize) {
         Some(block) => TABLE.set_fate(block, fate),
         None => _ = UNTRACKED.fetch_add(1, Relaxed),
     }
+    CHANGES.fetch_add(1, Relaxed);
 }
 
 fn send(registers: &Interrupted, block: Option<BlockId>, weight: Weight) -> Fate {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::in_use::{InUse, without_stack};
-use super::sample::{CHANNEL, TABLE, UNTRACKED, read_payload, take_unrecorded};
+use super::sample::{CHANGES, CHANNEL, TABLE, UNTRACKED, read_payload, take_unrecorded};
 use super::table::{BlockId, Fate};
 use crate::capture::{Channel, LoadedCode, Record};
 use crate::diagnostics::Notices;
@@ -19,8 +19,10 @@ pub(crate) struct HeapSource {
     notices: Arc<Notices>,
     allocated: Tally,
     in_use: InUse,
-    /// The blocks that were in use before the last drain.
-    scanned: Vec<(BlockId, Fate, Weight)>,
+    /// The blocks that were in use before the last drain, if they are to be handed over.
+    scanned: Option<Vec<(BlockId, Fate, Weight)>>,
+    /// [`CHANGES`] at that time.
+    changes: u64,
 }
 
 impl HeapSource {
@@ -34,7 +36,8 @@ impl HeapSource {
             // What was allocated between two agents belongs in the windows of neither.
             Fate::ALL.into_iter().for_each(|fate| _ = take_unrecorded(fate));
         }
-        Self { notices, allocated: Tally::default(), in_use: InUse::default(), scanned: Vec::new() }
+        let (allocated, in_use, scanned, changes) = Default::default();
+        Self { notices, allocated, in_use, scanned, changes }
     }
 }
 
@@ -64,25 +67,26 @@ impl Source for HeapSource {
         Duration::MAX
     }
 
-    fn prepare_to_settle(&mut self) {
-        self.scanned = TABLE.scan().collect();
+    fn prepare(&mut self, reach: Reach) {
+        let changes = CHANGES.load(Relaxed);
+        let has_changed = mem::replace(&mut self.changes, changes) != changes;
+        self.scanned = (has_changed || reach == Reach::Settled).then(|| TABLE.scan().collect());
     }
 
     fn is_half_full(&self) -> bool {
         self.allocated.is_half_full()
     }
 
-    fn take(&mut self, reach: Reach, _: &Batch) -> Counts {
+    fn take(&mut self, _: Reach, _: &Batch) -> Counts {
         const SHORT: &str =
             "the table of live blocks has been full, so memory in use may read too low";
-        let levels = (reach == Reach::Settled).then(|| {
-            for fate in Fate::ALL {
-                self.allocated.add(without_stack(fate), take_unrecorded(fate));
-            }
-            let warning = (UNTRACKED.load(Relaxed) > 0).then_some(SHORT);
-            Arc::new(Levels::new(self.in_use.tally(mem::take(&mut self.scanned)), warning))
-        });
-        Counts { flows: mem::take(&mut self.allocated), levels }
+        for fate in Fate::ALL {
+            self.allocated.add(without_stack(fate), take_unrecorded(fate));
+        }
+        let warning = (UNTRACKED.load(Relaxed) > 0).then_some(SHORT);
+        let levels = self.scanned.take().map(|blocks| self.in_use.tally(blocks));
+        let levels = levels.map(|tally| Arc::new(Levels::new(tally, warning)));
+        Counts { flows: mem::take(&mut self.allocated), levels, ..Counts::default() }
     }
 
     fn report(&self, counters: &mut Counters) {

@@ -15,12 +15,15 @@ use crate::os::wakeup::Wakeup;
 use crate::os::{random, thread};
 use crate::profile::Kind;
 use crate::sources::source::{Batch, Reach, Source};
-use crate::tally::{Counts, Tally};
+use crate::tally::{Counts, RunState, Tally};
 
 /// Looking may take one part in this many of a core. Beyond that, rounds come less often.
 const BUDGET: u32 = 50;
 /// How far the rounds may run ahead of that budget, as when they first meet a thousand threads.
 const CREDIT: Duration = Duration::from_secs(3);
+
+/// With this many CPU stacks, running time is handed over without waiting for more.
+const ENOUGH_STACKS: usize = 256;
 
 /// It must be started after the CPU source.
 pub(crate) struct WallSource {
@@ -29,7 +32,8 @@ pub(crate) struct WallSource {
     watch: Option<Watch>,
     period: Duration,
     notices: Arc<Notices>,
-    /// The CPU samples since the last handover.
+    /// The time in which threads were seen running that has no stacks yet, and the CPU samples meanwhile.
+    running: Tally,
     cpu: Tally,
 }
 
@@ -47,7 +51,7 @@ impl WallSource {
         let (code, bookings) = Default::default();
         let watched = Arc::new(Watched { code, bookings, wakeup: Wakeup::new() });
         let watch = Some(Watch::new(options, notices.clone()));
-        Self { watched, watch, period, notices, cpu: Tally::default() }
+        Self { watched, watch, period, notices, running: Tally::default(), cpu: Tally::default() }
     }
 }
 
@@ -73,12 +77,19 @@ impl Source for WallSource {
 
     fn take(&mut self, reach: Reach, earlier: &Batch) -> Counts {
         earlier.get(&Kind::Cpu).into_iter().for_each(|cpu| self.cpu.add_all(&cpu.flows));
-        // The longer the time, the more of the threads that were seen running have a CPU sample.
-        if reach == Reach::Partial && !self.is_half_full() {
-            return Counts::default();
+        let mut watched = lock(&self.watched.bookings).take(Instant::now());
+        let mut flows = Tally::default();
+        for (site, weight) in watched.drain() {
+            let is_running = site.state == Some(RunState::Running);
+            if is_running { &mut self.running } else { &mut flows }.add(site, weight);
         }
-        let watched = lock(&self.watched.bookings).take(Instant::now());
-        Counts { flows: running::with_stacks(watched, &mem::take(&mut self.cpu)), levels: None }
+        let mut running = running::with_stacks(self.running.clone(), &self.cpu);
+        // The longer the time, the more of the threads that were seen running have a CPU sample.
+        if reach == Reach::Settled || self.is_half_full() || self.cpu.len() >= ENOUGH_STACKS {
+            flows.add_all(&mem::take(&mut running));
+            (self.running, self.cpu) = Default::default();
+        }
+        Counts { flows, levels: None, unsettled: running }
     }
 }
 
