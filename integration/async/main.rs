@@ -1,7 +1,8 @@
-//! Labels, wall-clock profiles, and finding who blocked a runtime.
+//! Labels, await and wall-clock profiles, and finding who blocked a runtime.
 
 #![cfg(target_os = "linux")]
 
+mod awaits;
 mod labels;
 mod wall;
 

@@ -3,6 +3,7 @@
 //! A scenario prints what it measured as `name = number`, and asserts what only it can see.
 
 mod agent;
+mod awaits;
 mod daemon;
 mod labels;
 mod scenario;
@@ -16,6 +17,7 @@ use scenario::{argument, scenarios};
 fn main() {
     scenario::run(&[
         agent::SCENARIOS,
+        awaits::SCENARIOS,
         daemon::SCENARIOS,
         labels::SCENARIOS,
         symbols::SCENARIOS,

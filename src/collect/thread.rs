@@ -188,7 +188,7 @@ impl Sampler {
             thread_name: Some(record.thread_name),
             thread: self.options.separate.threads.then_some(record.thread),
             cpu: self.options.separate.cpus.then_some(record.cpu),
-            state: None,
+            ..Site::default()
         };
         counters.taken += 1;
         counters.truncated += u64::from(site.stack.marker() == Some(Marker::Truncated));

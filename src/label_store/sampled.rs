@@ -1,7 +1,7 @@
 //! Labels as the sources see them.
 
 use super::pairs::{Draft, Pairs};
-use super::raw::Link;
+use super::raw::{Link, RawLabels};
 use super::registry::READERS;
 use super::slots::Slot;
 use crate::os::prefetch::Hint;
@@ -48,6 +48,11 @@ impl SampleLabels {
     pub(crate) fn of_thread(thread: ThreadId) -> Self {
         // SAFETY: the stamp is fresh.
         unsafe { Self::of_stamp(stamp(thread)) }
+    }
+
+    /// The set of `labels`, without their link.
+    pub(crate) fn of_set(labels: &RawLabels) -> Self {
+        Self { pairs: labels.set.as_ref().map(|set| set.pairs.clone()), link: Link::NONE }
     }
 
     /// For stacks that are kept long, which a link would make distinct for every request.

@@ -9,8 +9,11 @@ use pin_project_lite::pin_project;
 use super::Labels;
 use crate::label_store::current::{self, Entered};
 use crate::label_store::{Nested, Visit};
+#[cfg(sampling)]
+use crate::sources::awaits::{Polled, Watch};
 
-/// Gives labels to any future.
+/// Gives labels to any future. The outermost labelled future of a task is also the one that
+/// [await profiles](crate::profile::Kind::Await) watch.
 pub trait FutureExt: Future + Sized {
     /// Puts `labels` in force while it is polled or dropped, nested in those of whatever does that.
     fn with_labels(self, labels: impl Into<Labels>) -> WithLabels<Self> {
@@ -30,6 +33,20 @@ pub trait FutureExt: Future + Sized {
     fn with_current_labels(self) -> WithLabels<Self> {
         self.with_labels(Labels::current())
     }
+
+    /// Has [await profiles](crate::profile::Kind::Await) watch a task that needs no labels.
+    ///
+    /// ```
+    /// use pilotlight::labels::FutureExt;
+    ///
+    /// # async fn refresh_prices() {}
+    /// # async fn start() {
+    /// tokio::spawn(refresh_prices().watched());
+    /// # }
+    /// ```
+    fn watched(self) -> WithLabels<Self> {
+        self.with_labels(Labels::default())
+    }
 }
 
 impl<F: Future> FutureExt for F {}
@@ -43,6 +60,7 @@ pin_project! {
         #[pin]
         inner: Option<F>,
         state: State,
+        watch: Watch,
     }
 
     impl<F> PinnedDrop for WithLabels<F> {
@@ -53,6 +71,11 @@ pin_project! {
         }
     }
 }
+
+/// Where there is no sampler, nothing is watched.
+#[cfg(not(sampling))]
+#[derive(Debug, Default)]
+struct Watch {}
 
 struct State {
     own: Labels,
@@ -72,6 +95,7 @@ impl<F> WithLabels<F> {
         Self {
             inner: Some(inner),
             state: State { own, nested: Nested::default(), spans: Vec::new() },
+            watch: Watch::default(),
         }
     }
 
@@ -85,18 +109,46 @@ impl<F> WithLabels<F> {
     #[inline(always)]
     pub(super) fn poll_inner<T>(
         self: Pin<&mut Self>,
+        context: &mut Context<'_>,
         is_stream: bool,
-        poll: impl FnOnce(Pin<&mut F>) -> Poll<T>,
+        mut poll: impl FnMut(Pin<&mut F>, &mut Context<'_>) -> Poll<T>,
     ) -> Poll<T> {
         let this = self.project();
         let Some(inner) = this.inner.as_pin_mut() else { return Poll::Pending };
         let (entered, spans) = this.state.enter();
-        let polled = poll(inner);
+        #[cfg(sampling)]
+        let polled = match Watch::is_on() {
+            true => poll_watched(this.watch, inner, context, is_stream, &mut poll),
+            false => poll(inner, context),
+        };
+        #[cfg(not(sampling))]
+        let polled = poll(inner, context);
         if polled.is_pending() || is_stream {
             entered.suspend(spans);
         }
         polled
     }
+}
+
+#[cfg(sampling)]
+#[inline(never)]
+fn poll_watched<F, T>(
+    watch: &mut Watch,
+    mut inner: Pin<&mut F>,
+    context: &mut Context<'_>,
+    is_stream: bool,
+    poll: &mut impl FnMut(Pin<&mut F>, &mut Context<'_>) -> Poll<T>,
+) -> Poll<T> {
+    let mut polled = Poll::Pending;
+    watch.poll(context.waker(), &mut |waker| {
+        polled = poll(inner.as_mut(), &mut Context::from_waker(waker));
+        match polled {
+            Poll::Pending => Polled::Pending,
+            Poll::Ready(_) if is_stream => Polled::Item,
+            Poll::Ready(_) => Polled::Done,
+        }
+    });
+    polled
 }
 
 impl State {
@@ -115,6 +167,6 @@ impl<F: Future> Future for WithLabels<F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        self.poll_inner(false, |future| future.poll(context))
+        self.poll_inner(context, false, F::poll)
     }
 }

@@ -54,6 +54,8 @@ impl<S> tower_layer::Layer<S> for Layer {
     type Service = Service<S>;
 
     fn layer(&self, inner: S) -> Service<S> {
+        #[cfg(sampling)]
+        crate::sources::awaits::expect_tasks();
         Service { inner, layer: *self }
     }
 }
@@ -99,8 +101,9 @@ impl<F: Future<Output = Result<Response<B>, E>>, B, E> Future for ResponseFuture
         // With those of the layers outside, which are no longer in force when the body is sent.
         let label = |body| ResponseBody { inner: WithLabels::new(body, Labels::current()) };
         let inner = self.project().inner;
-        inner
-            .poll_inner(false, |future| future.poll(context).map_ok(|response| response.map(label)))
+        inner.poll_inner(context, false, |future, context| {
+            future.poll(context).map_ok(|response| response.map(label))
+        })
     }
 }
 
@@ -128,7 +131,7 @@ impl<B: Body> Body for ResponseBody<B> {
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
-        self.project().inner.poll_inner(true, |body| body.poll_frame(context))
+        self.project().inner.poll_inner(context, true, B::poll_frame)
     }
 
     fn is_end_stream(&self) -> bool {

@@ -210,17 +210,19 @@ impl Label {
     /// The key of the string label that holds a trace's id, as 32 hexadecimal digits.
     pub const TRACE_ID: &str = "trace_id";
     /// The key of the string label that says what a thread was doing in a wall-clock sample:
-    /// `running` or `sleeping`.
+    /// `running` or `sleeping`. In an await sample it says so of a task: `waiting` or `ready`.
     pub const STATE: &str = "state";
     /// The key of the string label, always `true`, of a wall-clock sample in which a task kept its
     /// runtime's worker asleep.
     pub const BLOCKING: &str = "blocking";
+    /// The key of the numeric label that says for how many seconds the open waits of a sample have lasted.
+    pub(crate) const WAIT_AGE: &str = "wait_age";
     /// The keys that link a sample to a span.
     pub(crate) const LINKS: [&str; 2] = [Self::SPAN_ID, Self::TRACE_ID];
     /// The unit of the labels that hold an id. With a unit, CPU 0 survives in a file.
     pub(crate) const ID_UNIT: &str = "id";
     /// Keys that have a meaning of their own. A program's labels get `user_` before them.
-    pub(crate) const RESERVED: [&str; 10] = [
+    pub(crate) const RESERVED: [&str; 11] = [
         Self::THREAD_NAME,
         Self::TID,
         Self::CPU,
@@ -230,6 +232,7 @@ impl Label {
         Self::WINDOW_END,
         Self::STATE,
         Self::BLOCKING,
+        Self::WAIT_AGE,
         "bytes",
     ];
 

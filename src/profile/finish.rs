@@ -8,6 +8,7 @@ impl Profile {
         match kind {
             Kind::Cpu => self,
             Kind::Wall => self.mark_blocking(),
+            Kind::Await => self.with_await_chains(),
             Kind::Heap => self.without_allocator_frames(),
         }
     }

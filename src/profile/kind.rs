@@ -11,8 +11,10 @@ struct Facts {
     name: &'static str,
     /// The sample types that tell what happened during a window. They add up over time.
     flows: &'static [(&'static str, &'static str)],
-    /// The sample types that tell how things stood at a window's end. They follow the flows.
+    /// The sample types that tell how things stood at a window's end.
     levels: &'static [(&'static str, &'static str)],
+    /// Whether the levels are what it is mainly about. Those that are come last, where viewers open.
+    is_about_levels: bool,
     period_type: (&'static str, &'static str),
     /// The `__name__` under which Pyroscope and Parca list it.
     #[cfg_attr(not(feature = "push"), allow(dead_code))]
@@ -50,6 +52,7 @@ kinds! {
         name: "cpu",
         flows: &[("samples", "count"), ("cpu", "nanoseconds")],
         levels: &[],
+        is_about_levels: false,
         period_type: ("cpu", "nanoseconds"),
         collector_name: "process_cpu",
         pull_paths: &[("profile", "cpu")],
@@ -59,6 +62,7 @@ kinds! {
         name: "wall",
         flows: &[("wall", "nanoseconds")],
         levels: &[],
+        is_about_levels: false,
         period_type: ("wall", "nanoseconds"),
         collector_name: "wall",
         pull_paths: &[("wall", "wall")],
@@ -68,9 +72,20 @@ kinds! {
         name: "heap",
         flows: &[("alloc_objects", "count"), ("alloc_space", "bytes")],
         levels: &[("inuse_objects", "count"), ("inuse_space", "bytes")],
+        is_about_levels: true,
         period_type: ("space", "bytes"),
         collector_name: "memory",
         pull_paths: &[("heap", "inuse_space"), ("allocs", "alloc_space")],
+    },
+    /// The time that async tasks wait, and the waits that are still open.
+    Await => Facts {
+        name: "await",
+        flows: &[("await", "nanoseconds")],
+        levels: &[("open_waits", "count")],
+        is_about_levels: false,
+        period_type: ("await", "nanoseconds"),
+        collector_name: "await",
+        pull_paths: &[("await", "await")],
     },
 }
 
@@ -100,10 +115,11 @@ impl Kind {
         Vec::from_iter(Self::ALL.iter().map(|kind| kind.name())).join(separator)
     }
 
-    /// What each value of a sample measures: the flows, then the levels.
+    /// What each value of a sample measures.
     pub(crate) fn sample_types(self) -> Vec<ValueType> {
-        let Facts { flows, levels, .. } = self.facts();
-        flows.iter().chain(*levels).map(|&(name, unit)| ValueType::new(name, unit)).collect()
+        let Facts { flows, levels, is_about_levels, .. } = *self.facts();
+        let (first, last) = if is_about_levels { (flows, levels) } else { (levels, flows) };
+        first.iter().chain(last).map(|&(name, unit)| ValueType::new(name, unit)).collect()
     }
 
     /// What the distance between two samples is measured in.
@@ -114,8 +130,14 @@ impl Kind {
     }
 
     /// Whether any of its sample types is a [level](ValueType::is_level).
+    #[cfg(feature = "push")]
     pub(crate) fn has_levels(self) -> bool {
         !self.facts().levels.is_empty()
+    }
+
+    /// Whether scrapers get it as they get Go's heap profile: at once, with its flows since the start.
+    pub(crate) fn is_about_levels(self) -> bool {
+        self.facts().is_about_levels
     }
 
     #[cfg(feature = "push")]

@@ -23,6 +23,7 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 mod allocator_frames;
+pub(crate) mod await_chains;
 pub(crate) mod blocking;
 mod builder;
 mod decode;

@@ -37,6 +37,7 @@ const MAX_HISTORY_JOBS: usize = 2;
 /// | `/` | the status and a flame graph of the recent history |
 /// | `/profile?seconds=N` | the next N seconds, up to 300, as a pprof file |
 /// | `/wall?seconds=N` | the same in wall-clock time |
+/// | `/await?seconds=N` | the same of the time that tasks wait, with the waits that are open at its end |
 /// | `/heap`, `/allocs` | all allocations so far and the memory in use; with `seconds`, their change |
 /// | `/history` | the recent history as a pprof file; `?kind=wall` for another kind than `cpu` |
 /// | `/flamegraph` | the same as a page |
@@ -114,7 +115,7 @@ impl Endpoint {
                 let kind = if own == Kind::DEFAULT { kind } else { own };
                 let slots = if matches!(period, Period::SoFar) { history_jobs } else { recordings };
                 slots
-                    .run(job(kind, period, own.has_levels().then_some(shown), response::file))
+                    .run(job(kind, period, own.is_about_levels().then_some(shown), response::file))
                     .await
             }
         }
@@ -135,13 +136,13 @@ fn parameter<'a>(uri: &'a Uri, name: &str) -> Option<&'a str> {
 }
 
 fn period(uri: &Uri, kind: Kind) -> Result<Period, String> {
-    let timed = if kind.has_levels() { Period::Change } else { Period::Next };
+    let timed = if kind.is_about_levels() { Period::Change } else { Period::Next };
     let too_long = || Err(format!("seconds can be at most {MAX_SECONDS}"));
     match parameter(uri, "seconds").map(str::parse::<u64>) {
         Some(Ok(seconds @ 1..=MAX_SECONDS)) => Ok(timed(Duration::from_secs(seconds))),
         // As in Go, a heap profile has no default time, and a bad one is refused.
-        None if kind.has_levels() => Ok(Period::SoFar),
-        _ if kind.has_levels() => Err(format!("seconds must be from 1 to {MAX_SECONDS}")),
+        None if kind.is_about_levels() => Ok(Period::SoFar),
+        _ if kind.is_about_levels() => Err(format!("seconds must be from 1 to {MAX_SECONDS}")),
         Some(Ok(1..)) => too_long(),
         Some(Err(error)) if *error.kind() == PosOverflow => too_long(),
         _ => Ok(Period::Next(Duration::from_secs(DEFAULT_SECONDS))),

@@ -3,6 +3,7 @@
 //! The sampling thread drives them all through [`Source`]. A source knows nothing of pprof, windows
 //! or sinks.
 
+pub(crate) mod awaits;
 pub(crate) mod cpu;
 pub(crate) mod heap;
 mod source;

@@ -17,6 +17,10 @@ pub(crate) enum RunState {
     /// On a CPU, or waiting for one.
     Running,
     Sleeping,
+    /// A task that has not been woken yet.
+    Waiting,
+    /// A task that has been woken, and waits for its executor.
+    Ready,
 }
 
 /// Where a sample was taken. What is not known, or not wanted, is `None`.
@@ -27,8 +31,10 @@ pub(crate) struct Site {
     pub thread_name: Option<ThreadName>,
     pub thread: Option<ThreadId>,
     pub cpu: Option<u32>,
-    /// Only in wall-clock time.
+    /// Only in wall-clock and await time.
     pub state: Option<RunState>,
+    /// Only for waits that are still open.
+    pub age_seconds: Option<u32>,
 }
 
 impl Site {

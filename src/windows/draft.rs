@@ -118,6 +118,11 @@ fn labels_of(builder: &mut Builder, site: &Site) -> Vec<Label> {
     labels.extend(site.state.map(|state| match state {
         RunState::Running => builder.text_label(Label::STATE, "running"),
         RunState::Sleeping => builder.text_label(Label::STATE, "sleeping"),
+        RunState::Waiting => builder.text_label(Label::STATE, "waiting"),
+        RunState::Ready => builder.text_label(Label::STATE, "ready"),
+    }));
+    labels.extend(site.age_seconds.map(|age| {
+        Label::number(builder.string(Label::WAIT_AGE), age.into(), builder.string("seconds"))
     }));
     if let Some((trace, span)) = site.labels.span_ids() {
         labels.push(builder.text_label(Label::SPAN_ID, &format!("{span:016x}")));

@@ -187,7 +187,7 @@ impl Recorder {
         {
             let Some(later) = handover.batch.get(kind) else { continue };
             extend(window, later);
-            if kind.has_levels() && self.progress.is_scraped.load(Relaxed) {
+            if kind.is_about_levels() && self.progress.is_scraped.load(Relaxed) {
                 later
                     .flows
                     .iter()

@@ -9,6 +9,7 @@ use crate::capture::StackOptions;
 use crate::collect::Sources;
 use crate::diagnostics::Notices;
 use crate::profile::Kind;
+use crate::sources::awaits::{self, AwaitSource};
 use crate::sources::cpu::{CpuSettings, CpuSource, SampleSignal};
 use crate::sources::heap::HeapSource;
 use crate::sources::wall::WallSource;
@@ -32,6 +33,7 @@ pub(super) fn sources(
                 Box::new(CpuSource::new(settings, signal, notices.clone()))
             }
             Kind::Wall => Box::new(WallSource::new(config.wall_period(), options, notices.clone())),
+            Kind::Await => Box::new(AwaitSource::new(notices.clone())),
             Kind::Heap => Box::new(HeapSource::new(notices.clone())),
         }
     };
@@ -44,6 +46,7 @@ pub(super) fn recorded(kind: Kind, config: &Config) -> KindSettings {
     let period = match kind {
         Kind::Cpu => config.cpu_period().as_nanos() as u64,
         Kind::Wall => config.wall_period().as_nanos() as u64,
+        Kind::Await => awaits::PERIOD.as_nanos() as u64,
         Kind::Heap => config.heap_interval.into(),
     };
     KindSettings { kind, period }
@@ -58,7 +61,7 @@ pub(super) fn report(kind: Kind, counters: &Counters, status: &mut Status) {
             (status.cpu_accounted, status.cpu_unsampled) = (counters.accounted, counters.unsampled);
             status.threads = counters.threads;
         }
-        Kind::Wall => {}
+        Kind::Wall | Kind::Await => {}
         Kind::Heap => {
             (status.heap_samples_taken, status.heap_samples_lost) = (counters.taken, counters.lost);
             status.heap_samples_untracked = counters.untracked;

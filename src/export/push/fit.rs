@@ -100,7 +100,8 @@ impl Fitter {
             let value = match value {
                 Value::Text(text) => Value::Text(labels::valid_value(&text).into()),
                 // The others drop numbers, but only after counting the samples that they keep apart.
-                number if self.protocol == Protocol::Otlp => number,
+                // An age would make a new series in each window.
+                number if self.protocol == Protocol::Otlp && name != Label::WAIT_AGE => number,
                 Value::Number { .. } => continue,
             };
             if valid.len() < room {
