@@ -109,15 +109,18 @@ fn no_sample_counts_twice() {
         );
         ran.stdout
     };
-    assert_eq!(skipping("", &older), "a 6\n");
+    // Half of the older one's time is in no other file, and which half of its samples is not known.
+    assert_eq!(desk.stacks(""), "a 8");
+    assert!(desk.output("report").contains("its share is an estimate"));
 
     let first = desk.record(SHOP, &["a 1"]);
     let second = desk.record(SHOP.at(10), &["a 2"]);
-    assert_eq!(desk.stacks(""), "a 3");
+    // The newer dump alone has the last ten seconds.
+    assert_eq!(desk.stacks(""), "a 7");
     assert_eq!(desk.stacks(&newer), "a 6");
     assert_eq!(skipping(&format!("{older} {first} {second}"), &older), "a 3\n");
     desk.output("merge -o agent/merged.pb.gz");
-    assert_eq!(skipping("", "agent/merged.pb.gz"), "a 3\n");
+    assert_eq!(skipping("", "agent/merged.pb.gz"), "a 7\n");
 }
 
 #[test]

@@ -1,10 +1,9 @@
 //! Snapshots in the local folder.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::path::Path;
 
 use pilotlight_integration::Process;
 
@@ -55,9 +54,10 @@ fn with_only_a_url_the_folder_gets_just_the_dumps() {
     process.wait_until("a dump", |_| !files_below(&state, ".pb.gz").is_empty());
     let _ended = process.finish();
     let mut files = files_below(&state, "");
-    files.retain(|file| !file.ends_with(".retention"));
+    files.retain(|file| !file.file_name().unwrap().to_str().unwrap().starts_with('.'));
     let [file] = &files[..] else { panic!("more than the dump") };
-    assert!(file.to_str().unwrap().contains("/pilotlight/_._a_shop/dump-cpu-"), "{file:?}");
+    let (folder, name) = file.to_str().unwrap().rsplit_once('/').unwrap();
+    assert!(folder.contains("/pilotlight/_._a_shop~") && name.starts_with("dump-cpu-"), "{file:?}");
 }
 
 #[test]
@@ -67,63 +67,10 @@ fn processes_share_a_folder_without_losing_a_window() {
     hosts.iter_mut().for_each(|host| wait_for_more_windows(host, 3));
     let stdout: String = hosts.map(Process::finish).map(|ended| ended.stdout).concat();
     assert_eq!(cpu_in(folder.path()), recorded(&stdout));
-    assert!(folder.path().join("shop/.retention").exists());
-    assert_eq!(files_below(folder.path(), "").len(), ledger(&stdout).len() + 1);
-}
-
-fn plant(path: PathBuf, hours_old: u64) -> PathBuf {
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    let written = SystemTime::now() - Duration::from_secs(hours_old * 3600);
-    File::create(&path).unwrap().set_modified(written).unwrap();
-    path
-}
-
-#[test]
-fn retention_by_age_deletes_only_our_own_files() {
-    let host = host("exit").set("RETENTION_AGE", "3h");
-    let plant = |name, hours_old| plant(host.scratch().join("profiles").join(name), hours_old);
-    let expired = [
-        plant("shop/cpu-20200101T000000Z-1-0.pb.gz", 4),
-        plant("shop/dump-cpu-20200101T000000Z-1-1.pb.gz", 4),
-        plant("shop/.cpu-20200101T000000Z-1-2.partial", 2),
-    ];
-    let kept = [
-        plant("shop/cpu-20200101T000000Z-1-3.pb.gz", 2),
-        plant("shop/.cpu-20200101T000000Z-1-4.partial", 0),
-        plant("shop/cpu-before-the-fix.pb.gz", 4),
-        plant("shop/notes.txt", 4),
-        plant("till/cpu-20200101T000000Z-1-0.pb.gz", 4),
-    ];
-    let _ended = host.run();
-    assert_eq!(expired.map(|file| file.exists()), [false; 3]);
-    assert_eq!(kept.map(|file| file.exists()), [true; 5]);
-}
-
-#[test]
-fn the_folder_of_a_retired_service_goes_once_its_own_retention_has_passed() {
-    let folder = tempfile::tempdir().unwrap();
-    let run = |service, age| {
-        let host = host("exit").set("DIR", folder.path().display()).set("SERVICE", service);
-        let _ended = host.set("RETENTION_AGE", age).run();
-    };
-    run("kept", "1h");
-    run("retired", "500ms");
-    assert!(!files_below(&folder.path().join("retired"), ".pb.gz").is_empty());
-    std::thread::sleep(Duration::from_millis(600));
-    run("shop", "100ms");
-    assert!(!folder.path().join("retired").exists());
-    assert!(!files_below(&folder.path().join("kept"), ".pb.gz").is_empty());
-}
-
-#[test]
-fn retention_by_bytes_keeps_the_newest() {
-    let mut process = with_large_windows(host("exit")).set("RETENTION_BYTES", "100KiB").spawn();
-    wait_for_more_windows(&mut process, 12);
-    let ended = process.finish();
-    let bytes: u64 = ended.files("").iter().map(|file| file.metadata().unwrap().len()).sum();
-    assert!((50 << 10..=100 << 10).contains(&bytes), "{bytes} bytes");
-    let kept: Vec<_> = ended.profiles("").iter().map(|it| it.header().time_nanos).collect();
-    assert!(ledger(&ended.stdout).iter().map(|row| row[0]).collect::<Vec<_>>().ends_with(&kept));
+    assert!(
+        [".retention", ".written"].iter().all(|it| folder.path().join("shop").join(it).exists())
+    );
+    assert_eq!(files_below(folder.path(), "").len(), ledger(&stdout).len() + 2);
 }
 
 #[test]
@@ -140,10 +87,11 @@ fn an_unwritable_folder_is_told_once_while_pushing_goes_on_and_writing_resumes()
     process.wait_until("a new folder", |process| !process.files("cpu-").is_empty());
     let ended = process.finish();
 
-    let [warning] = ended.stderr.lines().collect::<Vec<_>>()[..] else {
-        panic!("{}", ended.stderr)
-    };
-    assert!(warning.contains("cannot write") && warning.contains("profiles/shop"));
+    // One for the snapshots, and one for the windows that wait for the collector.
+    assert_eq!(ended.stderr.lines().count(), 2);
+    assert!(
+        ended.stderr.lines().all(|it| it.contains("cannot write") && it.contains("profiles/shop"))
+    );
     assert_eq!(cpu_in(ended.scratch()), recorded(&ended.stdout));
     assert_eq!(cpu_by_window(&collector.windows()), recorded(&ended.stdout));
 }

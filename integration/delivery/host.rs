@@ -102,6 +102,11 @@ fn main() {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["plain"] => work(&agent::start()),
         ["exit"] => work(&builder().start().unwrap()),
+        ["rest"] => {
+            builder().start().unwrap();
+            println!("pid {}", std::process::id());
+            let _ = std::io::stdin().read(&mut [0]);
+        }
         ["stop"] => work_and_stop(&builder().start().unwrap()),
         ["bad-code"] => println!("{}", builder().max_stack(0).start().unwrap_err()),
         ["bad-sinks", silent_collector] => {

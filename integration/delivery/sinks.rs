@@ -46,7 +46,7 @@ fn a_stop_leaves_no_thread_or_descriptor_even_in_an_outage() {
 #[test]
 fn idle_sinks_and_an_idle_endpoint_do_not_wake() {
     let collector = StandIn::start();
-    let mut process = pushing("exit", &collector).set("WINDOW", "1h").set("LISTEN", 0).spawn();
+    let mut process = pushing("rest", &collector).set("WINDOW", "1h").set("LISTEN", 0).spawn();
     let pid = told(&mut process, "pid");
     let switches = || -> Vec<String> {
         let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();

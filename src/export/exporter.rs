@@ -4,10 +4,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use super::folder::Folder;
+use super::folder::{Folder, Piece};
 #[cfg(feature = "push")]
 use super::push::Collector;
-use super::queue::{self, Queue, QueueSettings, Recipient};
+use super::queue::{self, Disk, Queue, QueueSettings, Recipient};
 use super::settings::ExportSettings;
 use super::{Sink, SinkStatus, Snapshot};
 use crate::profile::Profile;
@@ -39,19 +39,20 @@ impl Exporter {
     ) -> Self {
         let folder = Folder::new(settings, service);
         let mut queues = Vec::new();
-        let mut add = |recipient, name, thread_name, spool| {
+        let mut add = |recipient, name, thread_name, disk| {
             let memory_bytes = settings.queue_bytes;
-            let settings = QueueSettings { name, thread_name, memory_bytes, window, spool };
+            let settings = QueueSettings { name, thread_name, memory_bytes, window, disk };
             queues.push(Queue::start(recipient, settings));
         };
         let keeps_snapshots = settings.keeps_snapshots();
         if keeps_snapshots {
-            let sink = Recipient::Sink(Box::new(folder.clone()));
-            add(sink, folder.name(), c"pilotlight-dir", None);
+            let name = folder.path().display().to_string();
+            add(Recipient::Folder, name, c"pilotlight-dir", Some(Disk::Snapshots(folder.clone())));
         }
         #[cfg(feature = "push")]
         for collector in Collector::new(&settings.collector).into_iter().chain(sinks.collectors) {
-            let (name, spool) = (collector.to_string(), (folder.clone(), collector.identity()));
+            let (name, spool) =
+                (collector.to_string(), Disk::Spool(folder.clone(), collector.identity()));
             add(Recipient::Collector(collector.into()), name, c"pilotlight-push", Some(spool));
         }
         for sink in sinks.own {
@@ -62,10 +63,16 @@ impl Exporter {
         Self { queues, folder, keeps_snapshots }
     }
 
+    /// Has the folder and each collector's spool add to the file of an open window.
+    pub(crate) fn append(&self, piece: &Piece) {
+        self.queues.iter().for_each(|queue| queue.append(piece));
+    }
+
     /// Encodes a window and hands it to every sink, without waiting for any. What is returned
     /// holds only the encoding.
-    pub(crate) fn submit(&self, profile: Profile) -> Snapshot {
-        let encoded = Snapshot::new(&profile);
+    pub(crate) fn submit(&self, profile: Profile, is_idle: bool) -> Snapshot {
+        let mut encoded = Snapshot::new(&profile);
+        encoded.is_idle = is_idle;
         let whole = encoded.with_profile(profile);
         for (index, queue) in self.queues.iter().enumerate() {
             let is_folder = self.keeps_snapshots && index == 0;
@@ -89,7 +96,7 @@ impl Exporter {
         let mut status = Vec::from_iter(self.queues.iter().map(Queue::status));
         if self.keeps_snapshots {
             // The folder may have moved.
-            status[0].name = self.folder.name();
+            status[0].name = self.folder.path().display().to_string();
         }
         status
     }

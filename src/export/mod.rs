@@ -13,9 +13,9 @@ mod snapshot;
 mod url;
 
 pub(crate) use exporter::{Exporter, Sinks};
-pub(crate) use folder::Folder;
 #[cfg(feature = "cli")]
-pub(crate) use folder::users_folder;
+pub(crate) use folder::{FileName, Role, SPOOL_PREFIX, users_folder};
+pub(crate) use folder::{Folder, Piece};
 #[cfg(feature = "push")]
 pub use push::Collector;
 pub use settings::Protocol;

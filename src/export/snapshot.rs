@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::os::job_thread;
-use crate::profile::{Error, Kind, Origin, Profile};
+use crate::profile::{Error, Kind, Origin, Profile, WindowState};
 
 /// The profile of one window, as a gzipped pprof file. Clones share the bytes.
 #[derive(Clone)]
@@ -14,6 +14,8 @@ pub struct Snapshot {
     file: Arc<File>,
     /// What was encoded, for as long as the snapshot is on its direct way to a sink.
     profile: Option<Arc<Profile>>,
+    /// The host did nothing in it, so it is not worth a write to outlive the process.
+    pub(super) is_idle: bool,
 }
 
 struct File {
@@ -35,10 +37,14 @@ impl Snapshot {
         Self::of_file(profile.encode_gzip(), profile, windows)
     }
 
-    /// Reads a file that [`bytes`](Self::bytes) gave.
-    pub(super) fn decode(bytes: Vec<u8>) -> Result<Self, Error> {
-        in_turn_if_large(plain_len(&bytes), move || {
-            let profile = Profile::decode(&bytes)?;
+    /// Reads a file that [`bytes`](Self::bytes) gave, or the open window of a process that has gone.
+    pub(super) fn decode(mut bytes: Vec<u8>) -> Result<Self, Error> {
+        in_turn_if_large(plain_len(&bytes).max(bytes.len()), move || {
+            let mut profile = Profile::decode(&bytes)?;
+            if profile.origin().window == Some(WindowState::Open) {
+                profile.mark_abandoned();
+                bytes = profile.encode_gzip();
+            }
             Ok(Self::of_file(bytes, &profile, 1).with_profile(profile))
         })
     }
@@ -52,12 +58,12 @@ impl Snapshot {
             duration: nanos(profile.header().duration_nanos),
             windows,
         };
-        Self { file: Arc::new(file), profile: None }
+        Self { file: Arc::new(file), profile: None, is_idle: false }
     }
 
     /// Adds the profile that was encoded, so that no sink need decode it.
     pub(super) fn with_profile(&self, profile: Profile) -> Self {
-        Self { file: self.file.clone(), profile: Some(Arc::new(profile)) }
+        Self { profile: Some(Arc::new(profile)), ..self.clone() }
     }
 
     /// Keeps only the encoding.

@@ -6,7 +6,7 @@
 //! that moment, as in a daemon's start-up, would leave held in the child.
 
 #[cfg(sampling)]
-pub(crate) use posix::{are_the_last, between_jobs, cpu_used, is_agents, spawn};
+pub(crate) use posix::{are_the_last, between_jobs, cpu_used, is_agents, is_agents_name, spawn};
 
 /// Runs `body` on a detached thread.
 #[cfg(not(sampling))]
@@ -33,7 +33,7 @@ mod posix {
     use crate::os::fork::PerProcess;
     use crate::os::malloc::{self, Reserve};
     use crate::os::signal;
-    use crate::os::task::{self, ThreadId};
+    use crate::os::task::{self, ThreadId, ThreadName};
 
     /// As for Rust's own threads; musl's default is too small for TLS and DWARF.
     const STACK_BYTES: usize = 2 << 20;
@@ -64,6 +64,7 @@ mod posix {
         name: &'static CStr,
         body: impl FnOnce() + Send + 'static,
     ) -> io::Result<()> {
+        roster().names.insert(ThreadName::from_bytes(name.to_bytes()));
         let body: Body = Box::new(move || {
             // SAFETY: the name is a C string, which the kernel copies.
             unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
@@ -106,6 +107,7 @@ mod posix {
     #[derive(Default)]
     struct Roster {
         running: Vec<ThreadId>,
+        names: foldhash::HashSet<ThreadName>,
         cpu_of_ended: Duration,
         cpu_of_main: Option<Duration>,
     }
@@ -113,6 +115,11 @@ mod posix {
     fn roster() -> MutexGuard<'static, Roster> {
         static ROSTER: PerProcess<Mutex<Roster>> = PerProcess::new();
         ROSTER.get().lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether [`spawn`] has started a thread of this name.
+    pub(crate) fn is_agents_name(name: ThreadName) -> bool {
+        roster().names.contains(&name)
     }
 
     /// Whether the host's threads have all ended, the main one by `pthread_exit`.

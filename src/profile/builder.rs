@@ -14,11 +14,11 @@ use super::{
 #[derive(Clone)]
 pub struct Builder {
     pub(super) profile: Profile,
-    strings: Index,
+    pub(super) strings: Index,
     mappings: Index,
     /// Mappings by the looser identity that a merge goes by.
     pub(super) relocatable_mappings: Index,
-    functions: Index,
+    pub(super) functions: Index,
     locations: Index,
     stacks: Index,
     label_sets: Index,
@@ -145,6 +145,14 @@ impl Builder {
         for (sum, value) in profile.values[row * width..][..width].iter_mut().zip(values) {
             *sum = sum.saturating_add(*value);
         }
+    }
+
+    /// Forgets the samples, and keeps all that they referred to.
+    #[cfg(any(sampling, test))]
+    pub(crate) fn clear_samples(&mut self) {
+        let Profile { stacks, label_sets, samples, values, .. } = &mut self.profile;
+        (*stacks, *label_sets, *samples, *values) = Default::default();
+        (self.stacks, self.label_sets, self.samples) = Default::default();
     }
 
     /// The finished profile.

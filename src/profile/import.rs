@@ -5,6 +5,7 @@ use super::{
     Builder, Function, FunctionId, Label, LabelValue, Line, Location, LocationId, Mapping,
     MappingId, Profile, Sample, StringId,
 };
+use crate::os::pace;
 
 const PAGE_BYTES: u64 = 4096;
 
@@ -57,6 +58,7 @@ impl Profile {
         self.rebuild(|importer| {
             let mut stack = Vec::new();
             for sample in self.samples() {
+                pace::step();
                 stack.clear();
                 fill(importer, sample.stack, &mut stack);
                 let (stack, labels) =
@@ -167,6 +169,7 @@ impl<'a> Importer<'a> {
     }
 
     pub fn stack(&mut self, stack: &[LocationId]) -> StackId {
+        pace::step();
         let mut copy = std::mem::take(&mut self.stack_buffer);
         copy.clear();
         copy.extend(stack.iter().map(|&id| self.location(id)));

@@ -22,6 +22,42 @@ impl Profile {
         Self::merge([&self, later])
     }
 
+    /// The part of a merge of windows that fell in `time`, with the levels as they are.
+    ///
+    /// It is exact if the `others` are all the rest. Whatever else is not in `time` is taken off every
+    /// stack alike, and a warning says so.
+    #[cfg(feature = "cli")]
+    pub(crate) fn part_during(
+        self,
+        time: &std::ops::Range<i64>,
+        others: impl Iterator<Item = Self>,
+    ) -> Result<Self, Error> {
+        let mut merger = super::Merger::default();
+        for mut other in others {
+            other.clear_levels();
+            merger.add(&other)?;
+        }
+        let (others, mut part) = (merger.finish(), self);
+        // Stacks differ if either side was folded to fit.
+        let rest = (!others.sample_types.is_empty()).then(|| part.diff(&others)).transpose()?;
+        if let Some(rest) = rest.filter(|rest| rest.values.iter().all(|&value| value >= 0)) {
+            part = rest;
+            part.header.duration_nanos -= others.header.duration_nanos;
+        }
+        let length = time.end - time.start;
+        let share = length as f64 / part.header.duration_nanos.max(1) as f64;
+        if share < 0.99 {
+            let is_flow = Vec::from_iter(part.sample_types.iter().map(|each| !each.is_level()));
+            let values = part.values.iter_mut().zip(is_flow.iter().cycle());
+            values.filter(|it| *it.1).for_each(|(it, _)| *it = (*it as f64 * share).round() as i64);
+            let warning =
+                "warning: a dump overlaps other files in part, so its share is an estimate";
+            part.header.comments.push(warning.into());
+        }
+        (part.header.time_nanos, part.header.duration_nanos) = (time.start, length);
+        Ok(part)
+    }
+
     /// Makes two profiles of these samples, without their labels: one of what happened during the
     /// window, and one of the levels at its end, with no duration. One with no types is left out.
     #[cfg(feature = "push")]

@@ -65,6 +65,8 @@ pub use marker::Marker;
 pub use model::Profile;
 pub use origin::{Origin, WindowState};
 
+#[cfg(sampling)]
+pub(crate) use encode::PieceEncoder;
 pub(crate) use import::Importer;
 pub(crate) use merge::Merger;
 pub(crate) use names::short_name;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::entities::Header;
 use super::kind::Kind;
 use super::model::Profile;
 
@@ -108,7 +109,21 @@ impl Profile {
 
     /// Replaces the origin, and leaves the other comments. A `=` in a label's key becomes `_`.
     pub fn set_origin(&mut self, origin: &Origin) {
-        let comments = &mut self.header.comments;
+        self.header.set_origin(origin);
+    }
+
+    /// Says of an open window that its process has gone.
+    pub(crate) fn mark_abandoned(&mut self) {
+        self.set_origin(&Origin { window: Some(WindowState::Abandoned), ..self.origin() });
+        let warning = "warning: a process ended without closing its window, as when it is killed \
+                       or crashes, so up to its last second is missing";
+        self.header.comments.push(warning.into());
+    }
+}
+
+impl Header {
+    pub(crate) fn set_origin(&mut self, origin: &Origin) {
+        let comments = &mut self.comments;
         comments.retain(|comment| origin_part(comment).is_none());
         comments.extend(origin.service.iter().map(|service| format!("{SERVICE}={service}")));
         comments.extend(origin.kind.map(|kind| format!("{KIND}={kind}")));
@@ -119,14 +134,6 @@ impl Profile {
         }
         comments.extend(origin.dump.iter().map(|reason| format!("{DUMP}={reason}")));
         comments.extend(origin.window.map(|state| format!("{WINDOW}={}", state.name())));
-    }
-
-    /// Says of an open window that its process has gone.
-    pub(crate) fn mark_abandoned(&mut self) {
-        self.set_origin(&Origin { window: Some(WindowState::Abandoned), ..self.origin() });
-        let warning = "warning: a process ended without closing its window, as when it is killed \
-                       or crashes, so up to its last second is missing";
-        self.header.comments.push(warning.into());
     }
 }
 

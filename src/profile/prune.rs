@@ -35,6 +35,13 @@ impl Pruner {
         self.drop.is_none()
     }
 
+    /// The drop and the keep pattern, for a header.
+    #[cfg(sampling)]
+    pub(crate) fn patterns(&self) -> (String, String) {
+        let text = |pattern: &Option<Regex>| pattern.as_ref().map_or("", Regex::as_str).to_owned();
+        (text(&self.drop), text(&self.keep))
+    }
+
     fn matches(&self, name: &str) -> bool {
         let bare = name.strip_prefix('.').unwrap_or(name);
         let is_in = |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|p| p.is_match(bare));

@@ -12,6 +12,20 @@ pub(crate) struct SymbolEditor<'a> {
     functions: Index,
 }
 
+#[cfg(sampling)]
+impl super::Builder {
+    /// Opens what has been built so far to a symbolizer. A location that it names is not found again
+    /// by adding it.
+    pub(crate) fn edit_symbols<T>(&mut self, edit: impl FnOnce(&mut SymbolEditor<'_>) -> T) -> T {
+        use std::mem::take;
+        let (strings, functions) = (take(&mut self.strings), take(&mut self.functions));
+        let mut editor = SymbolEditor { profile: &mut self.profile, strings, functions };
+        let result = edit(&mut editor);
+        (self.strings, self.functions) = (editor.strings, editor.functions);
+        result
+    }
+}
+
 impl Profile {
     /// Opens the profile to a symbolizer. This reads every string and function, so do it once.
     pub(crate) fn edit_symbols(&mut self) -> SymbolEditor<'_> {

@@ -14,6 +14,9 @@ pub mod table {
     pub const STRING: u32 = 6;
 }
 
+/// Begins the file of an open window. It is the field 1000, which other readers skip.
+pub const OPEN_WINDOW: &[u8] = b"\xc2\x3e\x16pilotlight open window";
+
 #[derive(Message)]
 pub struct Header {
     #[prost(message, repeated, tag = "1")]
@@ -36,6 +39,11 @@ pub struct Header {
     pub default_sample_type: u64,
     #[prost(uint64, tag = "15")]
     pub doc_url: u64,
+}
+
+impl Header {
+    /// The number of that field.
+    pub const DURATION: u32 = 10;
 }
 
 #[derive(Clone, Copy, Message)]

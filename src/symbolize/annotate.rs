@@ -8,10 +8,14 @@ use super::frame::Frame;
 use crate::os::pace;
 use crate::profile::{Function, Line, LocationId, MappingId, Profile, SymbolEditor};
 
-/// Each mapping, with its locations and their addresses.
-pub(super) fn locations_by_mapping(profile: &Profile) -> Vec<(MappingId, Vec<(LocationId, u64)>)> {
+/// Each mapping, with those of `locations` that are in it, and their addresses.
+pub(super) fn locations_by_mapping(
+    profile: &Profile,
+    locations: impl Iterator<Item = LocationId>,
+) -> Vec<(MappingId, Vec<(LocationId, u64)>)> {
     let mut all = Vec::from_iter(profile.mappings().map(|(id, _)| (id, Vec::new())));
-    for (id, location) in profile.locations() {
+    for id in locations {
+        let location = profile.location(id);
         if let Some(mapping) = location.mapping {
             all[mapping.index()].1.push((id, location.address));
         }

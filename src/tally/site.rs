@@ -3,6 +3,7 @@
 use super::stack::Stack;
 use crate::label_store::SampleLabels;
 use crate::os::task::{ThreadId, ThreadName};
+use crate::os::thread;
 use crate::profile::Marker;
 
 /// Which optional fields of a [`Site`] the user wants.
@@ -41,6 +42,11 @@ impl Site {
     /// Stands for samples of which nothing is known but why.
     pub(crate) fn missing(marker: Marker) -> Self {
         Stack::missing(marker).into()
+    }
+
+    /// Whether it is the agent's own doing.
+    pub(crate) fn is_agents(&self) -> bool {
+        self.thread_name.map_or(self.stack.is_profiler(), thread::is_agents_name)
     }
 
     /// The memory that keeping it in a hash table takes.

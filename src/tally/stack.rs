@@ -104,6 +104,12 @@ impl Stack {
         self.images.iter().any(|own| own.id == image)
     }
 
+    /// Brings together the stacks that are the same, or the same but for their innermost frames.
+    pub(crate) fn sort_key(&self) -> (u64, u64) {
+        let callers = self.frames.get(2..).unwrap_or_default();
+        (callers.iter().fold(0, |sum: u64, frame| sum.rotate_left(7) ^ frame.0), self.hash)
+    }
+
     /// The innermost `depth` frames.
     pub(super) fn truncated(&self, depth: usize) -> Self {
         match self.frames.get(..depth).filter(|_| self.frames.len() > depth) {

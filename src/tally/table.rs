@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::site::Site;
 use super::weight::Weight;
+use crate::os::pace;
 
 /// The usual bound: about 9,000 distinct stacks of 40 frames, in full detail.
 pub(crate) const TALLY_BYTES: usize = 6 << 20;
@@ -50,15 +51,26 @@ impl Tally {
     }
 
     pub(crate) fn add_all(&mut self, other: &Self) {
-        other.iter().for_each(|(site, weight)| self.add(site.clone(), weight));
+        for (site, weight) in other.iter() {
+            pace::step();
+            self.add(site.clone(), weight);
+        }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&Site, Weight)> {
         self.weights.iter().map(|(site, &weight)| (site, weight))
     }
 
-    pub(crate) fn get(&self, site: &Site) -> Weight {
-        self.weights.get(site).copied().unwrap_or_default()
+    /// Each site whose weight is not what it was in `earlier`, with the weight then and now.
+    pub(crate) fn changes_from<'a>(
+        &'a self,
+        earlier: &'a Self,
+    ) -> impl Iterator<Item = (&'a Site, [Weight; 2])> {
+        let then = |site| earlier.weights.get(site).copied().unwrap_or_default();
+        let gone = earlier.iter().filter(|(site, _)| !self.weights.contains_key(site));
+        let present = self.iter().map(move |(site, now)| (site, [then(site), now]));
+        let all = present.chain(gone.map(|(site, then)| (site, [then, Weight::default()])));
+        all.filter(|(_, [then, now])| then != now)
     }
 
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = (Site, Weight)> + use<> {
@@ -146,6 +158,8 @@ impl Counts {
     /// Adds the counts of the time that came next.
     pub(crate) fn extend(&mut self, later: &Self) {
         self.flows.add_all(&later.flows);
+        // Looser than the limit in a profile, so that the tally is seldom rebuilt.
+        self.flows.limit_label_values(2 * LABEL_VALUES, LABEL_VALUES);
         self.levels = later.levels.clone().or(self.levels.take());
         self.unsettled.clone_from(&later.unsettled);
     }

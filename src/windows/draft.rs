@@ -1,51 +1,139 @@
-//! A profile before it has names: its mappings, addresses and labels.
+//! A profile that is being made: sites become samples, and their addresses locations that wait for names.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use foldhash::HashMap;
 
+use super::settings::KindSettings;
 use crate::image::{ImageId, LoadedImage, RuntimeAddress};
-use crate::profile::{Builder, Header, Label, LocationId, Mapping, MappingId, Profile, ValueType};
-use crate::tally::{RunState, Site, Stack};
+use crate::os::pace;
+use crate::profile::{Builder, Header, Label, LocationId, Mapping, MappingId, Profile};
+use crate::symbolize::Symbolizer;
+use crate::tally::{RunState, Site, Stack, Tally, Weight};
+
+/// Which of a kind's sample types a weight goes to.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Column {
+    Flow,
+    Level,
+}
 
 pub(super) struct Draft {
     builder: Builder,
     locations: Locations,
+    /// For each sample type, also whether it is a count.
+    columns: Vec<(Column, bool)>,
+    /// For time, the count is that of periods.
+    period: Option<u64>,
+    /// Of the flows so far, so that the errors of rounding to periods do not add up.
+    total: u64,
     stack: Vec<LocationId>,
     /// Those of each site, with its stack left out.
     labels: HashMap<Site, Vec<Label>>,
 }
 
 impl Draft {
-    pub(super) fn new(types: Vec<ValueType>, program: Option<&Arc<LoadedImage>>) -> Self {
+    pub(super) fn new(recorded: KindSettings, program: Option<&Arc<LoadedImage>>) -> Self {
+        let KindSettings { kind, period } = recorded;
+        let types = kind.sample_types();
+        let column = |is_level| if is_level { Column::Level } else { Column::Flow };
+        let columns = types.iter().map(|it| (column(it.is_level()), it.unit == "count")).collect();
         let (mut builder, mut locations) = (Builder::new(types), Locations::default());
+        let header = builder.header_mut();
+        (header.period_type, header.period) = (kind.period_type(), period.cast_signed());
+        let period = (header.period_type.unit == "nanoseconds").then_some(period.max(1));
         // Readers take the first mapping for the program's, whether or not it was sampled.
         if let Some(program) = program
             && let Some((code, _)) = program.code().next()
         {
             locations.mapping(&mut builder, program, code.start);
         }
-        Self { builder, locations, stack: Vec::new(), labels: HashMap::default() }
+        let (total, stack, labels) = Default::default();
+        Self { builder, locations, columns, period, total, stack, labels }
     }
 
     pub(super) fn header_mut(&mut self) -> &mut Header {
         self.builder.header_mut()
     }
 
-    pub(super) fn sample(&mut self, site: &Site, values: &[i64]) {
-        let Self { builder, locations, stack, labels } = self;
+    pub(super) fn profile(&self) -> &Profile {
+        self.builder.profile()
+    }
+
+    pub(super) fn add(&mut self, column: Column, tally: &Tally) {
+        // Stacks that are alike compress better side by side.
+        let mut sites = Vec::from_iter(tally.iter());
+        sites.sort_by_cached_key(|(site, _)| site.stack.sort_key());
+        for (site, weight) in sites {
+            let before = self.total;
+            self.total = before.saturating_add(weight.amount);
+            let count = self.count(weight, self.total) - self.count(Weight::default(), before);
+            let count = if weight.objects == 0 { count } else { weight.objects.cast_signed() };
+            self.sample(site, column, weight.amount.cast_signed(), count);
+        }
+    }
+
+    /// Adds what turns the samples of `earlier` into those of `later`.
+    pub(super) fn add_change(&mut self, column: Column, earlier: &Tally, later: &Tally) {
+        for (site, weights) in later.changes_from(earlier) {
+            let [then, now] =
+                weights.map(|it| [it.amount.cast_signed(), self.count(it, it.amount)]);
+            self.sample(site, column, now[0].saturating_sub(then[0]), now[1] - then[1]);
+        }
+    }
+
+    /// The objects of a weight that has any, and else the periods in `time`.
+    fn count(&self, weight: Weight, time: u64) -> i64 {
+        let periods = self.period.filter(|_| weight.objects == 0).map(|it| (time + it / 2) / it);
+        periods.unwrap_or(weight.objects).cast_signed()
+    }
+
+    fn sample(&mut self, site: &Site, column: Column, amount: i64, count: i64) {
+        pace::step();
+        let Self { builder, locations, stack, labels, columns, .. } = self;
         stack.clear();
         stack.extend(site.stack.frames().iter().map(|&at| locations.get(builder, &site.stack, at)));
         stack.extend(site.stack.marker().map(|marker| builder.marker(marker)));
         stack.extend(site.stack.is_profiler().then(|| builder.frame("[profiler]")));
         let rest = Site { stack: Stack::default(), labels: site.labels.clone(), ..*site };
         let labels = labels.entry(rest).or_insert_with(|| labels_of(builder, site));
-        builder.sample(stack, labels, values);
+        let values = columns.iter().map(|&(own, is_count)| match is_count {
+            _ if own != column => 0,
+            true => count,
+            false => amount,
+        });
+        builder.sample(stack, labels, &Vec::from_iter(values));
     }
 
-    /// Also returns the image of each mapping.
-    pub(super) fn finish(self) -> (Profile, Vec<Arc<LoadedImage>>) {
-        (self.builder.finish(), self.locations.images)
+    /// Forgets the samples. Their locations stay, with their names.
+    pub(super) fn clear_samples(&mut self) {
+        self.builder.clear_samples();
+        self.labels.clear();
+    }
+
+    /// Names the locations that are new. Returns what the user should be told.
+    pub(super) fn name_new<'a>(
+        &mut self,
+        symbolizer: &'a mut Symbolizer,
+        deadline: Option<Instant>,
+    ) -> &'a [String] {
+        let Locations { unnamed, unfinished, images, .. } = &mut self.locations;
+        let notices = self
+            .builder
+            .edit_symbols(|editor| symbolizer.symbolize(deadline, editor, unnamed, images));
+        unfinished.append(unnamed);
+        notices
+    }
+
+    /// Has the locations of which another try may know more count as new. Returns how many they are.
+    pub(super) fn reopen_unfinished(&mut self) -> usize {
+        self.locations.unnamed.append(&mut self.locations.unfinished);
+        self.locations.unnamed.len()
+    }
+
+    pub(super) fn finish(self) -> Profile {
+        self.builder.finish()
     }
 }
 
@@ -54,7 +142,11 @@ struct Locations {
     /// What each address was last found to be, and in which image.
     known: HashMap<RuntimeAddress, (ImageId, LocationId)>,
     mappings: HashMap<(ImageId, RuntimeAddress), MappingId>,
+    /// That of each mapping.
     images: Vec<Arc<LoadedImage>>,
+    unnamed: Vec<LocationId>,
+    /// They have been looked up, and may lack their lines or even their names.
+    unfinished: Vec<LocationId>,
 }
 
 impl Locations {
@@ -75,6 +167,7 @@ impl Locations {
     ) -> LocationId {
         let mapping = image.and_then(|image| self.mapping(builder, image, address));
         let location = builder.location(mapping, address.0, &[]);
+        self.unnamed.extend(mapping.map(|_| location));
         self.known.extend(image.map(|image| (address, (image.id, location))));
         location
     }

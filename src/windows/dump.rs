@@ -12,6 +12,7 @@ use super::history::Recent;
 use super::request::Progress;
 use crate::diagnostics::{self, Notices};
 use crate::export::Snapshot;
+use crate::os::pace::Hurry;
 use crate::os::thread;
 use crate::profile::Profile;
 
@@ -90,7 +91,11 @@ impl Dumps {
     }
 
     /// Merges one kind's history for a caller who waits.
-    pub(super) fn merge_for(&mut self, recent: Vec<Recent>, done: Sender<Result<Profile, String>>) {
+    pub(super) fn merge_for(
+        &mut self,
+        recent: Option<Recent>,
+        done: Sender<Result<Profile, String>>,
+    ) {
         self.run(move || recent.into_iter().for_each(|recent| _ = done.send(recent.merge())));
     }
 
@@ -117,6 +122,7 @@ impl Dumps {
 
 /// Writes a file for each kind. One that fails does not keep the others from being written.
 fn write(progress: &Progress, recent: Vec<Recent>, reason: &str) -> Result<Vec<PathBuf>, String> {
+    let _hurry = Hurry::new();
     let write_one = |recent: Recent| {
         let mut profile = recent.merge()?;
         let mut origin = profile.origin();

@@ -1,8 +1,9 @@
 //! The profile thread. It adds up what the sampling thread hands over, and cuts it into profiles.
 //!
-//! The [`recorder`] keeps the open window of each kind, and any recording that a caller waits for.
-//! When one ends, the [`writer`] makes a [`draft`] of addresses, names them and prunes. A window then
-//! goes to the exporter and into the [`history`], from which another thread merges a [`dump`].
+//! The [`recorder`] keeps the open [`window`] of each kind, and any recording that a caller waits for.
+//! The [`writer`] makes a [`draft`] of addresses, names them and prunes. An open window goes to the
+//! exporter piece by piece. A closed one goes there whole, and into the [`history`], from which another
+//! thread merges a [`dump`].
 //!
 //! The host's threads send a [`Request`] through a [`ProfileThread`], and do none of the work.
 
@@ -14,6 +15,7 @@ mod recorder;
 mod request;
 mod settings;
 mod thread;
+mod window;
 mod writer;
 
 pub(crate) use request::{ProfileThread, Request};

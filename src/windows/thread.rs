@@ -85,12 +85,14 @@ impl ProfileLoop {
                         return Ok(());
                     }
                     Request::Flush { deadline, done } => {
-                        self.recorder.close_window(Some(halfway_to(deadline)));
+                        self.recorder.flush(halfway_to(deadline));
                         let _ = done.send(());
                     }
-                    Request::Dump(done) => self.dumps.write_for(self.recorder.recent(None), done),
+                    Request::Dump(done) => {
+                        self.dumps.write_for(self.recorder.close_for_dump(), done)
+                    }
                     Request::History(kind, done) => {
-                        self.dumps.merge_for(self.recorder.recent(Some(kind)), done);
+                        self.dumps.merge_for(self.recorder.recent(kind), done);
                     }
                     Request::StartRecording { kind, duration, caller, done } => {
                         self.recorder.record(kind, duration, caller, done);
@@ -103,7 +105,7 @@ impl ProfileLoop {
             let now = Instant::now();
             self.triggers.look(now).into_iter().for_each(|reason| self.dumps.ask(reason, now));
             if self.dumps.due(now).is_some_and(|due| due <= now) {
-                self.dumps.write(self.recorder.recent(None));
+                self.dumps.write(self.recorder.close_for_dump());
             }
             self.recorder.end_what_is_due(now);
             // With time to spare, so that it comes along with a handover.
@@ -118,11 +120,12 @@ impl ProfileLoop {
 
     fn finish(mut self, deadline: Instant) {
         let halfway = halfway_to(deadline);
-        self.recorder.end_everything(halfway);
         // A dump asked for just before an exit is the one that is wanted most.
+        let is_dumping = self.dumps.due(Instant::now()).is_some();
+        let recent = self.recorder.end_everything(halfway, is_dumping);
         self.dumps.wait(halfway);
-        if self.dumps.due(Instant::now()).is_some() {
-            self.dumps.write(self.recorder.recent(None));
+        if is_dumping {
+            self.dumps.write(recent);
         }
         let Self { recorder, dumps, .. } = self;
         drop(recorder);

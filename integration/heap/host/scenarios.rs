@@ -79,6 +79,7 @@ fn mixed_sizes() {
     agent.dump().unwrap();
     drop(kept);
     agent.stop().unwrap();
+    agent.stop().unwrap();
 }
 
 fn odd_blocks() {

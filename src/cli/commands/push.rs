@@ -8,10 +8,10 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueHint};
 
 use crate::agent;
-use crate::cli::input::{ProfileSource, drop_dumps_beside_snapshots, list, parse_label};
+use crate::cli::input::{ProfileSource, list, parse_label, resolve_overlaps};
 use crate::cli::terminal::{self, Page, ProgressLine};
-use crate::export::{Collector, SinkError, Snapshot};
-use crate::profile::Kind;
+use crate::export::{Collector, Role, SPOOL_PREFIX, SinkError, Snapshot};
+use crate::profile::{Kind, WindowState};
 
 /// Before each further attempt, unless the collector asks for longer.
 const PAUSES_MILLIS: [u64; 3] = [250, 1000, 4000];
@@ -50,7 +50,8 @@ impl Push {
     pub fn run(self) -> Result<()> {
         let mut collector = self.collector()?;
         let mut sources = list(&self.paths)?;
-        drop_dumps_beside_snapshots(&mut sources);
+        resolve_overlaps(&mut sources);
+        sources.retain(|source| !source.is_found || !is_the_agents_to_send(source));
         ensure!(!sources.is_empty(), "there are no files to push");
         let (progress, total, mut pushed) = (ProgressLine::new("Pushing"), sources.len(), 0);
         for (done, source) in sources.iter().enumerate() {
@@ -98,6 +99,17 @@ impl Push {
             header.time_nanos = now.saturating_sub(header.duration_nanos);
         }
         Ok(Snapshot::new(&profile))
+    }
+}
+
+/// A window that is still open will be closed, and one in a spool is sent by the service's next start.
+fn is_the_agents_to_send(source: &ProfileSource) -> bool {
+    let folder = source.path().and_then(|path| path.parent()?.file_name()?.to_str());
+    let is_open = || source.decode().is_ok_and(|it| it.origin().window == Some(WindowState::Open));
+    match source.role() {
+        None | Some(Role::GivenUp) => false,
+        _ if folder.is_some_and(|name| name.starts_with(SPOOL_PREFIX)) => true,
+        role => role == Some(Role::Open) && is_open(),
     }
 }
 

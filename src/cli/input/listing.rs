@@ -58,19 +58,3 @@ pub fn check_not_an_input(output: &Path, sources: &[ProfileSource]) -> Result<()
     }
     Ok(())
 }
-
-pub fn is_dump(source: &ProfileSource) -> bool {
-    source.agent_name.is_some_and(|name| name.is_dump)
-}
-
-/// A dump repeats the samples of the snapshots beside it.
-pub fn drop_dumps_beside_snapshots(sources: &mut Vec<ProfileSource>) {
-    let series = |source: &ProfileSource| {
-        Some((source.path()?.parent()?.to_owned(), source.agent_name?.kind))
-    };
-    let snapshots = sources.iter().filter(|source| source.is_found && !is_dump(source));
-    let with_snapshots: HashSet<_> = snapshots.filter_map(series).collect();
-    let is_repeat =
-        |dump: &ProfileSource| series(dump).is_some_and(|it| with_snapshots.contains(&it));
-    sources.retain(|source| !(source.is_found && is_dump(source) && is_repeat(source)));
-}

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail};
 
 use super::address::Address;
-use super::listing::{
-    agents_folder, check_not_an_input, drop_dumps_beside_snapshots, is_dump, list,
-};
+use super::listing::{agents_folder, check_not_an_input, list};
 use super::options::{Options, Shaper};
+use super::overlap::resolve_overlaps;
 use super::source::{Place, ProfileSource};
 use super::time::TimeRange;
 use super::{Apart, LoadRequest};
 use crate::cli::terminal::units;
+use crate::export::Role;
 use crate::profile::{Kind, Origin, Profile};
 
 pub struct Plan<'a> {
@@ -64,10 +64,11 @@ impl<'a> Plan<'a> {
         if let Some(output) = request.output {
             check_not_an_input(output, &plan.sources)?;
         }
+        // Before the time range, or a dump would stand in for the snapshots outside it.
+        resolve_overlaps(&mut plan.sources);
         plan.keep_time_range();
         plan.keep_services(request.apart)?;
         plan.keep_kind(request.apart, options.sample_index());
-        drop_dumps_beside_snapshots(&mut plan.sources);
         plan.put_dumps_after_snapshots();
         Ok(plan)
     }
@@ -130,8 +131,8 @@ impl<'a> Plan<'a> {
     }
 
     fn put_dumps_after_snapshots(&mut self) {
-        self.sources
-            .sort_by_key(|source| source.agent_name.map_or(2, |name| u8::from(name.is_dump)));
+        let is_dump = |source: &ProfileSource| source.role() == Some(Role::Dump);
+        self.sources.sort_by_key(|it| it.role().map_or(2, |role| u8::from(role == Role::Dump)));
         let dumps = self.sources.chunk_by_mut(|left, right| is_dump(left) == is_dump(right));
         dumps.filter(|run| is_dump(&run[0])).for_each(<[ProfileSource]>::reverse);
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
+use crate::export::Role;
 use crate::profile::Profile;
 
 use super::plan::Accepted;
@@ -49,7 +50,7 @@ pub struct Repeats {
 impl Repeats {
     /// Whether to leave this file out. If not, its time counts as covered from now on.
     ///
-    /// A snapshot under the agent's own name always counts, since the clock may have stepped back.
+    /// A window under the agent's own name always counts, and so does a dump's remainder.
     /// So does a file that the user named, unless it or the earlier one is a dump.
     pub fn is_repeat(&mut self, source: &ProfileSource, accepted: &Accepted) -> bool {
         let Accepted { profile, origin, .. } = accepted;
@@ -67,8 +68,9 @@ impl Repeats {
                 time.end.min(earlier.time.end).saturating_sub(time.start.max(earlier.time.start));
             overlap > SLACK_NANOS && (is_dump || earlier.is_dump || source.is_found)
         };
-        let is_snapshot = source.agent_name.is_some_and(|name| !name.is_dump);
-        if !is_snapshot && self.counted_of(&recorders).any(repeats) {
+        let is_resolved =
+            source.role().is_some_and(|role| role != Role::Dump) || source.remainder.is_some();
+        if !is_resolved && self.counted_of(&recorders).any(repeats) {
             return true;
         }
         let files = if processes > 1 { &mut self.merged } else { &mut self.single };

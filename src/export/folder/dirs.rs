@@ -89,21 +89,29 @@ impl ServiceDir {
 pub(super) struct ServiceDirs {
     /// Where the files belong.
     pub(super) first: ServiceDir,
+    /// The service's name, and that of its folder.
+    name: String,
     service: String,
     variables: Variables,
 }
 
 impl ServiceDirs {
     pub(super) fn new(named: Option<&Path>, service: &str) -> Self {
-        let (service, variables) = (component(service), Variables::read());
+        let (name, service, variables) =
+            (service.to_owned(), component(service), Variables::read());
         let root = named.map_or_else(|| variables.default_folders().swap_remove(0), Into::into);
         let first = ServiceDir { path: root.join(&service), is_default: named.is_none() };
-        Self { first, service, variables }
+        Self { first, name, service, variables }
+    }
+
+    /// The folder without the checksum, where version 0.1.0 wrote, and the service's name.
+    pub(super) fn former(&self) -> Option<(PathBuf, &str)> {
+        Some((self.first.root().join(self.service.split_once('~')?.0), &self.name))
     }
 
     /// Where to write now in `subfolder`, which may be empty. If nowhere will do, the first place.
     pub(super) fn choose(&self, subfolder: &str) -> ServiceDir {
-        let Self { first, service, variables } = self;
+        let Self { first, service, variables, .. } = self;
         if !first.is_denied(subfolder) {
             return first.clone();
         }
@@ -119,7 +127,8 @@ impl ServiceDirs {
     }
 }
 
-/// Makes one path component out of a name that the user chose.
+/// Makes one path component out of a name that the user chose. One that had to change gets a checksum
+/// of the name, so that no two services share a folder.
 fn component(name: &str) -> String {
     const MAX_BYTES: usize = 100;
     let mut component = String::new();
@@ -132,6 +141,11 @@ fn component(name: &str) -> String {
             || (matches!(character, '.' | '-') && !component.is_empty());
         component.push(if is_safe { character } else { '_' });
     }
+    if component != name {
+        let mut checksum = flate2::Crc::new();
+        checksum.update(name.as_bytes());
+        component += &format!("~{:08x}", checksum.sum());
+    }
     component
 }
 
@@ -141,9 +155,18 @@ mod tests {
 
     #[test]
     fn a_name_cannot_leave_the_folder_or_hide_in_it() {
-        assert_eq!(component("../../etc"), "_._.._etc");
-        assert_eq!(component("-rf a\nb"), "_rf_a_b");
+        let readable = |name| component(name).split('~').next().unwrap().to_owned();
+        assert_eq!(readable("../../etc"), "_._.._etc");
+        assert_eq!(readable("-rf a\nb"), "_rf_a_b");
         assert_eq!(component("café-1.2"), "café-1.2");
-        assert_eq!(component(&"x".repeat(1000)).len(), 100);
+        assert_eq!(component(&"x".repeat(1000)).len(), 109);
+    }
+
+    #[test]
+    fn no_two_names_share_a_folder() {
+        let long = |last| format!("{}{last}", "x".repeat(100));
+        let names =
+            ["shop/api", "shop:api", "shop_api", &component("shop/api"), &long(1), &long(2)];
+        assert_eq!(std::collections::BTreeSet::from_iter(names.map(component)).len(), names.len());
     }
 }

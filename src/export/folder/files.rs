@@ -3,13 +3,15 @@
 use std::fs::{self, DirBuilder, DirEntry, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 #[cfg(unix)]
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
-use super::name;
-use crate::os::lock::try_lock;
+use super::name::{FileName, Role, SPOOL_PREFIX};
+use crate::os::lock::LockedFile;
+use crate::os::pace;
+use crate::profile::Kind;
 
 /// Creates a folder and its missing parents, for the user's eyes only.
 pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
@@ -30,36 +32,50 @@ pub(super) fn create_file(path: &Path) -> io::Result<File> {
     options.write(true).create_new(true).open(path)
 }
 
-/// Writes a private file that appears whole, under a name that no other file has.
+/// Opens a file that several processes add to. Whoever can write in the folder may have put a link there.
+pub(super) fn open_to_append(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    let file = options.append(true).create(true).open(path)?;
+    #[cfg(unix)]
+    if !file.metadata().is_ok_and(|found| found.is_file() && found.nlink() == 1) {
+        return Err(ErrorKind::InvalidInput.into());
+    }
+    Ok(file)
+}
+
+/// Writes a private file that appears whole and locked. It gets the stem of `stem`, if that is the name
+/// of the caller's open window, and else one that no other file has.
 ///
-/// Processes in different containers can have the same pid. Whoever holds the partial file owns
-/// the name, so one that finds the partial or the final file there takes the next number.
-/// An unsent window stays locked until the returned file is closed.
+/// Processes in different containers can have the same pid. Whoever holds the partial file owns the
+/// stem, so one that finds any file with it there takes the next number.
 pub(super) fn write_new(
     folder: &Path,
-    (kind, time, ending): (&str, SystemTime, &str),
+    (role, kind, time): (Role, Kind, SystemTime),
+    stem: Option<FileName>,
     bytes: &[u8],
-) -> io::Result<(PathBuf, File)> {
+) -> io::Result<(FileName, LockedFile)> {
     static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
+    let path = |name: FileName, role| folder.join(name.with_role(role).to_string());
     loop {
-        let stem = name::stem(kind, time, NEXT_NUMBER.fetch_add(1, Ordering::Relaxed));
-        let partial = folder.join(format!(".{stem}{}", name::PARTIAL));
-        let path = folder.join(format!("{stem}{ending}"));
-        let mut file = match create_file(&partial) {
+        let new = FileName::new(role, kind, time, NEXT_NUMBER.fetch_add(1, Ordering::Relaxed));
+        let mut file = match create_file(&path(new, Role::Partial)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
-            file => file?,
+            file => LockedFile::new(path(new, Role::Partial), file?)?,
         };
-        if path.symlink_metadata().is_ok() {
-            fs::remove_file(&partial)?;
+        // In the order in which a window has them, so that none slips past.
+        let roles = [Role::Open, role, Role::Snapshot, Role::Unsent, Role::Sending, Role::GivenUp];
+        if stem.is_none() && roles.iter().any(|&role| path(new, role).symlink_metadata().is_ok()) {
+            file.remove();
             continue;
         }
-        if ending == name::UNSENT {
-            try_lock(&file);
-        }
-        return match file.write_all(bytes).and_then(|()| fs::rename(&partial, &path)) {
-            Ok(()) => Ok((path, file)),
+        let name = stem.unwrap_or(new).with_role(role);
+        let written = file.file().and_then(|mut file| file.write_all(bytes));
+        return match written.and_then(|()| file.rename(path(name, role))) {
+            Ok(()) => Ok((name, file)),
             Err(error) => {
-                let _ = fs::remove_file(&partial);
+                file.remove();
                 Err(error)
             }
         };
@@ -67,16 +83,21 @@ pub(super) fn write_new(
 }
 
 /// One of our files, as it was seen.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug)]
 pub(super) struct Listed {
     pub(super) written: SystemTime,
-    pub(super) name: Box<str>,
+    pub(super) name: FileName,
     pub(super) bytes: u64,
 }
 
 impl Listed {
     pub(super) fn is_older_than(&self, age: Duration) -> bool {
         self.written.elapsed().is_ok_and(|elapsed| elapsed > age)
+    }
+
+    /// Oldest first. File times move in ticks.
+    pub(super) fn order(&self) -> (SystemTime, u64) {
+        (self.written, self.name.number())
     }
 }
 
@@ -85,39 +106,29 @@ pub(super) fn size_on_disk(length: u64) -> u64 {
     length.max(1).next_multiple_of(4096)
 }
 
-/// Our files with `ending`, oldest first. Removes what a killed writer left behind.
-pub(super) fn list(folder: &Path, ending: &str) -> Vec<Listed> {
+/// Our files, oldest first. Removes what a killed writer left behind.
+pub(super) fn list(folder: &Path) -> Vec<Listed> {
     const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
     let mut files = Vec::new();
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let Ok(name) = entry.file_name().into_string() else { continue };
-        let is_partial = name::is_ours(&name, name::PARTIAL);
-        if !is_partial && !name::is_ours(&name, ending) {
-            continue;
-        }
+        pace::step();
+        let Some(name) = entry.file_name().to_str().and_then(FileName::parse) else { continue };
         let Ok(found) = entry.metadata() else { continue };
         let (true, Ok(written)) = (found.is_file(), found.modified()) else { continue };
-        let file = Listed { written, name: name.into(), bytes: size_on_disk(found.len()) };
-        if !is_partial {
+        let file = Listed { written, name, bytes: size_on_disk(found.len()) };
+        if name.role != Role::Partial {
             files.push(file);
         } else if file.is_older_than(ABANDONED_AFTER) {
             let _ = fs::remove_file(entry.path());
         }
     }
-    // File times move in ticks. Within one, a shorter name has the lower number.
-    files.sort_unstable_by(|a, b| (a.written, a.name.len(), a).cmp(&(b.written, b.name.len(), b)));
+    files.sort_unstable_by_key(Listed::order);
     files
-}
-
-/// Deletes our files with `ending` that are older than `age`, and counts them.
-pub(super) fn remove_expired(folder: &Path, ending: &str, age: Duration) -> u64 {
-    let expired = list(folder, ending).into_iter().filter(|file| file.is_older_than(age));
-    expired.filter(|file| fs::remove_file(folder.join(&*file.name)).is_ok()).count() as u64
 }
 
 /// The spools in a service's folder, one for each collector that it has had.
 pub(super) fn spools_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let is_spool = |it: &DirEntry| it.file_name().to_string_lossy().starts_with(name::SPOOL_PREFIX);
+    let is_spool = |it: &DirEntry| it.file_name().to_string_lossy().starts_with(SPOOL_PREFIX);
     entries.filter(is_spool).map(|entry| entry.path())
 }

@@ -9,8 +9,10 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use super::{files, name};
+use super::files;
+use super::retention::Area;
 use crate::diagnostics;
+use crate::export::settings::Retention;
 use crate::os::user;
 
 const NOTE: &str = ".retention";
@@ -55,17 +57,15 @@ pub(super) fn clear_out_beside(own: &Path) {
 }
 
 fn clear_out(folder: &Path, age: Duration) {
-    files::remove_expired(folder, name::PROFILE, age);
-    let mut unsent = 0;
-    for spool in files::spools_in(folder) {
-        unsent += files::remove_expired(&spool, name::UNSENT, age);
-        let _ = fs::remove_dir(spool);
-    }
+    let retention = Retention { bytes: u64::MAX, age };
+    let unsent: u64 = Area::ALL.iter().map(|area| area.sweep(folder, retention)).sum();
+    files::spools_in(folder).for_each(|spool| _ = fs::remove_dir(spool));
     if unsent > 0 {
         let folder = folder.display();
         diagnostics::warn(format_args!("unsent windows that expired in {folder}: {unsent}"));
     }
-    if files::spools_in(folder).next().is_none() && files::list(folder, name::PROFILE).is_empty() {
+    if files::spools_in(folder).next().is_none() && files::list(folder).is_empty() {
+        Area::ALL.iter().for_each(|area| _ = fs::remove_file(area.count_in(folder)));
         let _ = fs::remove_file(folder.join(NOTE));
         // This fails if the user keeps files of their own there.
         let _ = fs::remove_dir(folder);

@@ -1,30 +1,28 @@
-//! One service's files: writing them, and deleting the oldest.
+//! One service's files: where each goes, and making room for it.
 
 use std::collections::HashSet;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Instant, SystemTime};
-use std::{fs, io};
+use std::time::SystemTime;
 
 use super::dirs::{ServiceDir, ServiceDirs};
-use super::{files, name, retired};
+use super::name::{FileName, Role};
+use super::retention::{self, Area, Sweep};
+use super::{files, retired};
 use crate::diagnostics;
 use crate::export::settings::{ExportSettings, Retention};
-use crate::export::sink::{Sink, SinkError};
 use crate::export::snapshot::Snapshot;
+use crate::os::lock::LockedFile;
 use crate::os::monitor::lock;
 use crate::os::{job_thread, user};
 use crate::profile::Kind;
-
-/// Listing a day of snapshots costs more than profiling does. So a sweep frees this part of the
-/// retention ahead, and the next one comes when that is used up.
-const SWEEPS_PER_RETENTION: u32 = 16;
 
 /// One service's part of the folder. Clones share their bookkeeping.
 #[derive(Clone, Debug)]
 pub(crate) struct Folder {
     dirs: Arc<ServiceDirs>,
-    pub(super) retention: Retention,
+    retention: Retention,
     writes: Arc<Mutex<Writes>>,
 }
 
@@ -36,14 +34,9 @@ struct Writes {
     first_root: Option<(u64, u64)>,
     /// The other places that the user has been told of.
     told: HashSet<PathBuf>,
-    last_sweep: Option<Sweep>,
-}
-
-#[derive(Debug)]
-struct Sweep {
-    path: PathBuf,
-    at: Instant,
-    bytes_since: u64,
+    last_sweeps: [Option<Sweep>; 2],
+    /// The unsent windows that sweeps have deleted, and that nobody has counted yet.
+    swept_unsent: u64,
 }
 
 impl Folder {
@@ -51,8 +44,8 @@ impl Folder {
     pub(crate) fn new(settings: &ExportSettings, service: &str) -> Self {
         let dirs = ServiceDirs::new(settings.dir.as_deref(), service);
         let (path, first_root) = (dirs.first.path.clone(), user::root_directory());
-        let writes = Writes { path, first_root, told: HashSet::new(), last_sweep: None };
-        let writes = Arc::new(writes.into());
+        let (told, last_sweeps, swept_unsent) = Default::default();
+        let writes = Arc::new(Writes { path, first_root, told, last_sweeps, swept_unsent }.into());
         Self { dirs: dirs.into(), retention: settings.retention, writes }
     }
 
@@ -64,7 +57,8 @@ impl Folder {
     /// Writes a dump, named after this moment. An error names the folder. Call it on an agent
     /// thread, where a limit on file size is an error and not a signal.
     pub(crate) fn write_dump(&self, dump: &Snapshot) -> io::Result<PathBuf> {
-        self.write(&format!("dump-{}", dump.kind().name()), SystemTime::now(), dump.bytes())
+        let name = (Role::Dump, dump.kind(), SystemTime::now());
+        Ok(self.write("", name, None, dump.bytes())?.1.path().to_owned())
     }
 
     /// Finds out whether a file could be written where it belongs. It creates no folder, as that
@@ -76,8 +70,9 @@ impl Folder {
             if dir.root().exists() {
                 dir.check_ownership()?;
             }
-            let name = (Kind::DEFAULT.name(), SystemTime::now(), name::UNSENT);
-            fs::remove_file(files::write_new(existing.unwrap_or(&dir.path), name, b"probe")?.0)
+            let name = (Role::Unsent, Kind::DEFAULT, SystemTime::now());
+            let written = files::write_new(existing.unwrap_or(&dir.path), name, None, b"probe");
+            written.map(|(_, file)| file.remove())
         };
         job_thread::run(probe).map_err(|error| cannot_write(&self.dirs.first.path, &error))
     }
@@ -86,36 +81,62 @@ impl Folder {
         self.dirs.choose(subfolder)
     }
 
-    fn write(&self, kind: &str, time: SystemTime, bytes: &[u8]) -> io::Result<PathBuf> {
-        let (dir, size) = (self.locate(""), files::size_on_disk(bytes.len() as u64));
-        // Sweeping comes first, as it may be what makes room on a full disk.
-        if self.is_sweep_due(&dir.path, size) && dir.check_ownership().is_ok() {
-            self.sweep(&dir.path, size);
-            retired::clear_out_beside(&dir.path);
-        }
-        Ok(self.write_in(&dir, "", (kind, time, name::PROFILE), bytes)?.0)
+    /// Where version 0.1.0 kept the service's files, if that is another folder.
+    pub(super) fn former(&self) -> Option<(PathBuf, &str)> {
+        self.dirs.former()
     }
 
+    /// Writes a new file in `subfolder`, which is a spool or empty. `open` is the window's open file.
     /// Creates the folders each time, since they may have been removed.
-    pub(super) fn write_in(
+    pub(super) fn write(
         &self,
-        dir: &ServiceDir,
         subfolder: &str,
-        name: (&str, SystemTime, &str),
+        name: (Role, Kind, SystemTime),
+        open: Option<(FileName, &Path)>,
         bytes: &[u8],
-    ) -> io::Result<(PathBuf, fs::File)> {
+    ) -> io::Result<(FileName, LockedFile)> {
+        let dir = self.locate(subfolder);
         let write = || {
             let folder = dir.path.join(subfolder);
             files::create_folder(dir.root())?;
             dir.check_ownership()?;
             files::create_folder(&folder)?;
+            // An open window's size counts when it closes, or at the next start.
+            let size =
+                if name.0 == Role::Open { 0 } else { files::size_on_disk(bytes.len() as u64) };
+            // Sweeping comes first, as it may be what makes room on a full disk.
+            self.make_room(
+                &dir.path,
+                if subfolder.is_empty() { Area::Snapshots } else { Area::Spools },
+                size,
+            );
             // Without the note, the folder is merely left as it is once the service has retired.
             let _ = retired::leave_note(&dir.path, self.retention.age);
-            files::write_new(&folder, name, bytes)
+            let stem =
+                open.filter(|(_, path)| path.parent() == Some(&folder)).map(|(name, _)| name);
+            files::write_new(&folder, name, stem, bytes)
         };
         let written = write().map_err(|error| cannot_write(&dir.path, &error))?;
         self.tell_if_moved(&dir.path);
         Ok(written)
+    }
+
+    /// How many unsent windows the retention has cost since the last call.
+    pub(super) fn take_swept_unsent(&self) -> u64 {
+        std::mem::take(&mut lock(&self.writes).swept_unsent)
+    }
+
+    /// Sweeps if that is due. The lock is not held meanwhile, since the host reads the status under it.
+    pub(super) fn make_room(&self, path: &Path, area: Area, bytes: u64) {
+        let count = || retention::count(&area.count_in(path), self.retention, bytes);
+        let incoming = (bytes, bytes > 0 && count().unwrap_or(false));
+        let mut writes = lock(&self.writes);
+        let last = &mut writes.last_sweeps[area as usize];
+        let Some(room) = retention::sweep_due(last, path, self.retention, incoming) else { return };
+        drop(writes);
+        let unsent = area.sweep(path, room);
+        lock(&self.writes).swept_unsent += unsent;
+        retired::clear_out_beside(path);
     }
 
     fn tell_if_moved(&self, path: &Path) {
@@ -134,50 +155,8 @@ impl Folder {
         let inside = if has_new_root { " inside the new one" } else { "" };
         diagnostics::warn(format_args!("{why}, so files go to {}{inside}", path.display()));
     }
-
-    fn is_sweep_due(&self, path: &Path, incoming_bytes: u64) -> bool {
-        let Retention { bytes, age } = self.retention;
-        let last_sweep = &mut lock(&self.writes).last_sweep;
-        if let Some(sweep) = last_sweep.as_mut().filter(|sweep| sweep.path == path) {
-            sweep.bytes_since += incoming_bytes;
-            if sweep.bytes_since <= bytes / u64::from(SWEEPS_PER_RETENTION)
-                && sweep.at.elapsed() <= age / SWEEPS_PER_RETENTION
-            {
-                return false;
-            }
-        }
-        *last_sweep = Some(Sweep { path: path.into(), at: Instant::now(), bytes_since: 0 });
-        true
-    }
-
-    /// Deletes the oldest files until the rest are within the retention.
-    fn sweep(&self, path: &Path, incoming_bytes: u64) {
-        let Retention { bytes, age } = self.retention;
-        let room = (bytes - bytes / u64::from(SWEEPS_PER_RETENTION)).saturating_sub(incoming_bytes);
-        let files = files::list(path, name::PROFILE);
-        let mut total: u64 = files.iter().map(|file| file.bytes).sum();
-        for file in files {
-            if total <= room && !file.is_older_than(age) {
-                break;
-            }
-            // Another process may have been quicker, which frees the space all the same.
-            let _ = fs::remove_file(path.join(&*file.name));
-            total -= file.bytes;
-        }
-    }
 }
 
 fn cannot_write(folder: &Path, error: &io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("cannot write in {}: {error}", folder.display()))
-}
-
-impl Sink for Folder {
-    fn deliver(&mut self, snapshot: &Snapshot) -> Result<(), SinkError> {
-        self.write(snapshot.kind().name(), snapshot.start(), snapshot.bytes())?;
-        Ok(())
-    }
-
-    fn name(&self) -> String {
-        self.path().display().to_string()
-    }
 }

@@ -19,4 +19,5 @@ mod series;
 mod tls;
 mod window_id;
 
+pub(super) use client::Exchange;
 pub use collector::Collector;

@@ -4,14 +4,20 @@ use std::collections::VecDeque;
 use std::io;
 
 use super::compact::{self, Losses};
-use crate::export::folder::{ClaimedFile, Spool};
+use super::recipient::Disk;
+use crate::export::folder::{ClaimedFile, OpenFiles, Piece, Spool};
 use crate::export::snapshot::Snapshot;
 use crate::os::job_thread;
+use crate::profile::Kind;
 
+/// Oldest first: the current window, the spool's, the fresh ones, and those in memory alone.
 pub(super) struct Backlog {
     current: Option<Current>,
     spool: Option<Spool>,
+    /// The latest of those on disk, which are in memory too, since they are about to be sent.
+    fresh: VecDeque<(Snapshot, ClaimedFile)>,
     memory: VecDeque<Snapshot>,
+    open: Option<OpenFiles>,
     memory_budget: u64,
     losses: Losses,
 }
@@ -23,8 +29,14 @@ struct Current {
 }
 
 impl Backlog {
-    pub(super) fn new(spool: Option<Spool>, memory_budget: u64) -> Self {
-        Self { current: None, spool, memory: VecDeque::new(), memory_budget, losses: Vec::new() }
+    pub(super) fn new(disk: Option<Disk>, memory_budget: u64) -> Self {
+        let (spool, open) = match disk {
+            None => (None, None),
+            Some(Disk::Snapshots(folder)) => (None, Some(OpenFiles::new(folder, String::new()))),
+            Some(Disk::Spool(folder, collector)) => Some(Spool::open(folder, collector)).unzip(),
+        };
+        let (current, fresh, memory, losses) = Default::default();
+        Self { current, spool, fresh, memory, open, memory_budget, losses }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -38,24 +50,37 @@ impl Backlog {
 
     pub(super) fn windows_on_disk(&self) -> u64 {
         let current = self.current.iter().filter(|current| current.claim.is_some()).count();
-        (current + self.spool.as_ref().map_or(0, Spool::len)) as u64
+        (current + self.spool.as_ref().map_or(0, Spool::len) + self.fresh.len()) as u64
     }
 
     pub(super) fn add(&mut self, snapshots: VecDeque<Snapshot>) {
-        if let (None, Some(spool)) = (&self.current, &mut self.spool) {
-            spool.rescan_if_due();
-        }
+        self.spool.iter_mut().for_each(Spool::rescan_if_due);
         self.memory.extend(snapshots);
         compact::drop_older_profiles(&mut self.memory);
+    }
+
+    pub(super) fn append(&mut self, pieces: &[Piece]) {
+        if let Some(open) = &mut self.open {
+            pieces.iter().for_each(|piece| open.append(piece));
+        }
+    }
+
+    /// Writes a snapshot to the service's folder, in place of its open window.
+    pub(super) fn write_snapshot(&mut self, window: &Snapshot) -> io::Result<()> {
+        self.open.as_mut().map_or(Ok(()), |open| open.write_snapshot(window))
     }
 
     /// The oldest snapshot. It stays the same until [`Self::finish_current`].
     pub(super) fn current(&mut self) -> io::Result<Option<Snapshot>> {
         if self.current.is_none() {
-            self.current = match self.spool.as_mut().map_or(Ok(None), Spool::claim_oldest) {
-                Ok(Some((snapshot, claim))) => Some(Current { snapshot, claim: Some(claim) }),
-                Err(error) if self.memory.is_empty() => return Err(error),
-                _ => self.memory.pop_front().map(|snapshot| Current { snapshot, claim: None }),
+            let stored = self.spool.as_mut().map_or(Ok(None), Spool::claim_oldest);
+            let stored = match stored {
+                Err(error) if self.fresh.is_empty() && self.memory.is_empty() => return Err(error),
+                stored => stored.ok().flatten().or_else(|| self.fresh.pop_front()),
+            };
+            self.current = match stored {
+                Some((snapshot, claim)) => Some(Current { snapshot, claim: Some(claim) }),
+                None => self.memory.pop_front().map(|snapshot| Current { snapshot, claim: None }),
             };
         }
         // Only the first attempt gets the profile, so that a slow answer does not keep it in memory.
@@ -66,25 +91,52 @@ impl Backlog {
         }))
     }
 
-    pub(super) fn finish_current(&mut self) {
-        if let Some(Current { claim: Some(claim), .. }) = self.current.take() {
-            claim.finish();
+    /// Notes on disk whether the collector may be getting the current window, so that the next process
+    /// does not send it again.
+    #[cfg(feature = "push")]
+    pub(super) fn set_sending(&mut self, is_sending: bool) {
+        match (&mut self.current, &mut self.open) {
+            (Some(Current { claim: Some(claim), .. }), _) => claim.set_sending(is_sending),
+            (Some(Current { snapshot, .. }), Some(open)) => open.discard(snapshot),
+            _ => {}
         }
     }
 
-    /// Keeps only the encodings, and moves them to the disk if this sink has a place there.
-    pub(super) fn save(&mut self) -> io::Result<()> {
-        let current = self.current.iter_mut().map(|current| &mut current.snapshot);
-        current.chain(&mut self.memory).for_each(Snapshot::drop_profile);
-        let Some(spool) = &mut self.spool else { return Ok(()) };
+    pub(super) fn finish_current(&mut self, was_delivered: bool) {
+        match self.current.take().and_then(|current| current.claim) {
+            Some(claim) if was_delivered => claim.finish(),
+            Some(claim) => claim.give_up(),
+            None => {}
+        }
+    }
+
+    /// Whether a window that is worth keeping would die with the process, though there is a spool.
+    pub(super) fn has_unstored(&self) -> bool {
+        self.spool.is_some() && self.memory.iter().any(|window| !window.is_idle)
+    }
+
+    /// Puts the windows on disk, if this sink has a place there.
+    pub(super) fn store(&mut self) -> io::Result<()> {
+        let (Some(spool), Some(open)) = (&mut self.spool, &mut self.open) else { return Ok(()) };
         if let Some(current @ Current { claim: None, .. }) = &mut self.current {
-            current.claim = spool.store(&current.snapshot, true)?;
+            current.claim = Some(Spool::store(open, &current.snapshot)?);
         }
         while let Some(oldest) = self.memory.front() {
-            spool.store(oldest, false)?;
-            self.memory.pop_front();
+            let claim = Spool::store(open, oldest)?;
+            self.fresh.extend(self.memory.pop_front().map(|window| (window, claim)));
+            let surplus = self.fresh.len().saturating_sub(Kind::ALL.len());
+            self.fresh.drain(..surplus).for_each(|(_, claim)| spool.release(claim));
         }
         Ok(())
+    }
+
+    /// Keeps no more in memory than it must, and lets other processes send what is on disk.
+    pub(super) fn shed(&mut self) {
+        let current = self.current.iter_mut().map(|current| &mut current.snapshot);
+        current.chain(&mut self.memory).for_each(Snapshot::drop_profile);
+        if let Some(spool) = &mut self.spool {
+            self.fresh.drain(..).for_each(|(_, claim)| spool.release(claim));
+        }
     }
 
     pub(super) fn memory_bytes(&self) -> u64 {

@@ -7,6 +7,7 @@ use super::recipient::{QueueSettings, Recipient};
 use super::state::{QueueState, notify, windows};
 use super::{compact, worker};
 use crate::diagnostics;
+use crate::export::folder::Piece;
 use crate::export::sink::SinkStatus;
 use crate::export::snapshot::Snapshot;
 use crate::os::monitor::Monitor;
@@ -16,12 +17,14 @@ use crate::profile::Kind;
 pub(in crate::export) struct Queue {
     state: Arc<Monitor<QueueState>>,
     memory_bytes: u64,
+    has_disk: bool,
 }
 
 impl Queue {
     /// If no thread can be had, the queue says so and gives up all that it gets.
     pub(in crate::export) fn start(recipient: Recipient, settings: QueueSettings) -> Self {
-        let queue = Self { state: Arc::default(), memory_bytes: settings.memory_bytes };
+        let (memory_bytes, has_disk) = (settings.memory_bytes, settings.disk.is_some());
+        let queue = Self { state: Arc::default(), memory_bytes, has_disk };
         let (name, state) = (settings.name.clone(), Arc::clone(&queue.state));
         state.lock().status.name = name.clone();
         let started =
@@ -35,6 +38,14 @@ impl Queue {
         queue
     }
 
+    pub(in crate::export) fn append(&self, piece: &Piece) {
+        if self.has_disk {
+            notify(&self.state, |state| {
+                state.pieces.extend((!state.has_ended && !state.is_closed).then(|| piece.clone()));
+            });
+        }
+    }
+
     pub(in crate::export) fn submit(&self, window: Snapshot) {
         let overfull = notify(&self.state, |state| {
             if state.has_ended || state.is_closed {
@@ -42,6 +53,8 @@ impl Queue {
                 state.latest_was_given_up = true;
                 return None;
             }
+            // So a disk that hangs holds the pieces of one window at most.
+            state.pieces.retain(|piece| piece.kind != window.kind());
             state.inbox.push_back(window);
             compact::drop_older_profiles(&mut state.inbox);
             // The backlog has most of the budget if it needs it.

@@ -9,6 +9,8 @@ use crate::export::push::Collector;
 use crate::export::sink::Sink;
 
 pub(in crate::export) enum Recipient {
+    /// The service's folder.
+    Folder,
     /// Its call blocks the queue's thread.
     Sink(Box<dyn Sink>),
     /// The queue's thread stays free while it waits for the answer.
@@ -22,6 +24,14 @@ pub(in crate::export) struct QueueSettings {
     /// For the encodings of the windows that wait in memory.
     pub(in crate::export) memory_bytes: u64,
     pub(in crate::export) window: Duration,
-    /// For a collector: where its windows wait on disk, and which collector it is.
-    pub(in crate::export) spool: Option<(Folder, u32)>,
+    pub(in crate::export) disk: Option<Disk>,
+}
+
+/// Where a queue keeps its open windows.
+pub(in crate::export) enum Disk {
+    /// Beside the snapshots.
+    Snapshots(Folder),
+    /// Where the windows wait for the collector that this number stands for.
+    #[cfg_attr(not(feature = "push"), allow(dead_code))]
+    Spool(Folder, u32),
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::task::Waker;
 use std::time::Instant;
 
+use crate::export::folder::Piece;
 use crate::export::sink::SinkStatus;
 use crate::export::snapshot::Snapshot;
 use crate::os::monitor::Monitor;
@@ -28,6 +29,8 @@ pub(super) struct QueueState {
     // Written by the handle.
     /// The windows that the thread has not taken yet.
     pub inbox: VecDeque<Snapshot>,
+    /// Those of the open windows, which come after all that is in the inbox.
+    pub pieces: Vec<Piece>,
     pub is_merging_inbox: bool,
     pub has_merged_inbox: bool,
     pub requests: Requests,
@@ -56,7 +59,7 @@ pub(super) struct QueueState {
 impl QueueState {
     /// Whether there is anything that a thread which has seen these requests must attend to.
     pub(super) fn has_news(&self, seen: Requests) -> bool {
-        !self.inbox.is_empty() || self.requests != seen
+        !self.inbox.is_empty() || !self.pieces.is_empty() || self.requests != seen
     }
 
     pub(super) fn windows_in_inbox(&self) -> u64 {

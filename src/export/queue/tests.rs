@@ -37,7 +37,7 @@ fn queue_for(
         thread_name: c"test",
         memory_bytes: 2000,
         window,
-        spool: None,
+        disk: None,
     };
     ([Queue::start(Recipient::Sink(Box::new(sink)), settings)], totals)
 }

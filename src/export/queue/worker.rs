@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use super::backlog::Backlog;
 use super::backoff::Backoff;
-use super::recipient::{QueueSettings, Recipient};
+use super::recipient::{Disk, QueueSettings, Recipient};
 use super::state::{FlushId, QueueState, Requests};
 use crate::diagnostics;
-use crate::export::folder::Spool;
+#[cfg(feature = "push")]
+use crate::export::push::Exchange;
 use crate::export::sink::{Retry, SinkError};
 use crate::export::snapshot::Snapshot;
 use crate::os::job_thread::KeepAlive;
@@ -18,6 +19,9 @@ use crate::os::thread;
 
 /// Attempts for a snapshot that may itself be what the sink cannot take.
 const FEW_ATTEMPTS: u32 = 10;
+/// An attempt that fails only after this long got no answer, or no connection.
+#[cfg(feature = "push")]
+const HUNG_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) fn run(state: &Monitor<QueueState>, mut recipient: Recipient, settings: QueueSettings) {
     // The sink and the files go away inside, so that nothing is left once the end is announced.
@@ -32,6 +36,7 @@ pub(super) fn run(state: &Monitor<QueueState>, mut recipient: Recipient, setting
         }
         // Freed here, or the host's thread would when it drops the handle.
         state.inbox.clear();
+        state.pieces.clear();
         state.times_inbox_taken += 1;
         if let Err(panic) = &outcome {
             state.status.last_error = Some(describe_panic(&**panic));
@@ -52,18 +57,19 @@ struct SinkWorker<'a> {
     outage_warning: Warning,
     loss_warning: Warning,
     disk_has_failed: bool,
+    #[cfg(feature = "push")]
+    last_attempt_hung: bool,
     /// Compacting may wait for the job thread, so it is put off while a request is under way.
     must_compact: bool,
 }
 
 impl<'a> SinkWorker<'a> {
     fn new(state: &'a Monitor<QueueState>, settings: QueueSettings) -> Self {
-        let backoff = Backoff::new(settings.window, settings.spool.is_some());
-        let spool = settings.spool.map(|(folder, collector)| Spool::open(folder, collector));
+        let backoff = Backoff::new(settings.window, matches!(settings.disk, Some(Disk::Spool(..))));
         Self {
             state,
             name: settings.name,
-            backlog: Backlog::new(spool, settings.memory_bytes),
+            backlog: Backlog::new(settings.disk, settings.memory_bytes),
             backoff,
             requests: Requests::default(),
             answered: FlushId::default(),
@@ -71,6 +77,8 @@ impl<'a> SinkWorker<'a> {
             outage_warning: Warning::default(),
             loss_warning: Warning::default(),
             disk_has_failed: false,
+            #[cfg(feature = "push")]
+            last_attempt_hung: false,
             must_compact: false,
         }
     }
@@ -78,6 +86,8 @@ impl<'a> SinkWorker<'a> {
     fn serve(&mut self, recipient: &mut Recipient) {
         self.backoff.first_window_came();
         self.take_news();
+        // Appending a piece frees too little to be worth the cost of giving pages back.
+        let mut has_worked = false;
         while !self.requests.stop {
             if std::mem::take(&mut self.must_compact) {
                 self.backlog.compact();
@@ -86,8 +96,11 @@ impl<'a> SinkWorker<'a> {
             let due = self.next_attempt();
             if due.is_some_and(|due| due <= Instant::now()) {
                 self.attempt(recipient);
+                has_worked = true;
             } else {
-                thread::between_jobs();
+                if std::mem::take(&mut has_worked) {
+                    thread::between_jobs();
+                }
                 drop(self.state.wait(due, |state| state.has_news(self.requests)));
             }
             self.take_news();
@@ -96,7 +109,7 @@ impl<'a> SinkWorker<'a> {
 
     /// Takes in new windows, and saves them if it must.
     fn take_news(&mut self) {
-        let (arrivals, requests) = {
+        let (arrivals, pieces, requests) = {
             let mut state = self.state.lock();
             // It would keep the runtime's descriptors open after a stop.
             state.waker = None;
@@ -105,7 +118,7 @@ impl<'a> SinkWorker<'a> {
             }
             state.in_memory += state.windows_in_inbox();
             state.times_inbox_taken += 1;
-            (std::mem::take(&mut state.inbox), state.requests)
+            (std::mem::take(&mut state.inbox), std::mem::take(&mut state.pieces), state.requests)
         };
         if requests.flush > self.requests.flush {
             self.backoff.flush_began();
@@ -119,12 +132,14 @@ impl<'a> SinkWorker<'a> {
             self.backlog.add(arrivals);
         }
         let must_save = requests.save > self.answered || requests.stop;
-        // In an outage each window goes to disk at once, where it outlives even a `kill -9`.
         if must_save || has_arrivals && (self.backoff.is_failing() || self.backlog.is_over_budget())
         {
             self.save();
             self.must_compact = self.backlog.is_over_budget();
+        } else if has_arrivals && self.backlog.has_unstored() {
+            self.store();
         }
+        self.backlog.append(&pieces);
         // What could not be saved may still get through in the time that the flush has left.
         let is_saved = !self.backlog.is_empty() && self.backlog.windows_in_memory() == 0;
         if must_save && is_saved {
@@ -165,9 +180,8 @@ impl<'a> SinkWorker<'a> {
         let outcome = catch_unwind(AssertUnwindSafe(|| self.offer(snapshot, recipient)))
             .unwrap_or_else(|panic| Err(SinkError::permanent(describe_panic(&*panic))));
         let Err(error) = outcome else {
-            self.move_on();
+            self.move_on(true);
             self.backoff.succeeded();
-            self.disk_has_failed = false;
             return self.report(|state| {
                 state.status.deliveries += windows;
                 state.latest_was_given_up = false;
@@ -182,7 +196,7 @@ impl<'a> SinkWorker<'a> {
         });
         self.counted_failures += u32::from(error.retry == Retry::AFewTimes);
         if !error.is_temporary() || self.counted_failures >= FEW_ATTEMPTS {
-            self.move_on();
+            self.move_on(false);
             self.give_up(windows, &error.to_string());
             self.report(|state| state.latest_was_given_up = true);
             if error.retry == Retry::Never && error.retry_after.is_none() {
@@ -197,33 +211,52 @@ impl<'a> SinkWorker<'a> {
 
     fn offer(&mut self, window: Snapshot, recipient: &mut Recipient) -> Result<(), SinkError> {
         match recipient {
+            Recipient::Folder => Ok(self.backlog.write_snapshot(&window)?),
             Recipient::Sink(sink) => sink.deliver(&window),
             #[cfg(feature = "push")]
             Recipient::Collector(collector) => {
-                let mut exchange = collector.send(window)?;
-                while !self.requests.stop {
-                    // Windows for which there is no room stay in the inbox, and are merged there.
-                    let (seen, has_room) = (self.requests, !self.must_compact);
-                    let news = super::state::until(self.state, move |state| {
-                        if has_room { state.has_news(seen) } else { state.requests != seen }
-                    });
-                    match exchange.answer_unless(news) {
-                        Some(answer) => return answer,
-                        None => self.take_news(),
-                    }
+                let (exchange, began) = (collector.send(window)?, Instant::now());
+                // A collector that hangs would have every kill cost a window.
+                self.backlog.set_sending(!self.last_attempt_hung);
+                let answer = self.await_answer(exchange);
+                self.last_attempt_hung = answer.is_err() && began.elapsed() >= HUNG_AFTER;
+                if answer.as_ref().is_err_and(SinkError::is_temporary) {
+                    self.backlog.set_sending(false);
                 }
-                Err(SinkError::temporary("the agent stopped"))
+                answer
             }
         }
     }
 
-    fn move_on(&mut self) {
-        self.backlog.finish_current();
+    #[cfg(feature = "push")]
+    fn await_answer(&mut self, mut exchange: Exchange<'_>) -> Result<(), SinkError> {
+        while !self.requests.stop {
+            // Windows for which there is no room stay in the inbox, and are merged there.
+            let (seen, has_room) = (self.requests, !self.must_compact);
+            let news = super::state::until(self.state, move |state| {
+                if has_room { state.has_news(seen) } else { state.requests != seen }
+            });
+            match exchange.answer_unless(news) {
+                Some(answer) => return answer,
+                None => self.take_news(),
+            }
+        }
+        Err(SinkError::temporary("the agent stopped"))
+    }
+
+    fn move_on(&mut self, was_delivered: bool) {
+        self.backlog.finish_current(was_delivered);
         self.counted_failures = 0;
     }
 
+    /// For windows that will have to wait.
     fn save(&mut self) {
-        if let Err(error) = self.backlog.save()
+        self.store();
+        self.backlog.shed();
+    }
+
+    fn store(&mut self) {
+        if let Err(error) = self.backlog.store()
             && !std::mem::replace(&mut self.disk_has_failed, true)
         {
             diagnostics::warn(format_args!("{}: windows wait in memory only: {error}", self.name));

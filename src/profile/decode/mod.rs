@@ -3,6 +3,7 @@
 
 #[cfg(feature = "cli")]
 mod folded;
+mod open;
 #[cfg(feature = "cli")]
 mod peek;
 mod sections;
@@ -16,7 +17,7 @@ use std::io::{self, Read};
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::{Error, ErrorKind, Profile};
+use super::{Error, ErrorKind, Profile, wire};
 use sections::Sections;
 
 /// The most bytes that one profile may have once uncompressed: 256 MiB.
@@ -29,7 +30,7 @@ const MAX_FRAMES: usize = 500_000_000;
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
 impl Profile {
-    /// Reads and validates a pprof file, gzipped or plain.
+    /// Reads and validates a pprof file, gzipped or plain, or the file of an open window.
     ///
     /// # Errors
     ///
@@ -41,6 +42,13 @@ impl Profile {
     }
 
     fn decode_plain(bytes: &[u8]) -> Result<Self, Error> {
+        match bytes.starts_with(wire::OPEN_WINDOW) {
+            true => open::finish(&Self::decode_fields(open::whole_pieces(bytes))?),
+            false => Self::decode_fields(bytes),
+        }
+    }
+
+    fn decode_fields(bytes: &[u8]) -> Result<Self, Error> {
         let mut sections = Sections::default();
         sections.extend(bytes)?;
         let profile = tables::read(&sections)?;

@@ -16,6 +16,10 @@ impl Profile {
     /// The [`Header::time_range`] of a pprof file, from its first kilobyte or so. It is found
     /// there in the files that this crate writes; on `None`, decode the file.
     pub(crate) fn peek_time_range(start_of_file: &[u8]) -> Option<Range<i64>> {
+        // Its duration is at its end.
+        if start_of_file.starts_with(wire::OPEN_WINDOW) {
+            return None;
+        }
         let mut inflated = Vec::new();
         let prefix = if start_of_file.starts_with(GZIP_MAGIC) {
             // A prefix ends early by its nature, and what came before the error is kept.

@@ -87,7 +87,7 @@ impl<'a> Sections<'a> {
     }
 }
 
-fn value<'a>(rest: &mut &'a [u8], framed_as: WireType) -> Result<&'a [u8], Error> {
+pub fn value<'a>(rest: &mut &'a [u8], framed_as: WireType) -> Result<&'a [u8], Error> {
     let size = match framed_as {
         WireType::Varint => rest.iter().take_while(|byte| **byte >= 0x80).count() + 1,
         WireType::SixtyFourBit => 8,

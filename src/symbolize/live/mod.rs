@@ -22,7 +22,7 @@ use super::budget::Budget;
 use super::cache::{AddressCache, ImageNumber};
 use super::inputs::LookupOptions;
 use crate::image::{BuildId, ImageId, LoadedImage, RuntimeAddress, Search};
-use crate::profile::Profile;
+use crate::profile::{LocationId, SymbolEditor};
 
 /// New addresses that are looked up at once. The cache exceeds its budget by their frames at most.
 const BATCH: usize = if cfg!(test) { 64 } else { 2048 };
@@ -57,26 +57,28 @@ impl Symbolizer {
         Self { level, budget: Budget::new(memory_budget), kept, ..Self::default() }
     }
 
-    /// Gives the profile's locations their functions and lines. `images[i]` is the image of its
+    /// Gives `unnamed` locations their functions and lines. `images[i]` is the image of the profile's
     /// i-th mapping. The program should come first, to have the first call on the budget.
     ///
-    /// Addresses whose debug info was not reached by `deadline` get only names, this once. Returns
-    /// what the user should know and has not been told yet, such as that the program is stripped.
+    /// Those of which another try may know more stay in the list: one whose debug info was not reached
+    /// by `deadline` has only its name. Returns what the user should know and has not been told yet,
+    /// such as that the program is stripped.
     pub(crate) fn symbolize(
         &mut self,
         deadline: Option<Instant>,
-        profile: &mut Profile,
+        editor: &mut SymbolEditor<'_>,
+        unnamed: &mut Vec<LocationId>,
         images: &[Arc<LoadedImage>],
     ) -> &[String] {
-        if self.level == Symbols::None {
+        let locations = std::mem::take(unnamed).into_iter();
+        if self.level == Symbols::None || locations.len() == 0 {
             return &[];
         }
         let told_before = self.told.len();
         self.calls += 1;
         let (search, wants_lines) = (&Search::default(), self.level == Symbols::Full);
         let options = LookupOptions { budget: &self.budget, search, wants_lines, deadline };
-        let mappings = locations_by_mapping(profile).into_iter().zip(images);
-        let mut editor = profile.edit_symbols();
+        let mappings = locations_by_mapping(editor.profile(), locations).into_iter().zip(images);
         for ((mapping, locations), image) in mappings.filter(|((_, all), _)| !all.is_empty()) {
             let key = image.build_id.clone().map(|id| ImageKey::Build(id, image.path.clone()));
             let live =
@@ -101,9 +103,10 @@ impl Symbolizer {
                 let is_new = |it: &_| self.told.len() < MAX_NOTICES && !self.told.contains(it);
                 self.told.extend(notice.filter(is_new));
                 let frames = batch.iter().map(|&(id, it)| (id, self.cache.get(number, to_elf(it))));
-                annotate(&mut editor, mapping, live.is_complete, frames);
+                annotate(editor, mapping, live.is_complete, frames);
                 is_complete &= live.is_complete || new.is_empty();
                 if !is_final {
+                    unnamed.extend(batch.iter().map(|&(id, _)| id));
                     new.iter().for_each(|&address| self.cache.forget(number, address));
                 }
                 self.cache.trim(self.budget.cache);

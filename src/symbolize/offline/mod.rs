@@ -108,7 +108,9 @@ impl Resolver {
             lines.any(|line| !profile.string(profile.function(line.function).filename).is_empty())
         };
         let mut work = Vec::new();
-        for (id, mut locations) in locations_by_mapping(profile) {
+        for (id, mut locations) in
+            locations_by_mapping(profile, profile.locations().map(|(id, _)| id))
+        {
             let mapping = profile.mapping(id);
             locations.retain(|location| !mapping.has_line_numbers && !has_file(location));
             if let Some(wanted) = ImageSpec::of(profile, mapping).filter(|_| !locations.is_empty())

@@ -1,0 +1,143 @@
+//! The open window of one kind. Each second what is new in it becomes a *piece*, which the folder
+//! appends to a file, so that it outlives the process.
+//!
+//! The pieces and the closed window share one [`Draft`], so an address is named once, in the second
+//! in which it first comes up. That also spreads the work of closing.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::draft::{Column, Draft};
+use super::settings::{KindSettings, PROFILE_BYTES};
+use super::writer::Writer;
+use crate::collect::Moment;
+use crate::export::Piece;
+use crate::profile::{PieceEncoder, Profile, WindowState};
+use crate::tally::{Counts, LABEL_VALUES, Levels, Site, Tally};
+
+/// How long a piece waits for lines. What is left has its name there, and its lines in the closed window.
+const LINES_FOR_A_PIECE: Duration = Duration::from_millis(50);
+/// How long the search for those goes on afterwards, which ends before the next piece is due.
+const LINES_BETWEEN_PIECES: Duration = Duration::from_millis(600);
+/// A window whose file has grown to this is closed early.
+const FILE_BYTES: usize = 8 << 20;
+
+pub(super) struct Window {
+    pub recorded: KindSettings,
+    /// Its levels are the latest that are known, even if those came in an earlier window.
+    pub counts: Counts,
+    /// The flows that no piece has yet.
+    unwritten: Tally,
+    /// The levels that the last piece or closed window had.
+    last_levels: Option<Arc<Levels>>,
+    file: Option<OpenFile>,
+}
+
+/// What the pieces so far hold.
+struct OpenFile {
+    draft: Draft,
+    encoder: PieceEncoder,
+    bytes: usize,
+    unsettled: Tally,
+    lacks_lines: bool,
+}
+
+impl Window {
+    pub(super) fn new(recorded: KindSettings) -> Self {
+        let (counts, unwritten, last_levels, file) = Default::default();
+        Self { recorded, counts, unwritten, last_levels, file }
+    }
+
+    pub(super) fn add(&mut self, later: &Counts) {
+        self.counts.extend(later);
+        self.unwritten.add_all(&later.flows);
+    }
+
+    /// Whether to close it before its time.
+    pub(super) fn is_large(&self) -> bool {
+        let is_large = |file: &OpenFile| {
+            file.bytes >= FILE_BYTES || file.draft.profile().memory_bytes() >= PROFILE_BYTES / 2
+        };
+        self.counts.flows.is_half_full() || self.file.as_ref().is_some_and(is_large)
+    }
+
+    /// Whether the host has done nothing in it that a file could tell of.
+    pub(super) fn is_idle(&self) -> bool {
+        self.file.is_none() && !self.has_news()
+    }
+
+    /// The agent's own work is no news, or it would write for ever about its writing. Nor are the crumbs
+    /// of time that no sample explains.
+    fn has_news(&self) -> bool {
+        let (none, crumbs) = (Tally::default(), 5 * self.recorded.period);
+        let is_hosts = |site: &Site| !site.is_agents();
+        let has_changed =
+            |earlier, later: &Tally| later.changes_from(earlier).any(|it| is_hosts(it.0));
+        let [earlier, later] = [&self.last_levels, &self.counts.levels]
+            .map(|it| it.as_ref().map_or(&none, |it| &it.tally));
+        let unsettled = self.file.as_ref().map_or(&none, |file| &file.unsettled);
+        (self.unwritten.iter()).any(|(site, it)| {
+            is_hosts(site) && (!site.stack.frames().is_empty() || it.amount >= crumbs)
+        }) || has_changed(unsettled, &self.counts.unsettled)
+            || !std::ptr::eq(earlier, later) && has_changed(earlier, later)
+    }
+
+    /// What is new since the last piece, unless the host has been idle.
+    pub(super) fn piece(&mut self, writer: &mut Writer, began: Moment) -> Option<Piece> {
+        if !self.has_news() {
+            return None;
+        }
+        let (none, is_first) = (Tally::default(), self.file.is_none());
+        let file = self.file.get_or_insert_with(|| {
+            let (encoder, bytes, unsettled, lacks_lines) = Default::default();
+            OpenFile { draft: writer.draft(self.recorded), encoder, bytes, unsettled, lacks_lines }
+        });
+        let OpenFile { draft, unsettled, .. } = file;
+        self.unwritten.limit_label_values(LABEL_VALUES, LABEL_VALUES);
+        draft.add(Column::Flow, &mem::take(&mut self.unwritten));
+        draft.add_change(Column::Flow, unsettled, &self.counts.unsettled);
+        unsettled.clone_from(&self.counts.unsettled);
+        let earlier = mem::replace(&mut self.last_levels, self.counts.levels.clone());
+        if let Some(later) = &self.counts.levels {
+            let earlier = earlier.as_ref().filter(|_| !is_first).map_or(&none, |it| &it.tally);
+            draft.add_change(Column::Level, earlier, &later.tally);
+        }
+        let deadline = Instant::now() + LINES_FOR_A_PIECE;
+        writer.name_new(draft, Some(deadline));
+        file.lacks_lines |= Instant::now() >= deadline;
+        writer.describe(draft, self.recorded, &self.counts, began, Some(WindowState::Open));
+        let bytes = file.encoder.encode(draft.profile());
+        draft.clear_samples();
+        file.bytes += bytes.len();
+        Some(Piece { kind: self.recorded.kind, start: began.time, is_first, bytes: bytes.into() })
+    }
+
+    /// Goes on with the lines that a piece did not wait for, so that closing does not hold up the next.
+    pub(super) fn look_for_lines(&mut self, writer: &mut Writer, since: Instant) {
+        let Some(file) = self.file.as_mut().filter(|file| file.lacks_lines) else { return };
+        let deadline = since + LINES_BETWEEN_PIECES;
+        file.draft.reopen_unfinished();
+        writer.name_new(&mut file.draft, Some(deadline));
+        file.lacks_lines = Instant::now() >= deadline;
+    }
+
+    /// Ends it, and begins the next.
+    pub(super) fn close(
+        &mut self,
+        writer: &mut Writer,
+        began: Moment,
+        deadline: Option<Instant>,
+    ) -> Profile {
+        let next = Counts { levels: self.counts.levels.clone(), ..Counts::default() };
+        (self.unwritten, self.last_levels) = (Tally::default(), next.levels.clone());
+        let draft = self.file.take().map_or_else(|| writer.draft(self.recorded), |file| file.draft);
+        writer.finish(
+            draft,
+            self.recorded,
+            &mut mem::replace(&mut self.counts, next),
+            began,
+            deadline,
+        )
+    }
+}
