@@ -30,7 +30,7 @@ fn shows_what_grew_and_shrank_between_files_folders_or_times() {
         assert_eq!(
             table(&desk.output(&format!("diff {sides}"))),
             [
-                "Base New Change Function",
+                "Base New Change Of total Function",
                 "5.00s 8.00s +3.00s +60.0% (all cpu)",
                 "2.00s 6.00s +4.00s +80.0% parse",
                 "1.00s 0 -1.00s -20.0% log",

@@ -43,7 +43,8 @@ fn times_select_the_windows_that_they_touch() {
     assert_eq!(Ran::from(local.unwrap()).stdout, "after 1000000000\n");
     assert_eq!(
         desk.refusal("report --until 2025-03-01"),
-        "no profiles until 2025-03-01 00:00:00 in agent; it has 2025-03-01 14:04:50 to 14:05:20"
+        "no profiles until 2025-03-01 00:00:00 UTC in agent; it has 2025-03-01 14:04:50 to 14:05:20 \
+         UTC"
     );
 
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() as i64;

@@ -28,7 +28,7 @@ fn lists_top_functions_under_what_they_are_of() {
     assert_eq!(
         two_processes().output("report"),
         "\
-shop · cpu · 2025-03-01 14:00:00 to 14:00:10 · 2 files of 2 processes
+shop · cpu · 2025-03-01 14:00:00 to 14:00:10 UTC · 2 files of 2 processes
 cpu: 20.0s in 20.0s
 Incomplete (cpu): 5.0% [lost]
 
@@ -190,13 +190,12 @@ fn info_describes_each_service() {
     desk.record(Snapshot { service: "cart", ..SHOP }, &["[truncated] a 1", "3"]);
     let lines = table(&desk.output("info").replace("\n\n", "\n"));
     for line in [
-        "cart · cpu · 2025-03-01 14:00:00 to 14:00:10 · 1 file",
+        "cart · cpu · 2025-03-01 14:00:00 to 14:00:10 UTC · 1 file",
         "Missing 25.0% [truncated]",
         "75.0% unnamed",
         "Types samples/count: 20",
         "cpu/nanoseconds: 20.0s (shown)",
         "Period 1.00s of cpu",
-        "Processes 7, 10",
         "host: db, web",
         "thread_name: io, ui",
         "5.0% [lost]",

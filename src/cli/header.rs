@@ -51,7 +51,15 @@ impl Part {
             )));
         }
         if event.value_type().is_level() && self.summary.files > 1 {
-            let text = format!("{name} is that at the end, not a sum over the files.");
+            let text = match self.summary.processes.len() {
+                0 => format!("{name} is summed over the files, since they name no process."),
+                _ => format!("{name} is that at the end, not a sum over the files."),
+            };
+            lines.push(Topic::Basis.line(text));
+        }
+        if let Some(base) = event.diff_base() {
+            let base = units::value(base, &event.value_type().unit);
+            let text = format!("This is a saved diff; shares are of its base's total, {base}.");
             lines.push(Topic::Basis.line(text));
         }
         if self.summary.periods.len() > 1 {
@@ -79,7 +87,7 @@ pub fn of_diff(base: &Loaded, new: &Loaded, normalize: bool) -> Vec<HeaderLine> 
         scaling(event, nanos, normalize)
     });
     lines.extend(distinct(bases));
-    lines.push(Topic::Basis.line("Percentages are of the base's total."));
+    lines.push(Topic::Basis.line("Each change is given as a share of the base's total."));
     lines
 }
 

@@ -1,11 +1,17 @@
 //! The frames between the code that wants memory and the allocator.
 
+use super::names::is_primitive_method;
 use super::{Line, Profile};
 
 impl Profile {
     /// Starts each stack at the code that wanted the memory. One with no such code stays whole.
     pub(crate) fn without_allocator_frames(self) -> Self {
-        let matches = self.functions_named(is_allocator_frame);
+        let matches = Vec::from_iter(self.functions().map(|(id, function)| {
+            // With line tables only, an inlined function's name has no path.
+            let file = self.string(function.filename);
+            is_allocator_frame(self.function_name(id))
+                || ["/rustc/", "/rust/deps/"].iter().any(|folder| file.starts_with(folder))
+        }));
         let first_kept_line = |lines: &[Line]| match lines {
             [] => Some(0),
             _ => lines.iter().position(|line| !matches[line.function.index()]),
@@ -37,8 +43,17 @@ fn is_allocator_frame(function: &str) -> bool {
         MODULES.iter().any(|module| path.starts_with(module))
     };
     match function.strip_prefix('<').and_then(|rest| rest.split_once(" as ")) {
-        Some((of, implements)) => is_listed(implements) && (is_listed(of) || !of.contains("::")),
-        None => is_listed(function) || function.starts_with("__rust_"),
+        Some((of, implements)) => {
+            // The newer mangling names a generic implementation after the type that it was used for.
+            let is_generic = of.starts_with(['[', '('])
+                || ["::Spec", "::ConvertVec", "::ToString>"]
+                    .iter()
+                    .any(|it| implements.contains(it));
+            is_listed(implements) && (is_generic || is_listed(of) || !of.contains("::"))
+        }
+        None => {
+            is_listed(function) || is_primitive_method(function) || function.starts_with("__rust_")
+        }
     }
 }
 
@@ -62,6 +77,10 @@ mod tests {
         for name in [
             "__rustc::__rust_alloc_zeroed",
             "__rust_realloc",
+            "<str>::repeat",
+            "<[shop::Item]>::to_vec",
+            "<[shop::Item] as alloc::borrow::ToOwned>::to_owned",
+            "<shop::Id as alloc::string::SpecToString>::spec_to_string",
             "<pilotlight::heap::allocator::Allocator<A> as core::alloc::global::GlobalAlloc>::alloc",
             "<alloc::raw_vec::RawVecInner>::try_allocate_in",
             "alloc::vec::Vec<T,A>::push",
@@ -75,6 +94,8 @@ mod tests {
             "shop::load<alloc::string::String>",
             "<shop::Cart as core::clone::Clone>::clone",
             "<alloc::vec::Vec<T> as shop::Decode>::decode",
+            "<shop::Cart>::new",
+            "<str as shop::Shout>::shout",
             "allocate",
         ] {
             assert!(!is_allocator_frame(name), "{name}");

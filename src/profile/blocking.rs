@@ -8,6 +8,7 @@
 //! pool  poll  closure  std::thread::sleep           no scheduler: the blocking pool
 //! ```
 
+use super::names::is_primitive_method;
 use super::{Label, Line, Profile, Sample, short_name};
 
 pub(crate) const SCHEDULERS: &[&str] = &[
@@ -73,6 +74,7 @@ impl Role {
             () if is_in(SYSTEM) || !path.contains("::") || file.starts_with("/rustc/") => {
                 Self::System
             }
+            () if is_primitive_method(name) => Self::System,
             () => Self::Program,
         }
     }

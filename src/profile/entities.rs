@@ -217,6 +217,8 @@ impl Label {
     pub const BLOCKING: &str = "blocking";
     /// The key of the numeric label that says for how many seconds the open waits of a sample have lasted.
     pub(crate) const WAIT_AGE: &str = "wait_age";
+    /// The key of the label that Go's pprof gives to the negated samples of a diff's base.
+    pub(crate) const DIFF_BASE: &str = "pprof::base";
     /// The keys that link a sample to a span.
     pub(crate) const LINKS: [&str; 2] = [Self::SPAN_ID, Self::TRACE_ID];
     /// The unit of the labels that hold an id. With a unit, CPU 0 survives in a file.

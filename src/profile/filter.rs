@@ -1,39 +1,57 @@
 //! Choosing samples and frames, for the command line's options.
 //!
-//! A pattern may match anywhere in a function's name, either as recorded or as reports shorten it.
-//! Of several patterns, any may match.
+//! Of several patterns, any may match. Code without a symbol matches by its whole name only.
 
 use std::num::NonZeroUsize;
 
-use regex_lite::Regex;
-
-use super::{Label, Marker, Profile, Sample, short_name};
+use super::pattern::Pattern;
+use super::{Label, Marker, Profile, Sample};
 
 impl Profile {
     /// The samples that have a matching function, or with `has_match` false, those that have none.
-    pub(crate) fn filter_functions(&self, patterns: &[Regex], has_match: bool) -> Self {
-        let functions = self.matching_functions(patterns);
-        let locations: Vec<bool> = (self.locations())
-            .map(|(_, at)| at.lines.iter().any(|line| functions[line.function.index()]))
-            .collect();
+    pub(crate) fn filter_functions(&self, patterns: &[Pattern], has_match: bool) -> Self {
+        let locations = self.matching_locations(patterns);
         self.filter_samples(|it| it.stack.iter().any(|id| locations[id.index()]) == has_match)
     }
 
     /// Removes matching functions from every stack, so that their callers get their values. With
     /// `b` matching, `a b c` becomes `a c`. Markers are never hidden.
-    pub(crate) fn hide_functions(&self, patterns: &[Regex]) -> Self {
+    pub(crate) fn hide_functions(&self, patterns: &[Pattern]) -> Self {
         let mut hidden = self.matching_functions(patterns);
         for (_, marker) in self.locations().filter(|(id, _)| self.marker(*id).is_some()) {
             hidden[marker.lines[0].function.index()] = false;
         }
-        self.map_stacks(|importer, old, new| importer.visible_locations(old, &hidden, new))
+        let (addresses, mut kept) = (self.matching_addresses(patterns), Vec::new());
+        self.map_stacks(|importer, old, new| {
+            kept.clear();
+            kept.extend(old.iter().filter(|id| !addresses[id.index()]));
+            importer.visible_locations(&kept, &hidden, new);
+        })
     }
 
-    fn matching_functions(&self, patterns: &[Regex]) -> Vec<bool> {
-        let matches = |pattern: &Regex, name: &str| {
-            pattern.is_match(name) || (name.contains('<') && pattern.is_match(&short_name(name)))
-        };
-        self.functions_named(|name| patterns.iter().any(|pattern| matches(pattern, name)))
+    /// For each location, whether it has a match.
+    pub(crate) fn matching_locations(&self, patterns: &[Pattern]) -> Vec<bool> {
+        let functions = self.matching_functions(patterns);
+        let locations = self.locations().zip(self.matching_addresses(patterns));
+        locations
+            .map(|((_, at), is_match)| {
+                is_match || at.lines.iter().any(|line| functions[line.function.index()])
+            })
+            .collect()
+    }
+
+    fn matching_functions(&self, patterns: &[Pattern]) -> Vec<bool> {
+        let mut any = vec![false; self.functions.len()];
+        for pattern in patterns {
+            any.iter_mut().zip(pattern.functions(self)).for_each(|(any, it)| *any |= it);
+        }
+        any
+    }
+
+    fn matching_addresses(&self, patterns: &[Pattern]) -> Vec<bool> {
+        let patterns = Vec::from_iter(patterns.iter().filter(|it| it.text().contains("0x")));
+        let is_match = |at| patterns.iter().any(|it| it.is_name(&self.address_name(at)));
+        self.locations().map(|(_, at)| at.lines.is_empty() && is_match(at)).collect()
     }
 
     /// Keeps the innermost `max_stack` physical frames of each stack, as the agent's bound does,
@@ -74,7 +92,8 @@ mod tests {
     #[test]
     fn by_function() {
         let profile = profile_of(&["a b+x c 1", "a Vec<T>::push 2", "[lost] 4", "b 8"]);
-        let any = |texts: &[&str]| Vec::from_iter(texts.iter().map(|it| Regex::new(it).unwrap()));
+        let any =
+            |texts: &[&str]| Vec::from_iter(texts.iter().map(|it| Pattern::anywhere(it).unwrap()));
         let focus = |texts| profile.filter_functions(&any(texts), true);
         assert_eq!(stacks(&focus(&["x"])), ["a b+x c 1"]);
         assert_eq!(stacks(&focus(&["Vec::push", "lost"])), ["[lost] 4", "a Vec<T>::push 2"]);

@@ -4,6 +4,7 @@ use foldhash::HashSet;
 
 use super::merge_cache::MergeCache;
 use super::separate::Separator;
+use super::units::Measures;
 use super::{Builder, Error, ErrorKind, Header, Importer, MergeKey, Profile, Sample, ValueType};
 
 /// Sums profiles one at a time, in memory that follows the distinct stacks and not the inputs.
@@ -53,6 +54,18 @@ impl Merger {
             importer.target.add_values(stack, labels, sample.values);
         }
         Ok(())
+    }
+
+    /// The sum so far, if anything was added.
+    pub(crate) fn sum(&self) -> Option<&Profile> {
+        self.builder.as_ref().map(Builder::profile)
+    }
+
+    /// Gives the sum so far other types and units. After an error, the merger is as it was.
+    pub(crate) fn convert(&mut self, to: &Measures) -> Result<(), Error> {
+        let Some(Builder { profile, .. }) = &mut self.builder else { return Ok(()) };
+        self.magnitudes = Measures::of(profile).convert(&self.magnitudes, to)?;
+        profile.convert(to)
     }
 
     fn magnitudes_with(&self, profile: &Profile) -> Result<Vec<i64>, Error> {

@@ -43,11 +43,14 @@ mod merge_cache;
 mod model;
 mod names;
 mod origin;
+#[cfg(feature = "cli")]
+mod pattern;
 mod prune;
 mod select;
 mod separate;
 mod symbols;
 pub(crate) mod tables;
+mod units;
 mod unlink;
 mod wire;
 
@@ -74,4 +77,8 @@ pub(crate) use prune::Pruner;
 pub(crate) use separate::MergeKey;
 pub(crate) use symbols::{SymbolEditor, file_name};
 #[cfg(feature = "cli")]
-pub(crate) use {decode::MAX_PROFILE_BYTES, prune::compile};
+pub(crate) use {
+    decode::limits,
+    pattern::Pattern,
+    units::{Dimension, Measures, exact_number, measure},
+};

@@ -149,6 +149,11 @@ impl Profile {
         }
     }
 
+    /// The labels of every distinct set of them.
+    pub(crate) fn labels(&self) -> &[Label] {
+        self.label_sets.items()
+    }
+
     /// The path of the main executable, if the profile has one.
     pub(crate) fn executable(&self) -> Option<&str> {
         self.mappings.first().map(|main| self.string(main.filename)).filter(|path| !path.is_empty())
@@ -174,6 +179,7 @@ impl Profile {
     }
 
     /// About what it occupies in memory.
+    #[inline]
     pub(crate) fn memory_bytes(&self) -> usize {
         self.strings.memory_bytes()
             + size_of_val(&*self.mappings)

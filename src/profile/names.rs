@@ -11,6 +11,17 @@ pub(crate) fn short_name(name: &str) -> Cow<'_, str> {
     shortened.map_or(name.into(), Cow::Owned)
 }
 
+/// Whether it is a method of `str`, a slice, a number or a pointer, such as `<str>::repeat`. Only
+/// the standard library can define those, though the newer mangling gives them no crate.
+pub(crate) fn is_primitive_method(name: &str) -> bool {
+    let length = name.starts_with('<').then(|| bracketed_length(name)).flatten();
+    length.is_some_and(|length| {
+        let (of, method) = (&name[1..length - 1], &name[length..]);
+        let is_primitive = of.starts_with(['[', '*']) || of.chars().all(char::is_alphanumeric);
+        is_primitive && method.starts_with("::") && !of.contains(" as ")
+    })
+}
+
 fn shorten(name: &str) -> Option<String> {
     let mut short = String::with_capacity(name.len());
     // For each `<` that was kept and is still open, whether paths in it are cut from here on.

@@ -15,7 +15,7 @@ pub struct Pruner {
 }
 
 /// Compiles `expression`, which is the user's `pattern` or a wrapping of it.
-pub(crate) fn compile(pattern: &str, expression: &str) -> Result<Regex, Error> {
+pub(super) fn compile(pattern: &str, expression: &str) -> Result<Regex, Error> {
     Regex::new(expression).map_err(|error| {
         Error::new(ErrorKind::InvalidArgument, format!("bad pattern `{pattern}`: {error}"))
     })
@@ -68,7 +68,11 @@ impl Profile {
     /// such a frame. With `b` matching, `a b c` becomes `a`, `b a c` stays, and `b a b c` becomes
     /// `b a`. A match that was inlined is removed from its location, for every sample.
     pub(crate) fn prune(&self, pruner: &Pruner) -> Self {
-        let functions = self.functions_named(|name| pruner.matches(name));
+        self.prune_functions(&self.functions_named(|name| pruner.matches(name)))
+    }
+
+    /// Likewise, given for each function whether it matches.
+    pub(crate) fn prune_functions(&self, functions: &[bool]) -> Self {
         let matches = Vec::from_iter(self.locations().map(|(id, at)| {
             match at.lines.iter().rposition(|line| functions[line.function.index()]) {
                 _ if self.marker(id).is_some() => Match::Marker,

@@ -1,5 +1,7 @@
 //! Giving names to the locations of a finished profile, for `symbolize`.
 
+use std::borrow::Cow;
+
 use super::tables::Index;
 use super::{
     Function, FunctionId, Line, Location, LocationId, Mapping, MappingId, Profile, StringId,
@@ -37,6 +39,20 @@ impl Profile {
             functions.find_or_reserve(function, id.index(), |row| self.functions[row] == *function);
         }
         SymbolEditor { profile: self, strings, functions }
+    }
+
+    /// Gives each function the name that `rename` makes of its own, or else of its symbol.
+    pub(crate) fn rename_functions(&mut self, rename: impl Fn(&str) -> Cow<'_, str>) {
+        for position in 0..self.functions.len() {
+            let Function { name, system_name, .. } = self.functions[position];
+            let old = self.string(if self.string(name).is_empty() { system_name } else { name });
+            let new = rename(old);
+            if new != self.string(name) {
+                let new = new.into_owned();
+                self.functions[position].name = StringId(self.strings.len() as u32);
+                self.strings.push(&new);
+            }
+        }
     }
 
     /// What a location with no symbol goes by: the image and the offset in its file, which unlike

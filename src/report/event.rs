@@ -1,6 +1,6 @@
 //! The unit that every report works on.
 
-use crate::profile::{Error, Profile, Sample, ValueType};
+use crate::profile::{Error, Label, Profile, Sample, ValueType};
 
 /// One sample type of one profile: what a report measures.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,21 @@ impl<'a> Event<'a> {
 
     pub(crate) fn value_type(&self) -> &'a ValueType {
         &self.profile.sample_types()[self.sample_index]
+    }
+
+    /// In a diff that Go's pprof saved, the total of the base, which percentages are of.
+    pub(crate) fn diff_base(self) -> Option<i64> {
+        if !self.profile.labels().iter().any(|it| self.profile.string(it.key) == Label::DIFF_BASE) {
+            return None;
+        }
+        let base = self.samples().filter(|(sample, _)| self.is_of_diff_base(sample.labels));
+        let sizes = base.map(|(_, value)| value.saturating_abs());
+        Some(sizes.fold(0, i64::saturating_add)).filter(|&total| total > 0)
+    }
+
+    pub(super) fn is_of_diff_base(self, labels: &[Label]) -> bool {
+        let value = self.profile.label(labels, Label::DIFF_BASE);
+        value.is_some_and(|value| self.profile.label_text(value) == "true")
     }
 
     /// The samples that have a value for this event, with that value.

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use super::Event;
 use super::frames::{Dictionary, Frames, Names};
+use crate::profile::exact_number;
 
 /// Writes one line for each distinct stack, in order: the functions from the root, joined by `;`,
 /// then the value. In a name, `;` becomes `:` and a control character becomes U+FFFD.
@@ -19,14 +20,24 @@ pub fn write_folded(event: Event<'_>, mut out: impl Write) -> io::Result<()> {
     let texts: Vec<String> =
         dictionary.texts().map(|text| text.chars().map(harmless).collect()).collect();
 
-    let mut stacks = BTreeMap::<Vec<&str>, i64>::new();
+    // Stacks hold the ranks of their names, which are a quarter the size of references to them.
+    let mut sorted = Vec::from_iter(texts.iter().map(String::as_str));
+    sorted.sort_unstable();
+    let ranks = Vec::from_iter(
+        texts.iter().map(|it| sorted.partition_point(|&other| other < it.as_str()) as u32),
+    );
+
+    let mut stacks = BTreeMap::<Box<[u32]>, i64>::new();
     for (sample, value) in event.samples() {
-        let names = frames.names(sample.stack).rev().map(|name| texts[name.0 as usize].as_str());
+        let names = frames.names(sample.stack).rev().map(|name| ranks[name.0 as usize]);
         let sum = stacks.entry(names.collect()).or_default();
         *sum = sum.saturating_add(value);
     }
     for (functions, value) in stacks.into_iter().filter(|&(_, value)| value != 0) {
-        writeln!(out, "{} {value}", functions.join(";"))?;
+        for (position, &rank) in functions.iter().enumerate() {
+            write!(out, "{}{}", if position == 0 { "" } else { ";" }, sorted[rank as usize])?;
+        }
+        writeln!(out, " {}", exact_number(value, &event.value_type().unit))?;
     }
     Ok(())
 }

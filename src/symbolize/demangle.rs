@@ -18,12 +18,12 @@ const CLONE_WORDS: [&str; 9] = [
     "localalias",
 ];
 
-pub(super) fn is_mangled(symbol: &str) -> bool {
+pub(crate) fn is_mangled(symbol: &str) -> bool {
     symbol.starts_with("_Z") || symbol.starts_with("_R")
 }
 
 /// Demangles Rust and C++, and drops hashes, clone suffixes and symbol versions.
-pub(super) fn readable(symbol: &str) -> String {
+pub(crate) fn readable(symbol: &str) -> String {
     let symbol = without_clone_suffixes(without_version(symbol));
     let mut name = Bounded(String::with_capacity(symbol.len()));
     // An error says only that the name was cut.

@@ -21,6 +21,8 @@ mod span;
 mod table;
 mod vdso;
 
+#[cfg(feature = "cli")]
+pub(crate) use demangle::{is_mangled, readable};
 pub(crate) use level::Symbols;
 #[cfg(sampling)]
 pub(crate) use live::Symbolizer;

@@ -9,28 +9,34 @@ use console::Style;
 use serde_json::{Value, json};
 
 use crate::cli::header;
-use crate::cli::input::{Loaded, Options, time_range_in};
+use crate::cli::input::{LoadRequest, Loaded, Options, Side};
 use crate::cli::terminal::{self, Cell, Page, Table, units};
 use crate::cli::view::{LIMIT_HINT, View, class_json, key_columns, keyed_json, parse_percent};
 use crate::report::{Callee, Change, Comparison, Layout};
 
 #[derive(Args)]
 pub struct Diff {
-    /// Before: a file, a folder, -, or a time range such as 14:00..14:05 or 20m..10m
+    /// Before: a file, a folder, -, a time range such as 20m..10m, or a label such as version=1.
+    /// With no NEW, a folder in which to compare the newest build with the one before it
     #[arg(value_hint = ValueHint::AnyPath)]
-    base: PathBuf,
+    base: Option<PathBuf>,
 
     /// After, likewise. An open range such as 10m.. runs until now
     #[arg(value_hint = ValueHint::AnyPath)]
-    new: PathBuf,
+    new: Option<PathBuf>,
 
-    /// The files and folders from which time ranges are taken [default: the agent's folder]
+    /// The files and folders from which time ranges and labels are taken [default: the agent's folder]
     #[arg(value_name = "INPUT", value_hint = ValueHint::AnyPath)]
     paths: Vec<PathBuf>,
 
-    /// Scale the base to the duration of the new, so that rates are compared
+    /// Scale the base to the duration of the new, so that rates are compared [default for labels
+    /// and builds]
     #[arg(long)]
     normalize: bool,
+
+    /// Compare labels or builds by their sums, however long each ran
+    #[arg(long, conflicts_with = "normalize")]
+    no_normalize: bool,
 
     /// Exit with status 1 if the total, or any row, grew by more than this share of the base's total
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
@@ -44,30 +50,47 @@ pub struct Diff {
 }
 
 impl Diff {
-    pub fn run(self) -> Result<ExitCode> {
-        ensure!(
-            self.paths.is_empty()
-                || [&self.base, &self.new].iter().any(|side| time_range_in(side).is_some()),
-            "diff compares two things, and got {}; put the files of each side in a folder",
-            self.paths.len() + 2
-        );
+    pub fn run(mut self) -> Result<ExitCode> {
         let layout = Layout { hierarchy: false, ..self.view.layout(None) };
-        let (request, range) = (self.view.request(&layout)?, self.options.time_range()?);
-        let mut base =
-            self.options.load_side(&self.base, range, &self.paths, &request).context("the base")?;
-        let mut new = self.options.load_side(&self.new, range, &self.paths, &request)?;
+        let ([mut base, mut new], is_deploy) = self.load(&self.view.request(&layout)?)?;
+        base.warn_of_unmatched(&new);
+        base.align(&mut new)?;
         self.view.mine.apply(&mut [&mut base, &mut new], Callee::AsLabel)?;
+        let is_timed =
+            |side: &Loaded| side.parts.iter().all(|it| it.profile.header().duration_nanos > 0);
+        self.normalize |= is_deploy && !self.no_normalize && is_timed(&base) && is_timed(&new);
         let (base_classes, new_classes) = (self.view.arrange(&base)?, self.view.arrange(&new)?);
         let pairs = Comparison::between(&base_classes, &new_classes, &layout, self.normalize)?;
         if self.view.json {
             let columns: Value = pairs.iter().map(|pair| pair.to_json(&layout)).collect();
             terminal::print_json(
-                &json!({ "base": base.to_json(), "new": new.to_json(), "columns": columns }),
+                &json!({ "base": base.to_json(), "new": new.to_json(), "normalized": self.normalize, "columns": columns }),
             )?;
         } else {
             self.describe([&base, &new], &pairs, &layout).print()?;
         }
         Ok(self.verdict(&pairs))
+    }
+
+    /// The two sides, and whether they are builds or labels, which run for as long as they happen to.
+    fn load(&self, request: &LoadRequest<'_>) -> Result<([Loaded; 2], bool)> {
+        let (Some(base), Some(new)) = (&self.base, &self.new) else {
+            if let Some(only) = &self.base {
+                let is_path = matches!(Side::of(only)?, Side::Path(_));
+                ensure!(is_path, "diff needs something to compare {} with", only.display());
+            }
+            return Ok((self.options.load_builds(self.base.as_slice(), request)?, true));
+        };
+        let sides = [Side::of(base)?, Side::of(new)?];
+        ensure!(
+            self.paths.is_empty() || !sides.iter().all(|side| matches!(side, Side::Path(_))),
+            "diff compares two things, and got {}; put the files of each side in a folder",
+            self.paths.len() + 2
+        );
+        let range = self.options.time_range()?;
+        let load = |side| self.options.load_side(side, range, &self.paths, request);
+        let loaded = [load(base).context("the base")?, load(new)?];
+        Ok((loaded, sides.iter().any(|side| matches!(side, Side::Label(_)))))
     }
 
     fn describe(&self, sides: [&Loaded; 2], pairs: &[Comparison<'_>], layout: &Layout) -> Page {
@@ -112,7 +135,7 @@ impl Comparison<'_> {
     }
 
     fn table(&self, shown: &[Change], layout: &Layout) -> Table {
-        let mut table = Table::new(&["Base", "New", "Change"], &key_columns(layout));
+        let mut table = Table::new(&["Base", "New", "Change", "Of total"], &key_columns(layout));
         let value = |value| units::value(value, &self.new.value_type.unit);
         let figures = |change: &Change| {
             let (sign, style) = match change.growth {
@@ -120,10 +143,9 @@ impl Comparison<'_> {
                 0 => ("", Style::new()),
                 _ => ("", Style::new().blue()),
             };
-            let percent = format!("{sign}{}", units::percent(change.percent));
-            let growth =
-                Cell::styled(format!("{sign}{} {percent:>7}", value(change.growth)), style);
-            [Cell::new(value(change.base)), Cell::new(value(change.new)), growth].into_iter()
+            let growth = [value(change.growth), units::percent(change.percent)];
+            let growth = growth.map(|text| Cell::styled(format!("{sign}{text}"), style.clone()));
+            [change.base, change.new].map(|it| Cell::new(value(it))).into_iter().chain(growth)
         };
         let all = format!("(all {})", self.new.value_type.name);
         table.row(figures(&self.total).chain([Cell::styled(all, Style::new().bold())]));

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 use clap::Args;
+use console::Style;
 
-use crate::cli::input::{Apart, Inputs, LoadRequest, Part};
+use crate::cli::input::{Apart, Inputs, LoadRequest, Part, Process, ProcessKey, Summary};
 use crate::cli::terminal::{Cell, Page, Table, units};
-use crate::profile::{Label, Marker};
+use crate::profile::{Label, Marker, WindowState};
 use crate::report::{Coverage, Event, Weight, images};
 
 const MOST_VALUES_LISTED: usize = 6;
@@ -37,8 +38,43 @@ impl Info {
                 page.table(image_table(images, coverage.whole));
             }
         }
+        if !loaded.summary.processes.is_empty() {
+            page.blank();
+            page.heading("Processes");
+            page.table(process_table(&loaded.summary));
+        }
         page.print()
     }
+}
+
+/// The earliest first, each with a line of details under it.
+fn process_table(summary: &Summary) -> Table {
+    let mut processes = Vec::from_iter(&summary.processes);
+    processes.sort_by_key(|(_, process)| process.time.as_ref().map(|time| time.start));
+    let mut table = Table::new(&["Pid"], &["Build", "Recorded"]);
+    for (key, process) in processes {
+        let build = process.build.as_ref().map_or("unknown".to_owned(), ToString::to_string);
+        let time = process.time.as_ref().map_or("unknown".to_owned(), units::time_range);
+        table.row([key.pid.to_string(), build, time].map(Cell::new));
+        table
+            .free_row(Cell::styled(details(summary, key, process), Style::new().dim()).after("  "));
+    }
+    table
+}
+
+/// How a process ended, and what sets it apart from the others.
+fn details(summary: &Summary, key: &ProcessKey, process: &Process) -> String {
+    let ending = match process.window {
+        Some(WindowState::Open) => "still running",
+        Some(WindowState::Abandoned) => "killed or crashed",
+        Some(WindowState::Last) => "stopped in order",
+        None => "no end in these files",
+    };
+    let service = key.service.clone().filter(|_| summary.services.len() > 1);
+    let varies = |name: &str| summary.labels.get(name).is_some_and(|values| values.len() > 1);
+    let labels = key.labels.iter().filter(|(name, _)| *name == "version" || varies(name));
+    let labels = labels.map(|(name, value)| format!("{name}={value}"));
+    Vec::from_iter([ending.to_owned()].into_iter().chain(service).chain(labels)).join(" · ")
 }
 
 fn facts(part: &Part, event: Event<'_>, coverage: &Coverage) -> Table {
@@ -64,7 +100,6 @@ fn facts(part: &Part, event: Event<'_>, coverage: &Coverage) -> Table {
     let sizes =
         [(profile.samples().len(), "distinct sample"), (profile.functions().len(), "function")];
     list("Size", vec![sizes.map(|(count, noun)| units::count(count, noun)).join(", ")]);
-    list("Processes", Vec::from_iter(units::some_of(part.summary.pids.iter(), MOST_VALUES_LISTED)));
     list("Dumped on", part.summary.dump_reasons.iter().take(MOST_VALUES_LISTED).cloned().collect());
     list("Labels", labels(part));
     list("Comments", profile.remarks().take(MOST_VALUES_LISTED).map(str::to_owned).collect());

@@ -27,12 +27,13 @@ impl Merge {
             output.is_some() || !stdout().is_terminal(),
             "a pprof file is not text: redirect the output, or name a file with -o"
         );
-        let request = LoadRequest { output, keeps_own_patterns: true, ..LoadRequest::default() };
+        let request = LoadRequest { output, is_verbatim: true, ..LoadRequest::default() };
         let mut profile = self.inputs.load(&request)?.into_profile();
         if let Some(selector) = self.inputs.options.sample_index() {
             profile = profile.select(profile.samples(), &[profile.sample_index(Some(selector))?]);
         }
-        self.output.write(|out| out.write_all(&profile.encode_gzip()))?;
+        let file = profile.encode_gzip();
+        self.output.write(|out| out.write_all(&file))?;
         Ok(profile)
     }
 }

@@ -29,6 +29,8 @@ pub struct Arguments {
 const EXAMPLES: &str = "\
 Examples:
   pilotlight report --since 14:05 --until 14:10     What was hot then
+  pilotlight report --mine                          What of your own code is hot
+  pilotlight diff --mine                            What the last deploy changed
   pilotlight diff 20m..10m 10m.. --normalize        What changed ten minutes ago
   pilotlight flamegraph --since 1h -o flames.html   A page to explore";
 
@@ -38,7 +40,7 @@ enum Command {
     Report(report::Report),
     /// Write an interactive flame graph as one HTML page
     Flamegraph(flamegraph::Flamegraph),
-    /// Show what grew and what shrank between two profiles or two times
+    /// Show what grew and what shrank between two builds, labels, times or files
     Diff(diff::Diff),
     /// Describe profiles: types, time, labels, images, and what is missing
     Info(info::Info),

@@ -24,13 +24,14 @@ struct Process {
     longest_window: i64,
 }
 
-/// Files that name no process are taken to be of one.
 #[derive(Default)]
 pub struct LastLevels(BTreeMap<Option<ProcessKey>, Process>);
 
 impl LastLevels {
     /// Leaves zeros in place of the file's levels, if it has any, and returns it with only those.
     pub fn take_from(accepted: &mut Accepted) -> Option<Accepted> {
+        // Only files that are known to be of one process replace each other.
+        accepted.origin.pid?;
         let has_levels = accepted.profile.sample_types().iter().any(ValueType::is_level);
         let mut levels = has_levels.then(|| accepted.clone())?;
         clear(accepted, ValueType::is_level);

@@ -1,15 +1,12 @@
-//! The merged profiles that a command gets, and what the files behind them were.
-
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+//! The merged profiles that a command gets.
 
 use anyhow::Result;
 use chrono::SecondsFormat;
 use serde_json::{Value, json};
 
-use super::plan::{Accepted, hull};
+use super::summary::Summary;
 use crate::cli::terminal::{self, units};
-use crate::profile::{Kind, Label, Profile};
+use crate::profile::{Label, Measures, Profile};
 use crate::report::{Coverage, Event, HeaderLine, Key};
 
 /// One part at least, and exactly one unless the request kept something apart.
@@ -21,6 +18,8 @@ pub struct Loaded {
     pub selector: Option<String>,
     /// The lines of the header that hold for every sample type, such as the filters.
     pub notes: Vec<HeaderLine>,
+    /// The patterns of `--focus` that matched nothing.
+    pub(super) unmatched: Vec<String>,
 }
 
 pub struct Part {
@@ -33,60 +32,16 @@ pub struct Part {
 }
 
 impl Part {
+    pub(super) fn convert(&mut self, to: &Measures) -> Result<()> {
+        let from = Measures::of(&self.profile);
+        self.unfiltered_totals = from.convert(&self.unfiltered_totals, to)?;
+        self.unnamed = from.convert(&self.unnamed, to)?;
+        Ok(self.profile.convert(to)?)
+    }
+
     /// What is missing from one of its events. A frame that an option removed is not missing.
     pub fn coverage(&self, event: Event<'_>) -> Coverage {
         Coverage { unnamed: self.unnamed[event.sample_index], ..Coverage::of(event) }
-    }
-}
-
-/// What the files behind a profile were.
-#[derive(Default)]
-pub struct Summary {
-    pub files: usize,
-    dumps: usize,
-    pub dump_reasons: BTreeSet<String>,
-    time: Option<Range<i64>>,
-    pub(super) services: BTreeSet<String>,
-    pub(super) kinds: BTreeSet<Kind>,
-    pub periods: BTreeSet<i64>,
-    pub pids: BTreeSet<u32>,
-    processes: BTreeSet<(u32, Option<u64>)>,
-    pub labels: BTreeMap<String, BTreeSet<String>>,
-}
-
-impl Summary {
-    pub(super) fn add(&mut self, Accepted { profile, origin, .. }: &Accepted) {
-        self.files += 1;
-        self.dumps += usize::from(origin.dump.is_some());
-        self.dump_reasons.extend(origin.dump.clone());
-        if let Some(window) = profile.header().time_range() {
-            self.time = Some(hull(self.time.take(), &window));
-        }
-        self.services.extend(origin.service.clone());
-        self.kinds.extend(origin.kind);
-        self.periods.insert(profile.header().period);
-        self.pids.extend(origin.pid);
-        self.processes.extend(origin.pid.map(|pid| (pid, origin.process)));
-        for (key, value) in &origin.labels {
-            self.labels.entry(key.clone()).or_default().insert(value.clone());
-        }
-    }
-
-    /// `shop · cpu · 2025-03-01 14:05:00 to 14:10:00 UTC · 30 files`
-    pub fn describe(&self) -> String {
-        let files =
-            units::count(self.files, if self.dumps == self.files { "dump" } else { "file" });
-        let parts = [
-            Vec::from_iter(self.services.iter().map(String::as_str)).join(", "),
-            Vec::from_iter(self.kinds.iter().map(|kind| kind.name())).join(", "),
-            self.time.as_ref().map(units::time_range).unwrap_or_default(),
-            if self.processes.len() > 1 {
-                format!("{files} of {} processes", self.processes.len())
-            } else {
-                files
-            },
-        ];
-        Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" · ")
     }
 }
 
@@ -108,16 +63,23 @@ impl Loaded {
     }
 
     pub fn to_json(&self) -> Value {
-        let Summary { files, time, services, kinds, pids, .. } = &self.summary;
+        let Summary { files, time, services, kinds, .. } = &self.summary;
         let rfc_3339 = |nanos| units::utc(nanos).to_rfc3339_opts(SecondsFormat::AutoSi, true);
         json!({
             "services": services,
             "kinds": Vec::from_iter(kinds.iter().map(|kind| kind.name())),
-            "pids": pids,
+            "pids": self.summary.pids(),
             "files": files,
             "start": time.as_ref().map(|time| rfc_3339(time.start)),
             "end": time.as_ref().map(|time| rfc_3339(time.end)),
         })
+    }
+
+    /// A function that only one side of a comparison has is no mistake.
+    pub fn warn_of_unmatched(&self, other_side: &Self) {
+        for pattern in self.unmatched.iter().filter(|it| other_side.unmatched.contains(it)) {
+            terminal::warning(format_args!("no function matches `{pattern}`"));
+        }
     }
 
     pub(super) fn warn_of_unrecorded(&self, keys: &[Key]) {

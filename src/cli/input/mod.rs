@@ -4,25 +4,30 @@
 //! several threads, `sum` merges them, and `options` shapes the result.
 
 mod address;
+mod labels;
 mod levels;
 mod listing;
 mod loaded;
+mod names;
 mod options;
 mod overlap;
 mod plan;
 mod read;
 mod repeats;
 mod request;
+mod sides;
 mod source;
 mod sum;
+mod summary;
 mod time;
 mod timeline;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
+use crate::cli::terminal;
 use crate::report::{Coverage, Event};
 pub use listing::list;
 pub use loaded::{Loaded, Part};
@@ -31,9 +36,11 @@ pub use options::{Options, parse_label};
 pub use overlap::resolve_overlaps;
 use plan::Plan;
 pub use request::{Apart, LoadRequest};
+pub use sides::Side;
 pub use source::ProfileSource;
 use sum::Sums;
-pub use time::{TimeRange, time_range_in};
+pub use summary::{Process, ProcessKey, Summary};
+pub use time::TimeRange;
 
 #[derive(Args)]
 pub struct Inputs {
@@ -47,48 +54,72 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn load(&self, request: &LoadRequest<'_>) -> Result<Loaded> {
-        self.options.load(&self.paths, self.options.time_range()?, request)
+        let shaper = Shaper::new(&self.options, request)?;
+        let loaded =
+            self.options.load(&self.paths, self.options.time_range()?, &shaper, request)?;
+        loaded.warn_of_unmatched(&loaded);
+        Ok(loaded)
     }
 }
 
 impl Options {
-    /// Loads one side of a comparison: a time range of `paths`, or a path, `within` a range.
-    pub fn load_side(
-        &self,
-        side: &Path,
-        within: TimeRange,
-        paths: &[PathBuf],
-        request: &LoadRequest<'_>,
-    ) -> Result<Loaded> {
-        match time_range_in(side) {
-            Some(range) => self.load(paths, range?, request),
-            None => self.load(&[side.to_owned()], within, request),
-        }
-    }
-
     fn load(
         &self,
         paths: &[PathBuf],
         range: TimeRange,
+        shaper: &Shaper<'_>,
         request: &LoadRequest<'_>,
     ) -> Result<Loaded> {
-        let shaper = Shaper::new(self, request)?;
+        let (parts, summary) = self.read(paths, range, shaper, request)?;
+        self.shape(parts, summary, shaper, request)
+    }
+
+    fn read(
+        &self,
+        paths: &[PathBuf],
+        range: TimeRange,
+        shaper: &Shaper<'_>,
+        request: &LoadRequest<'_>,
+    ) -> Result<(Vec<Part>, Summary)> {
         let plan = Plan::new(paths, range, self, request)?;
         let mut sums = Sums::new(&plan, request);
         read::each(
             &plan.sources,
-            |source| plan.read(source, &shaper),
+            |source| plan.read(source, shaper),
             |source, read| sums.add(source, read),
         )?;
-        let (mut parts, summary) = sums.finish()?;
+        let (parts, summary) = sums.finish()?;
+        let absent_labels = shaper.absent_labels();
+        if parts.is_empty() {
+            let none = absent_labels.into_iter().next().map(anyhow::Error::msg);
+            return Err(none.unwrap_or_else(|| plan.nothing_selected()));
+        }
+        absent_labels.iter().for_each(terminal::warning);
+        Ok((parts, summary))
+    }
+
+    fn shape(
+        &self,
+        mut parts: Vec<Part>,
+        summary: Summary,
+        shaper: &Shaper<'_>,
+        request: &LoadRequest<'_>,
+    ) -> Result<Loaded> {
         for part in &mut parts {
             self.symbols.resolve(&mut part.profile)?;
+            if !request.is_verbatim {
+                part.profile.rename_functions(names::stable);
+            }
+        }
+        let unmatched = shaper.unmatched(&Vec::from_iter(parts.iter().map(|part| &part.profile)));
+        for part in &mut parts {
             shaper.choose_samples(&mut part.profile);
             part.unnamed = Event::all(&part.profile).map(|it| Coverage::of(it).unnamed).collect();
             shaper.remove_frames(&mut part.profile);
         }
         let selector = self.sample_index().map(str::to_owned);
-        let loaded = Loaded { parts, summary, selector, notes: Vec::from_iter(shaper.describe()) };
+        let notes = Vec::from_iter(shaper.describe());
+        let loaded = Loaded { parts, summary, selector, notes, unmatched };
         loaded.warn_of_unrecorded(&request.expected_keys);
         Ok(loaded)
     }

@@ -1,17 +1,19 @@
 //! The options that every command shares, and what they do to profiles.
 
 use std::num::NonZeroUsize;
+use std::slice;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use regex_lite::Regex;
 
 use super::LoadRequest;
+use super::labels::LabelsSeen;
 use super::time::{TimeRange, TimeSpec};
 use crate::cli::symbols::SymbolOptions;
 use crate::cli::terminal;
-use crate::profile::{Kind, Label, Origin, Profile, Pruner, compile};
+use crate::profile::{Kind, Label, Origin, Pattern, Profile};
 use crate::report::{HeaderLine, Topic, fold_runtime};
 
 #[derive(Args)]
@@ -57,7 +59,7 @@ struct Shaping {
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label)]
     label: Vec<(String, String)>,
 
-    /// Only samples with a function that has a match
+    /// Only samples with a function that has a match. A name from a report works as it is
     #[arg(long, value_name = "REGEX")]
     focus: Vec<String>,
 
@@ -111,32 +113,70 @@ impl Options {
 pub(super) struct Shaper<'a> {
     shaping: &'a Shaping,
     applies_own_patterns: bool,
-    pruner: Pruner,
-    focus: Vec<Regex>,
-    ignore: Vec<Regex>,
-    hide: Vec<Regex>,
+    labels: Vec<(String, String)>,
+    labels_seen: Mutex<LabelsSeen>,
+    drop: Option<Pattern>,
+    keep: Option<Pattern>,
+    focus: Vec<Pattern>,
+    ignore: Vec<Pattern>,
+    hide: Vec<Pattern>,
 }
 
 impl<'a> Shaper<'a> {
     pub fn new(options: &'a Options, request: &LoadRequest<'_>) -> Result<Self> {
         let shaping = &options.shaping;
-        let [drop, keep] =
-            [&shaping.drop_frames, &shaping.keep_frames].map(|p| p.as_deref().unwrap_or(""));
-        let pruner = Pruner::new(drop, keep)?;
-        if pruner.is_empty() && !keep.is_empty() {
+        let [drop, keep] = [&shaping.drop_frames, &shaping.keep_frames].map(|text| {
+            text.as_deref().filter(|it| !it.is_empty()).map(Pattern::whole).transpose()
+        });
+        let (drop, keep) = (drop?, keep?);
+        if drop.is_none() && keep.is_some() {
             terminal::warning("--keep-frames does nothing without --drop-frames");
         }
         let [focus, ignore, hide] = [&shaping.focus, &shaping.ignore, &shaping.hide]
-            .map(|patterns| patterns.iter().map(|it| compile(it, it)).collect::<Result<_, _>>());
-        let (focus, ignore, hide) = (focus?, ignore?, hide?);
-        let applies_own_patterns = !(request.keeps_own_patterns && pruner.is_empty());
-        Ok(Self { shaping, applies_own_patterns, pruner, focus, ignore, hide })
+            .map(|texts| texts.iter().map(|it| Pattern::anywhere(it)).collect::<Result<_, _>>());
+        Ok(Self {
+            shaping,
+            applies_own_patterns: !(request.is_verbatim && drop.is_none()),
+            labels: shaping.label.clone(),
+            labels_seen: Mutex::default(),
+            drop,
+            keep,
+            focus: focus?,
+            ignore: ignore?,
+            hide: hide?,
+        })
+    }
+
+    /// The same options, but with only this value for this label.
+    pub fn requiring(mut self, label: (String, String)) -> Self {
+        self.labels.retain(|(key, _)| *key != label.0);
+        self.labels.push(label);
+        self
+    }
+
+    fn labels_seen(&self) -> MutexGuard<'_, LabelsSeen> {
+        self.labels_seen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For each label that was asked for and that no file had, a message that says what they have.
+    pub fn absent_labels(&self) -> Vec<String> {
+        self.labels.iter().filter_map(|label| self.labels_seen().explain_absence(label)).collect()
+    }
+
+    /// The keys that were asked for and that a file has no one value of.
+    pub fn keys_not_in(&self, origin: &Origin) -> Vec<String> {
+        let keys = self.labels.iter().map(|(key, _)| key.clone());
+        let has = |key: &str| {
+            origin.labels.contains_key(key) || key == Label::PID && origin.pid.is_some()
+        };
+        keys.filter(|key| !has(key)).collect()
     }
 
     /// The options that are in force, for the header.
     pub fn describe(&self) -> Option<HeaderLine> {
-        let Shaping { label, focus, ignore, hide, drop_frames, keep_frames, .. } = self.shaping;
-        let mut words = Vec::from_iter(label.iter().map(|(key, it)| format!("--label {key}={it}")));
+        let Shaping { focus, ignore, hide, drop_frames, keep_frames, .. } = self.shaping;
+        let mut words =
+            Vec::from_iter(self.labels.iter().map(|(key, it)| format!("--label {key}={it}")));
         for (name, patterns) in [
             ("drop-frames", drop_frames.as_slice()),
             ("keep-frames", keep_frames.as_slice()),
@@ -157,10 +197,11 @@ impl<'a> Shaper<'a> {
         if self.applies_own_patterns {
             profile.apply_drop_frames().context("its drop_frames or keep_frames")?;
         }
-        let wanted = &self.shaping.label;
+        let wanted = &self.labels;
         if wanted.is_empty() {
             return Ok(Some(profile));
         }
+        self.labels_seen().add(&profile, origin, wanted);
         let pid = origin.pid.map(|pid| (Label::PID.to_owned(), pid.to_string()));
         let is_ruled_out = |own: (String, String)| {
             wanted.iter().any(|(key, _)| *key == own.0) && !wanted.contains(&own)
@@ -171,10 +212,24 @@ impl<'a> Shaper<'a> {
         Ok((!is_irrelevant).then_some(profile))
     }
 
+    /// The patterns of `--focus` that match nothing in any of the profiles, if those have samples.
+    pub fn unmatched(&self, profiles: &[&Profile]) -> Vec<String> {
+        let profiles = || profiles.iter();
+        let is_unmatched = |pattern: &&Pattern| {
+            profiles().any(|profile| profile.samples().len() > 0)
+                && profiles()
+                    .all(|it| !it.matching_locations(slice::from_ref(pattern)).contains(&true))
+        };
+        self.focus.iter().filter(is_unmatched).map(|pattern| pattern.text().to_owned()).collect()
+    }
+
     /// What goes by function names, and so is done once for all files.
     pub fn choose_samples(&self, profile: &mut Profile) {
-        if !self.pruner.is_empty() {
-            *profile = profile.prune(&self.pruner);
+        if let Some(drop) = &self.drop {
+            let mut dropped = drop.functions(profile);
+            let kept = self.keep.iter().flat_map(|keep| keep.functions(profile));
+            dropped.iter_mut().zip(kept).for_each(|(dropped, kept)| *dropped &= !kept);
+            *profile = profile.prune_functions(&dropped);
         }
         for (patterns, has_match) in [(&self.focus, true), (&self.ignore, false)] {
             if !patterns.is_empty() {

@@ -37,6 +37,9 @@ pub struct Accepted {
     pub origin: Origin,
     /// The total of each sample type before any filter.
     pub totals: Vec<i64>,
+    /// The keys of `--label` that only its samples can have, if any does.
+    pub keys_not_in_origin: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Plan<'a> {
@@ -139,7 +142,7 @@ impl<'a> Plan<'a> {
 
     /// Decodes a source, and checks what its name could not tell. `None` if it is not selected.
     pub fn read(&self, source: &ProfileSource, shaper: &Shaper<'_>) -> Result<Option<Accepted>> {
-        let profile = source.decode()?;
+        let (profile, warnings) = source.decode_with_warnings()?;
         let origin = profile.origin();
         let has_service = |service: &String| origin.service.as_ref() == Some(service);
         if !(self.services.is_empty() || self.services.iter().any(has_service))
@@ -155,7 +158,14 @@ impl<'a> Plan<'a> {
         }
         let totals = (0..profile.sample_types().len()).map(|index| profile.total(index)).collect();
         let profile = shaper.apply_to_file(profile, &origin)?;
-        Ok(profile.map(|profile| Accepted { profile, origin, totals }))
+        let keys_not_in_origin = shaper.keys_not_in(&origin);
+        Ok(profile.map(|profile| Accepted {
+            profile,
+            origin,
+            totals,
+            keys_not_in_origin,
+            warnings,
+        }))
     }
 
     pub fn nothing_selected(&self) -> anyhow::Error {

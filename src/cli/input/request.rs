@@ -17,16 +17,19 @@ pub enum Apart {
     Everything,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct LoadRequest<'a> {
     pub apart: Apart,
+    /// Each build of the program becomes a part of its own too.
+    pub builds_apart: bool,
     pub separate: Vec<MergeKey>,
     /// Keys that the user asked for, and should hear about if they were not recorded.
     pub expected_keys: Vec<Key>,
     /// Keep windows of time apart, as few as a timeline can show.
     pub timeline: bool,
-    /// Leave the files' own `drop_frames` for a later reader to apply, if nothing else prunes.
-    pub keeps_own_patterns: bool,
+    /// Leave names as they are, and the files' own `drop_frames` for a later reader to apply if
+    /// nothing else prunes.
+    pub is_verbatim: bool,
     /// A file that will be written, and so must not be an input.
     pub output: Option<&'a Path>,
 }

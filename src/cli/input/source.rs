@@ -12,7 +12,8 @@ use super::address::Address;
 use crate::cli::terminal;
 use crate::export::{FileName, Role, SPOOL_PREFIX};
 use crate::os::lock::is_locked;
-use crate::profile::{MAX_PROFILE_BYTES, Profile, WindowState};
+use crate::profile::limits::MAX_PROFILE_BYTES;
+use crate::profile::{Profile, WindowState};
 
 const PEEKED_BYTES: u64 = 1024;
 
@@ -84,6 +85,10 @@ impl ProfileSource {
     }
 
     pub fn decode(&self) -> Result<Profile> {
+        Ok(self.decode_with_warnings()?.0)
+    }
+
+    pub fn decode_with_warnings(&self) -> Result<(Profile, Vec<String>)> {
         let bytes = match &self.place {
             Place::Stdin => read_within_limit(io::stdin().lock(), 0)?,
             Place::Endpoint(address) => read_within_limit(address.open()?, 0)?,
@@ -92,7 +97,7 @@ impl ProfileSource {
         Ok(Profile::decode_any(&bytes)?)
     }
 
-    fn decode_file(&self, path: &Path) -> Result<Profile> {
+    fn decode_file(&self, path: &Path) -> Result<(Profile, Vec<String>)> {
         // A window may have moved on since it was listed.
         let roles = [Role::Snapshot, Role::Unsent, Role::Sending, Role::GivenUp];
         let moving = self.agent_name.filter(|name| name.role != Role::Dump && self.is_found);
@@ -102,14 +107,16 @@ impl ProfileSource {
             File::open(path).or_else(|error| roles.into_iter().find_map(moved).ok_or(error))?;
         let is_live = self.role() == Some(Role::Open) && is_locked(&file);
         let size = file.metadata()?.len();
-        let mut profile = Profile::decode_any(&read_within_limit(file, size)?)?;
+        let (mut profile, warnings) = Profile::decode_any(&read_within_limit(file, size)?)?;
         // If it has gone meanwhile, its process has closed it.
         if profile.origin().window == Some(WindowState::Open) && !is_live && path.exists() {
             profile.mark_abandoned();
         }
-        let Some(Remainder { time, inside }) = &self.remainder else { return Ok(profile) };
+        let Some(Remainder { time, inside }) = &self.remainder else {
+            return Ok((profile, warnings));
+        };
         let inside = inside.iter().filter_map(|path| Self::file(path.clone(), true).decode().ok());
-        Ok(profile.part_during(time, inside)?)
+        Ok((profile.part_during(time, inside)?, warnings))
     }
 
     /// The time covered, if the start of the file tells, or it is one of the agent's that are small.

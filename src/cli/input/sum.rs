@@ -1,28 +1,32 @@
 //! Merging the sources, and refusing to sum what does not belong together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use anyhow::{Context, Result, bail};
 
 use super::levels::LastLevels;
-use super::loaded::{Part, Summary};
+use super::loaded::Part;
 use super::plan::{Accepted, Plan};
 use super::repeats::Repeats;
 use super::source::ProfileSource;
+use super::summary::{Build, Summary};
 use super::{Apart, LoadRequest, timeline};
 use crate::cli::terminal::{self, units};
-use crate::profile::{ErrorKind, Kind, MergeKey, Merger, ValueType};
+use crate::profile::{Error, ErrorKind, Kind, Measures, MergeKey, Merger, limits};
 
 const MOST_WARNINGS: usize = 10;
+const ALL_INPUTS: &str = "the inputs together (choose fewer with --since or --label)";
 
 /// What tells parts apart. A field that the request does not keep apart is left at its default.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 struct PartKey {
     service: Option<String>,
     kind: Option<Kind>,
-    types: Vec<ValueType>,
-    period: i64,
+    /// The names of the sample types and of the period's.
+    types: Vec<String>,
+    period: BTreeSet<i64>,
+    build: Option<Build>,
 }
 
 struct Sum {
@@ -31,6 +35,8 @@ struct Sum {
     unfiltered_totals: Vec<i64>,
     levels: LastLevels,
     first_source: String,
+    /// The sample types that some files lack.
+    dropped_types: BTreeSet<String>,
 }
 
 impl Sum {
@@ -40,12 +46,44 @@ impl Sum {
         }
     }
 
+    /// The sample types and units that the sum and a file have in common, if they differ.
+    fn common_measures(&self, file: &Accepted) -> Option<Measures> {
+        let (ours, theirs) = (Measures::of(self.merger.sum()?), Measures::of(&file.profile));
+        (ours != theirs).then(|| ours.common(&theirs))?
+    }
+
+    /// Brings both to those.
+    fn align(&mut self, file: &mut Accepted) -> Result<(), Error> {
+        let (Some(common), Some(sum)) = (self.common_measures(file), self.merger.sum()) else {
+            return Ok(());
+        };
+        let (ours, theirs) = (Measures::of(sum), Measures::of(&file.profile));
+        file.totals = theirs.convert(&file.totals, &common)?;
+        file.profile.convert(&common)?;
+        if ours != common {
+            let totals = ours.convert(&self.unfiltered_totals, &common)?;
+            self.merger.convert(&common)?;
+            self.unfiltered_totals = totals;
+        }
+        let names = ours.sample_types.into_iter().chain(theirs.sample_types).map(|it| it.name);
+        let is_dropped = |name: &String| common.sample_types.iter().all(|it| it.name != *name);
+        self.dropped_types.extend(names.filter(is_dropped));
+        Ok(())
+    }
+
     fn finish(mut self) -> Result<Part> {
-        for levels in std::mem::take(&mut self.levels).finish() {
+        if let Some(types) = units::some_of(self.dropped_types.iter(), MOST_WARNINGS) {
+            terminal::warning(format_args!(
+                "left out what only some of the files measure: {types}"
+            ));
+        }
+        for mut levels in std::mem::take(&mut self.levels).finish() {
+            self.align(&mut levels)?;
             self.merger.add(&levels.profile)?;
             self.add_totals(&levels.totals);
         }
         let Self { merger, summary, unfiltered_totals, .. } = self;
+        merger.sum().map(limits::check_frames).transpose().context(ALL_INPUTS)?;
         Ok(Part { profile: merger.finish(), summary, unfiltered_totals, unnamed: Vec::new() })
     }
 }
@@ -53,12 +91,17 @@ impl Sum {
 pub struct Sums<'a> {
     plan: &'a Plan<'a>,
     apart: Apart,
+    builds_apart: bool,
     separate: Vec<MergeKey>,
     sums: BTreeMap<PartKey, Sum>,
     summary: Summary,
     repeats: Repeats,
     /// Told at the end, so that they do not run into the progress bar.
     skipped: Vec<String>,
+    warnings: Vec<String>,
+    /// Files in which `--label` found nothing. Their time counts unless the key turns out to be one
+    /// that whole files have, as `version` is, and they are from before it was set.
+    unlabelled: Vec<(&'a ProfileSource, Accepted)>,
 }
 
 impl<'a> Sums<'a> {
@@ -67,20 +110,28 @@ impl<'a> Sums<'a> {
         Self {
             plan,
             apart: request.apart,
+            builds_apart: request.builds_apart,
             separate: request.separate.iter().cloned().chain(timeline).collect(),
             sums: BTreeMap::new(),
             summary: Summary::default(),
             repeats: Repeats::default(),
             skipped: Vec::new(),
+            warnings: Vec::new(),
+            unlabelled: Vec::new(),
         }
     }
 
-    pub fn add(&mut self, source: &ProfileSource, read: Result<Option<Accepted>>) -> Result<()> {
+    pub fn add(&mut self, source: &'a ProfileSource, read: Result<Option<Accepted>>) -> Result<()> {
         let io_kind = |error: &anyhow::Error| error.downcast_ref().map(io::Error::kind);
         match read {
             Ok(None) => {}
             Ok(Some(accepted)) if self.repeats.is_repeat(source, &accepted) => {
                 self.skipped.push(format!("{source}: it repeats samples that were already read"));
+            }
+            Ok(Some(file))
+                if file.profile.samples().len() == 0 && !file.keys_not_in_origin.is_empty() =>
+            {
+                self.unlabelled.push((source, file));
             }
             Ok(Some(accepted)) => return self.merge(source, accepted),
             Err(error) if !source.is_found => return Err(error.context(source.to_string())),
@@ -93,16 +144,20 @@ impl<'a> Sums<'a> {
 
     fn merge(&mut self, source: &ProfileSource, mut accepted: Accepted) -> Result<()> {
         self.check_belongs(&accepted)?;
-        let levels = LastLevels::take_from(&mut accepted);
-        let sum = self.sums.entry(self.key(&accepted)).or_insert_with(|| Sum {
+        self.warnings.extend(accepted.warnings.iter().map(|text| format!("{source}: {text}")));
+        let (levels, summary) = (LastLevels::take_from(&mut accepted), Summary::of(&accepted));
+        let sum = self.sums.entry(self.key(&accepted, &summary)).or_insert_with(|| Sum {
             merger: Merger::separating(self.separate.clone()),
             summary: Summary::default(),
             unfiltered_totals: vec![0; accepted.totals.len()],
             levels: LastLevels::default(),
             first_source: source.to_string(),
+            dropped_types: BTreeSet::new(),
         });
-        if let Err(error) = sum.merger.add(&accepted.profile) {
-            let is_stray = accepted.origin.kind.is_none() && !sum.summary.kinds.is_empty();
+        let is_stray = accepted.origin.kind.is_none() && !sum.summary.kinds.is_empty();
+        // A stray file in the agent's folder must not take sample types from the agent's own.
+        let aligned = if source.is_found && is_stray { Ok(()) } else { sum.align(&mut accepted) };
+        if let Err(error) = aligned.and_then(|()| sum.merger.add(&accepted.profile)) {
             if source.is_found && (is_stray || sum.summary.files == 0) {
                 self.skipped.push(format!("{source}: {error}"));
                 return Ok(());
@@ -112,11 +167,12 @@ impl<'a> Sums<'a> {
                 _ => source.to_string(),
             });
         }
-        sum.summary.add(&accepted);
-        self.summary.add(&accepted);
+        sum.summary.absorb(&summary);
+        self.summary.absorb(&summary);
         sum.add_totals(&accepted.totals);
         levels.into_iter().for_each(|levels| sum.levels.add(levels));
-        Ok(())
+        let sums = self.sums.values().filter_map(|sum| sum.merger.sum());
+        limits::check_memory_bytes(sums.map(|sum| sum.memory_bytes()).sum()).context(ALL_INPUTS)
     }
 
     fn check_belongs(&mut self, accepted: &Accepted) -> Result<()> {
@@ -133,23 +189,35 @@ impl<'a> Sums<'a> {
         Ok(())
     }
 
-    fn key(&self, accepted: &Accepted) -> PartKey {
+    fn key(&self, accepted: &Accepted, summary: &Summary) -> PartKey {
         let Accepted { profile, origin, .. } = accepted;
         let mut key = PartKey::default();
         if self.apart >= Apart::Periods {
-            key.period = profile.header().period;
+            key.period.clone_from(&summary.periods);
         }
         if self.apart >= Apart::Events {
             key.kind = origin.kind;
-            key.types = [profile.sample_types(), &[profile.header().period_type.clone()]].concat();
+            let types = profile.sample_types().iter().chain([&profile.header().period_type]);
+            key.types = types.map(|each| each.name.clone()).collect();
         }
         if self.apart >= Apart::Everything {
             key.service.clone_from(&origin.service);
         }
+        key.build = summary.builds.first().filter(|_| self.builds_apart).cloned();
         key
     }
 
-    pub fn finish(self) -> Result<(Vec<Part>, Summary)> {
+    /// There are no parts if no file was selected.
+    pub fn finish(mut self) -> Result<(Vec<Part>, Summary)> {
+        for (source, file) in std::mem::take(&mut self.unlabelled) {
+            if !file.keys_not_in_origin.iter().any(|key| self.summary.labels.contains_key(key)) {
+                self.merge(source, file)?;
+            }
+        }
+        self.warnings.iter().take(MOST_WARNINGS).for_each(terminal::warning);
+        if let Some(more @ 1..) = self.warnings.len().checked_sub(MOST_WARNINGS) {
+            terminal::warning(format_args!("and {more} more of these"));
+        }
         for skipped in self.skipped.iter().take(MOST_WARNINGS) {
             terminal::warning(format_args!("skipped {skipped}"));
         }
@@ -158,9 +226,6 @@ impl<'a> Sums<'a> {
         }
         let sums = self.sums.into_values().filter(|sum| sum.summary.files > 0);
         let parts = sums.map(Sum::finish).collect::<Result<Vec<_>>>()?;
-        if parts.is_empty() {
-            return Err(self.plan.nothing_selected());
-        }
         Ok((parts, self.summary))
     }
 }

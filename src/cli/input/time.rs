@@ -50,7 +50,13 @@ impl FromStr for TimeSpec {
             let ago = humantime::parse_duration(text.trim_end_matches("ago").trim()).ok()?;
             TimeDelta::from_std(ago).ok()
         };
-        (DateTime::parse_from_rfc3339(text).ok().map(|time| Self::Exact(time.to_utc())))
+        // As a header shows it, and as the name of a file has it.
+        let zoned = |format| {
+            DateTime::parse_from_str(&text.to_uppercase().replace("UTC", "Z"), format).ok()
+        };
+        (DateTime::parse_from_rfc3339(text).ok())
+            .or_else(|| ["%F %T %#z", "%F %R %#z", "%Y%m%dT%H%M%S%#z"].into_iter().find_map(zoned))
+            .map(|time| Self::Exact(time.to_utc()))
             .or_else(|| clock(text).map(Self::Clock))
             .or_else(|| local().map(Self::Local))
             .or_else(|| ago().map(Self::Ago))
@@ -197,6 +203,9 @@ mod tests {
             ("2025-03-01", "28 22:00:00"),
             ("2025-03-01 14:05", "01 12:05:00"),
             ("2025-03-01T14:05:00Z", "01 14:05:00"),
+            ("2025-03-01 14:05:00 UTC", "01 14:05:00"),
+            ("2025-03-01 14:05 +01:00", "01 13:05:00"),
+            ("20250301T140500Z", "01 14:05:00"),
             ("2025-03-01t14:05:00.5-01:00", "01 15:05:00"),
         ] {
             assert_eq!(bounds(text, "").unwrap(), format!("{utc}.."), "{text}");

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use chrono::{DateTime, Local, Utc};
 
+use crate::profile::{Dimension, exact_number, measure};
 pub(crate) use crate::report::percent_text as percent;
 
 const TIME_STEPS: &[(f64, &str)] =
@@ -20,14 +21,11 @@ const BYTE_STEPS: &[(f64, &str)] = &[
 
 /// Times and sizes get three digits and a unit. Anything else is exact.
 pub fn value(value: i64, unit: &str) -> String {
-    let (amount, steps) = match unit {
+    let (amount, steps) = match measure(unit) {
         _ if value == 0 => return "0".to_owned(),
-        "nanoseconds" => (value as f64, TIME_STEPS),
-        "microseconds" => (value as f64 * 1e3, TIME_STEPS),
-        "milliseconds" => (value as f64 * 1e6, TIME_STEPS),
-        "seconds" => (value as f64 * 1e9, TIME_STEPS),
-        "bytes" => (value as f64, BYTE_STEPS),
-        _ => return value.to_string(),
+        Some((Dimension::Time, size)) => (value as f64 * size as f64, TIME_STEPS),
+        Some((Dimension::Size, size)) => (value as f64 * size as f64, BYTE_STEPS),
+        _ => return exact_number(value, unit),
     };
     // What would round to 1000ms is 1.00s.
     let reaches = |(size, _): &&(f64, &str)| amount.abs() >= *size * 0.9995;

@@ -3,6 +3,7 @@
 
 #[cfg(feature = "cli")]
 mod folded;
+pub(crate) mod limits;
 mod open;
 #[cfg(feature = "cli")]
 mod peek;
@@ -18,14 +19,8 @@ use std::io::{self, Read};
 use flate2::bufread::MultiGzDecoder;
 
 use super::{Error, ErrorKind, Profile, wire};
+use limits::{MAX_PROFILE_BYTES, MAX_SAMPLE_TYPES};
 use sections::Sections;
-
-/// The most bytes that one profile may have once uncompressed: 256 MiB.
-pub(crate) const MAX_PROFILE_BYTES: usize = 256 << 20;
-const MAX_SAMPLE_TYPES: usize = 256;
-/// A small file can name a location with many inlined frames many times over, and reports expand
-/// each use.
-const MAX_FRAMES: usize = 500_000_000;
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
@@ -35,8 +30,9 @@ impl Profile {
     /// # Errors
     ///
     /// If the file is empty, truncated, foreign or inconsistent, or is past a limit:
-    /// 256 MiB uncompressed, 10 million entries in a table, 1 MiB in one entry or in the header,
-    /// 256 sample types, or 500 million frames over all samples, inlined ones counted.
+    /// 256 MiB uncompressed, 192 MiB once decoded, 10 million entries in a table, 1 MiB in one entry
+    /// or in the header, 256 sample types, or 500 million frames over all samples, inlined ones
+    /// counted.
     pub fn decode(file: &[u8]) -> Result<Self, Error> {
         Self::decode_plain(&uncompress(file)?)
     }
@@ -58,10 +54,7 @@ impl Profile {
         if profile.sample_types.len() > MAX_SAMPLE_TYPES {
             return Err(Error::past_limit("sample types", MAX_SAMPLE_TYPES));
         }
-        let frames = profile.stacks.items().iter().map(|&id| profile.location(id).lines.len());
-        if frames.fold(0, usize::saturating_add) > MAX_FRAMES {
-            return Err(Error::past_limit("frames", MAX_FRAMES));
-        }
+        limits::check_frames(&profile)?;
         Ok(profile)
     }
 }

@@ -4,12 +4,10 @@
 use prost::Message;
 use prost::encoding::{WireType, decode_key};
 
+use super::limits::{MAX_ENTRY_BYTES, MAX_TABLE_ENTRIES};
 use crate::profile::wire::{self, table};
 use crate::profile::{Error, ErrorKind};
 
-pub const MAX_TABLE_ENTRIES: usize = 10_000_000;
-/// For one entry of a table, and for the header as a whole.
-pub const MAX_ENTRY_BYTES: usize = 1 << 20;
 const LAST_KNOWN_FIELD: u32 = 15;
 const LONGEST_VARINT: usize = 10;
 

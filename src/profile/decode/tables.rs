@@ -4,7 +4,8 @@ use foldhash::HashMap;
 use prost::Message;
 use prost::encoding::WireType;
 
-use super::sections::{MAX_ENTRY_BYTES, Sections, foreign, header_too_large};
+use super::limits::{MAX_ENTRY_BYTES, check_memory};
+use super::sections::{Sections, foreign, header_too_large};
 use crate::profile::entities::{LabelSetId, StackId};
 use crate::profile::model::SampleRow;
 use crate::profile::tables::Index;
@@ -21,6 +22,8 @@ pub fn read(sections: &Sections<'_>) -> Result<Profile, Error> {
     let functions = reader.functions(&sections.functions)?;
     let locations = reader.locations(&sections.locations, &mappings, &functions)?;
     reader.samples(&sections.samples, &locations)?;
+    check_memory(&reader.profile)?;
+    reader.profile.shrink_to_fit();
     Ok(reader.profile)
 }
 
@@ -115,6 +118,7 @@ impl TableReader {
                 Ok(text) => self.profile.strings.push(text),
                 Err(_) => self.profile.strings.push(&String::from_utf8_lossy(bytes)),
             }
+            check_memory(&self.profile)?;
         }
         Ok(())
     }
@@ -170,6 +174,7 @@ impl TableReader {
                 has_line_numbers: entry.has_line_numbers,
                 has_inline_frames: entry.has_inline_frames,
             });
+            check_memory(&self.profile)?;
         }
         Ok(rows)
     }
@@ -186,6 +191,7 @@ impl TableReader {
                 filename: self.string(entry.filename)?,
                 start_line: entry.start_line,
             });
+            check_memory(&self.profile)?;
         }
         Ok(rows)
     }
@@ -214,6 +220,7 @@ impl TableReader {
                 lines: &lines,
                 is_folded: entry.is_folded,
             });
+            check_memory(&self.profile)?;
         }
         Ok(rows)
     }
@@ -257,6 +264,7 @@ impl TableReader {
                 stack: StackId(profile.stacks.push(stack.iter().copied())),
                 labels: LabelSetId(label_sets.intern_slice(&mut profile.label_sets, &labels)),
             });
+            check_memory(&self.profile)?;
         }
         Ok(())
     }

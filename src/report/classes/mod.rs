@@ -29,8 +29,9 @@ pub struct Class {
     /// Summed over its profiles.
     pub duration_nanos: i64,
     pub total: i64,
-    /// The sum of its absolute values: the base of percentages, even in a difference.
+    /// What percentages are of: the sum of its absolute values, or in a saved diff, of the base's.
     pub magnitude: i64,
+    base_magnitude: i64,
     /// The position of an event, and of a sample in its profile.
     members: Vec<(u32, u32)>,
 }
@@ -149,12 +150,18 @@ fn group(events: &[Event<'_>], split: &[Key]) -> BTreeMap<Identity, Class> {
                 (class.value_type, class.period) = (event.value_type().clone(), header.period);
                 class.duration_nanos = class.duration_nanos.saturating_add(header.duration_nanos);
             }
+            let is_base = event.is_of_diff_base(labels);
             for (index, value) in samples {
+                let base = if is_base { value.unsigned_abs() } else { 0 };
+                class.base_magnitude = class.base_magnitude.saturating_add_unsigned(base);
                 class.total = class.total.saturating_add(value);
                 class.magnitude = class.magnitude.saturating_add_unsigned(value.unsigned_abs());
                 class.members.push((position, index));
             }
         }
+    }
+    for class in classes.values_mut().filter(|class| class.base_magnitude > 0) {
+        class.magnitude = class.base_magnitude;
     }
     classes
 }
