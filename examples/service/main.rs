@@ -11,7 +11,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use pilotlight::profile::{Kind, Profile};
-use pilotlight::report::{Classes, Event, Hierarchy, Layout, Row, percent};
+use pilotlight::report::{Classes, Event, Hierarchy, Layout, percent};
 use tokio::net::TcpListener;
 
 #[tokio::main]
@@ -39,6 +39,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
     println!("{status}");
     if let Some(directory) = status.dir.filter(|directory| directory.exists()) {
         println!("\nThe pprof files are in {}", directory.display());
+        println!(
+            "To see which of its own functions are to blame: pilotlight report --service service"
+        );
     }
     Ok(())
 }
@@ -46,21 +49,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
 fn print_hottest(profile: &Profile) -> Result<(), Box<dyn Error>> {
     let classes = Classes::single(Event::new(profile, None)?);
     let all = profile.total(profile.sample_index(None)?);
-    let print = |title: &str, rows: &mut dyn Iterator<Item = &Row>| {
-        println!("  self  total  {title}");
-        for row in rows {
-            let [own, total] =
-                [row.weights[0].own, row.weights[0].total].map(|time| percent(time, all));
-            println!("{own:5.1}% {total:5.1}%  {:.80}", row.names[0]);
-        }
-        println!();
-    };
-    let mut layout = Layout::default();
-    print("hottest functions", &mut Hierarchy::new(&classes, &layout).rows().iter().take(10));
-    layout.children = true;
-    let by_total = Hierarchy::new(&classes, &layout);
-    let is_own =
-        |row: &&Row| row.names[0].starts_with("service::shop::") && !row.names[0].contains('{');
-    print("the service's own functions", &mut by_total.rows().iter().filter(is_own).take(5));
+    println!("  self  total  hottest functions");
+    for row in Hierarchy::new(&classes, &Layout::default()).rows().iter().take(10) {
+        let [own, total] = [row.weights[0].own, row.weights[0].total].map(|it| percent(it, all));
+        println!("{own:5.1}% {total:5.1}%  {:.80}", row.names[0]);
+    }
+    println!();
     Ok(())
 }

@@ -25,7 +25,7 @@ fn the_example_service_unwinds_to_its_roots_and_names_its_hottest_route() {
                 || stack.has("thread_start")
                 || stack.thread.starts_with("pilotlight"))
     });
-    assert!(ended.stdout.contains("compile_pattern"));
+    sampled.assert_share("in the planted mistake", 0.02, |stack| stack.has("compile_pattern"));
     assert!(ended.stdout.contains(ended.files("cpu-")[0].parent().unwrap().to_str().unwrap()));
 }
 

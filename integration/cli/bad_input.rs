@@ -5,6 +5,7 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use pilotlight::profile::{Builder, ValueType};
 
 use crate::support::{Desk, Ran, SHOP};
 
@@ -49,6 +50,49 @@ fn huge_files_are_refused_at_the_limit() {
     );
     File::create(desk.path("core")).unwrap().set_len(1 << 30).unwrap();
     assert_eq!(desk.refusal("report core"), "core: too large: more than the limit of 256 MiB");
+}
+
+/// A pprof file of `samples` stacks, each of a million frames. No two are alike, nor like those
+/// of a file with another `distinct`.
+fn deep_stacks(samples: u8, distinct: u8) -> Vec<u8> {
+    let gzip = |bytes: &[u8]| {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        encoder.write_all(bytes).unwrap();
+        encoder.finish().unwrap()
+    };
+    let mut tables = b"\x0a\x02\x08\x01\x32\x00\x32\x01f".to_vec();
+    (1..128).for_each(|id| tables.extend([0x22, 4, 0x08, id, 0x18, id]));
+    // The lengths 1,000,008 and 1,000,002, and then all but the last two frames.
+    let start = gzip(&[b"\x12\xc8\x84\x3d\x0a\xc2\x84\x3d".as_slice(), &[1; 1_000_000]].concat());
+    let sample =
+        |number: u8| [start.clone(), gzip(&[number % 127 + 1, distinct, 0x10, 1])].concat();
+    [gzip(&tables)].into_iter().chain((0..samples).map(sample)).flatten().collect()
+}
+
+#[test]
+fn the_limit_on_stacks_holds_for_one_file_and_for_all_together() {
+    const LIMIT: &str = "too large: more than the limit of 192 MiB of stacks, names and labels";
+    let desk = Desk::new();
+    desk.write("huge", deep_stacks(60, 1));
+    assert_eq!(desk.refusal("report huge"), format!("huge: {LIMIT}"));
+    desk.write("first", deep_stacks(26, 1));
+    desk.write("second", deep_stacks(26, 2));
+    let refusal = desk.refusal("report first second");
+    assert!(refusal.starts_with("the inputs together") && refusal.ends_with(LIMIT), "{refusal}");
+}
+
+#[test]
+fn what_an_option_makes_of_a_small_file_is_refused_at_one_gibibyte() {
+    let desk = Desk::new();
+    // A call graph spells out every frame's name: two gigabytes of them.
+    let name = "f".repeat(1 << 19);
+    let mut builder = Builder::new([ValueType::new("samples", "count")]);
+    let frame = builder.frame(&name);
+    builder.sample(&[frame; 4000], &[], &[1]);
+    desk.write("long", builder.finish().encode_gzip());
+    assert_eq!(desk.json("report long")["rows"][0]["self"][0], 1);
+    let refusal = desk.refusal("report long --call-graph flat");
+    assert!(refusal.starts_with("too large: more than the limit of 1 GiB of memory"), "{refusal}");
 }
 
 #[test]

@@ -31,12 +31,8 @@ fn default_pgo() -> Vec<u8> {
 /// The functions `f0` to `f11` and `.f3`, with inlining, recursion and labels, in two images that
 /// each seed loads elsewhere.
 fn random_profile(seed: u64) -> Profile {
-    random_profile_of(TYPES, seed)
-}
-
-fn random_profile_of(types: [&str; 3], seed: u64) -> Profile {
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut builder = Builder::new(types.map(|name| ValueType::new(name, "count")));
+    let mut builder = Builder::new(TYPES.map(|name| ValueType::new(name, "count")));
     let header = builder.header_mut();
     (header.time_nanos, header.duration_nanos) = (random.i64(1..1 << 60), random.i64(0..1 << 40));
     (header.period_type, header.period) = (ValueType::new("samples", "count"), random.i64(1..9));
@@ -70,7 +66,7 @@ fn random_profile_of(types: [&str; 3], seed: u64) -> Profile {
             builder.text_label("thread", ["a", "b"][random.usize(..2)]),
             builder.id_label("cpu", random.i64(0..2)),
         ];
-        let values = types.map(|_| random.i64(0..4) * random.i64(0..1000));
+        let values = TYPES.map(|_| random.i64(0..4) * random.i64(0..1000));
         builder.sample(
             &stack[random.usize(..stack.len())..],
             &labels[random.usize(..3)..],
@@ -153,9 +149,7 @@ fn merges_agree() {
     let desk = Desk::new();
     for seed in 0..SEEDS {
         for (name, seed) in [("a", seed), ("b", seed + 700), ("c", seed + 1400)] {
-            // Go sums memory in use over files, which we do not.
-            let types = ["samples", "space", "alloc_space"];
-            desk.write(name, random_profile_of(types, seed).encode_gzip());
+            desk.write(name, random_profile(seed).encode_gzip());
         }
         let [ours, theirs] = assert_same_merge(&desk, "a b c a", "a b c a");
         assert_eq!(ours.header(), theirs.header(), "seed {seed}");
@@ -243,4 +237,23 @@ fn filters_agree() {
             "seed {seed}"
         );
     }
+}
+
+#[test]
+#[ignore = "needs Go: run .ci/tools/cli"]
+fn other_tools_files_read_alike() {
+    let desk = crate::other_tools::desk_of_pprof_files();
+    for inputs in ["large.heap small.heap", "nanos micros", "micros nanos", "counted nanos"] {
+        desk.run(&format!("merge {inputs} -o ours"));
+        let theirs = pprof(&desk, &format!("-proto {inputs}")).stdout;
+        let [ours, theirs] = [desk.read("ours"), theirs].map(|it| Profile::decode(&it).unwrap());
+        assert_eq!(
+            (samples(&ours), ours.sample_types()),
+            (samples(&theirs), theirs.sample_types())
+        );
+    }
+    desk.write("saved", pprof(&desk, "-proto -diff_base nanos slower").stdout);
+    let theirs = String::from_utf8(pprof(&desk, "-top saved").stdout).unwrap();
+    assert!(theirs.contains("300ms 15.00%"), "{theirs}");
+    assert!(desk.output("report saved").contains("300ms  15.0%"));
 }

@@ -200,3 +200,36 @@ fn merge_applies_the_options_and_changes_nothing_else() {
     assert_eq!((pruned.sample_types().len(), pruned.header().drop_frames.as_str()), (1, ""));
     assert_eq!(desk.stacks("out.pb.gz"), "main 2, main;f<T> 1");
 }
+
+#[test]
+fn a_name_pasted_from_a_report_is_a_filter() {
+    let desk = Desk::new();
+    desk.record(SHOP, &["main shop::products::{{closure}} sort<[T]> 1", "main lost 2", "[lost] 4"]);
+    assert_eq!(
+        desk.stacks("--focus shop::products::{{closure}} --hide sort<[T]>"),
+        "main;shop::products::{{closure}} 1"
+    );
+    assert_eq!(
+        desk.stacks("--ignore [lost] --drop-frames shop::products::{{closure}}"),
+        "main 1, main;lost 2"
+    );
+    let ran = desk.run("folded --focus shop::product::{{closure}}");
+    assert_eq!(ran.stderr, "warning: no function matches `shop::product::{{closure}}`\n");
+}
+
+#[test]
+fn a_label_that_matches_nothing_gets_those_that_exist() {
+    let desk = Desk::new();
+    desk.record(SHOP, &["a route=/quote 1", "b route=/cart 1"]);
+    for (label, message) in [
+        ("rout=/quote", "no sample has the label rout; the labels are host, pid, route"),
+        ("route=quote", "no sample has route=quote; route is /cart, /quote"),
+        ("host=db", "no sample has host=db; host is web"),
+    ] {
+        let Ran { stdout, stderr, .. } = desk.run(&format!("report --label {label}"));
+        assert!(stderr.contains(message) && !stdout.contains("Function"), "{stdout}{stderr}");
+    }
+    // A window in which the route was not served is part of the time.
+    desk.record(SHOP.at(10), &["idle 1"]);
+    assert!(desk.output("report --label route=/cart").contains("cpu: 1.00s in 20.0s"));
+}

@@ -9,6 +9,8 @@ mod go_pprof;
 #[cfg(target_os = "linux")]
 mod heap;
 mod inputs;
+mod other_tools;
+mod own_code;
 mod reports;
 mod support;
 mod terminal;

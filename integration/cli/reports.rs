@@ -205,3 +205,12 @@ fn info_describes_each_service() {
         assert!(lines.iter().any(|each| each == line), "{line} in {lines:#?}");
     }
 }
+
+#[test]
+fn the_header_has_the_zone_and_the_filters_and_no_hidden_frame_is_unnamed() {
+    let desk = two_processes();
+    let ran = desk.command("report --hide .").env("TZ", "EST5").output().unwrap();
+    let text = String::from_utf8(ran.stdout).unwrap();
+    assert!(text.starts_with("shop · cpu · 2025-03-01 09:00:00 to 09:00:10 -05:00 ·"), "{text}");
+    assert!(text.contains("Filters: --hide '.'\nIncomplete (cpu): 5.0% [lost]\n"), "{text}");
+}

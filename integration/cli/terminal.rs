@@ -140,6 +140,16 @@ mod on_a_terminal {
     }
 
     #[test]
+    fn a_plain_report_leads_with_the_programs_own_code() {
+        let (desk, input) = (Desk::new(), "app::main;app::f;regex::new;malloc 1");
+        let text = screen(desk.command("report -"), 0, input);
+        let positions = ["app::f", "→ regex::new", "malloc"].map(|name| text.find(name).unwrap());
+        assert!(positions.is_sorted(), "{text}");
+        desk.write("stacks", input);
+        assert!(!desk.output("report stacks").contains("app::f"));
+    }
+
+    #[test]
     fn slow_work_shows_progress() {
         let desk = Desk::new();
         desk.write("more", "a 1");

@@ -70,7 +70,9 @@ fn check(own: &OwnCode, profiles: &[&Profile]) -> Result<()> {
     let absent = units::some_of(own.crates().filter(|it| !present.contains(it)), usize::MAX);
     let has = match units::some_of(present.iter(), 3 * MOST_CRATES_LISTED) {
         Some(crates) => format!("the profile has the crates {crates}"),
-        None => "the profile has no names of Rust crates".to_owned(),
+        None => {
+            "the profile has no Rust names, which --debug-dir gives a stripped program".to_owned()
+        }
     };
     let has_own = profiles.iter().any(|profile| own.functions(profile).contains(&true));
     match absent {
@@ -95,13 +97,6 @@ pub fn describe(own: &OwnCode, profiles: &[&Profile]) -> Vec<HeaderLine> {
             && files.peek().is_some()
             && files.all(|file| profile.string(file).is_empty())
     };
-    let hint = profiles.iter().any(lacks_lines).then(debug_info_hint);
+    let hint = profiles.iter().any(lacks_lines).then(HeaderLine::debug_info_hint);
     crates.map(|text| Topic::OwnCode.line(text)).into_iter().chain(hint).collect()
-}
-
-pub fn debug_info_hint() -> HeaderLine {
-    Topic::Hint.line(
-        "For files, lines and inlined functions, add `debug = \"limited\"` under \
-         [profile.release] in Cargo.toml.",
-    )
 }

@@ -11,6 +11,7 @@ mod header;
 mod http;
 mod input;
 mod mine;
+mod sites;
 mod symbols;
 mod terminal;
 mod view;

@@ -122,6 +122,10 @@ impl View {
         self.split.iter().flat_map(|list| &list.0)
     }
 
+    pub fn is_split(&self) -> bool {
+        self.axes().next().is_some()
+    }
+
     fn splits_events(&self) -> bool {
         self.axes().any(|axis| *axis == SplitBy::Event)
     }
@@ -157,6 +161,7 @@ impl View {
         let rows = self.limit.unwrap_or(default_rows);
         layout.limit = if rows == 0 { usize::MAX } else { rows };
         layout.children = self.children;
+        layout.call_sites = self.mine.is_on();
         layout.names = self.naming.names();
         layout
     }

@@ -1,12 +1,16 @@
 //! The Cargo workspace in which the command runs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::{env, fs};
 
 /// The nearest folder with a `Cargo.lock`, from the current one upwards.
-pub fn root() -> Option<PathBuf> {
-    let current = env::current_dir().ok()?;
-    current.ancestors().find(|folder| folder.join("Cargo.lock").is_file()).map(PathBuf::from)
+pub fn root() -> Option<&'static Path> {
+    static ROOT: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let current = env::current_dir().ok()?;
+        current.ancestors().find(|folder| folder.join("Cargo.lock").is_file()).map(PathBuf::from)
+    });
+    ROOT.as_deref()
 }
 
 /// The names of its members and path dependencies. The lock file has them, and asking Cargo instead

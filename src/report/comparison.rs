@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::call_sites::{self, CallSite};
 use super::classes::{Class, duration_ratio};
 use super::entries::{Entries, ROOT};
 use super::{Classes, Layout, percent};
@@ -17,6 +18,8 @@ pub struct Change {
     pub growth: i64,
     /// The growth as a percentage of the whole base. From a base of nothing it is infinite.
     pub percent: f64,
+    /// If the layout asks for them: how each of its calls changed, the largest change first.
+    pub call_sites: Vec<(CallSite, Change)>,
 }
 
 /// A class of the base, its counterpart, and how they differ.
@@ -38,8 +41,9 @@ impl<'a> Comparison<'a> {
         normalize: bool,
     ) -> Result<Vec<Self>, Error> {
         base.check_match(new)?;
-        let (entries, pairs) =
+        let (mut entries, pairs) =
             (Entries::count(&[base, new], layout, |_, _| {}), base.classes.len());
+        let sides = [(base, 0), (new, base.events.len())];
         let compare = |pair: usize| {
             let (base, new) = (&base.classes[pair], &new.classes[pair]);
             let is_scaled = normalize && !new.value_type.is_level();
@@ -52,15 +56,30 @@ impl<'a> Comparison<'a> {
                     0 if growth != 0 => f64::INFINITY.copysign(growth as f64),
                     whole => percent(growth, whole),
                 };
-                Change { names, base: scale(before), new, growth, percent }
+                Change { names, base: scale(before), new, growth, percent, call_sites: Vec::new() }
             };
             let changes = (ROOT + 1..entries.all.len()).map(|id| {
                 let [before, after] = [pair, pairs + pair]
                     .map(|column| entries.all[id].weights[column].measure(layout.children));
-                change(entries.names(id).map(String::from).collect(), before, after)
+                (id, change(entries.names(id).map(String::from).collect(), before, after))
             });
-            let mut changes = Vec::from_iter(changes.filter(|change| change.growth != 0));
-            changes.sort_by_cached_key(|it| (Reverse(it.growth.unsigned_abs()), it.names.clone()));
+            let mut changes = Vec::from_iter(changes.filter(|(_, change)| change.growth != 0));
+            let size = |change: &Change| Reverse(change.growth.unsigned_abs());
+            changes.sort_by(|(_, a), (_, b)| (size(a), &a.names).cmp(&(size(b), &b.names)));
+            let (ids, mut changes): (Vec<_>, Vec<_>) = changes.into_iter().unzip();
+            if layout.call_sites {
+                let shown = || ids.iter().copied().take(layout.limit);
+                let [before, after] =
+                    sides.map(|side| entries.call_sites(side, pair, shown(), layout.names));
+                for ((row, before), after) in changes.iter_mut().zip(before).zip(after) {
+                    let sites = call_sites::changed(before, after).into_iter();
+                    let sites =
+                        sites.map(|(before, site)| (change(Vec::new(), before, site.value), site));
+                    row.call_sites =
+                        sites.filter(|it| it.0.growth != 0).map(|(it, site)| (site, it)).collect();
+                    row.call_sites.sort_by_key(|(_, change)| size(change));
+                }
+            }
             Ok(Self { base, new, total: change(Vec::new(), base.total, new.total), changes })
         };
         (0..pairs).map(compare).collect()

@@ -9,6 +9,8 @@ use super::keys::{Key, Layout, SampleKeys, UNKNOWN};
 use crate::profile::Profile;
 
 const SAMPLES_BETWEEN_PROGRESS: usize = 4096;
+/// With a label set for each sample, as span ids make, nothing in the cache is used twice.
+const MOST_CACHED_FRAMES: usize = 1 << 20;
 
 /// `part` as a percentage of `whole`, and 0 of nothing.
 pub fn percent(part: i64, whole: i64) -> f64 {
@@ -64,6 +66,7 @@ pub(super) struct Entries<'a> {
     columns: usize,
     by_parent_and_names: HashMap<(EntryId, Vec<Name>), EntryId>,
     depends_on_labels: bool,
+    depends_on_frames: bool,
     /// The entry of the last level for an event, a frame and, if any key depends on it, a label set.
     by_frame: HashMap<[usize; 3], EntryId>,
 }
@@ -83,6 +86,7 @@ impl<'a> Entries<'a> {
             levels: layout.sort.chunks(keys_in_a_level).map(<[Key]>::to_vec).collect(),
             columns: sides.iter().map(|side| side.classes.len()).sum(),
             depends_on_labels: !layout.sort.iter().all(is_of_frame),
+            depends_on_frames: layout.sort.iter().any(is_of_frame),
             ..Self::default()
         };
         let samples = sides.iter().map(|side| side.member_count()).sum();
@@ -124,8 +128,11 @@ impl<'a> Entries<'a> {
     pub fn of_frames(&mut self, member: &Member<'a>) -> Vec<EntryId> {
         let label_set = if self.depends_on_labels { member.sample.label_set_id.index() } else { 0 };
         let frames = Vec::from_iter(self.profiles[member.event].1.of_stack(member.sample.stack));
+        if self.depends_on_labels && self.by_frame.len() > MOST_CACHED_FRAMES {
+            self.by_frame.clear();
+        }
         let entry = |frame| {
-            let key = [member.event, frame, label_set];
+            let key = [member.event, if self.depends_on_frames { frame } else { 0 }, label_set];
             self.by_frame.get(&key).copied().unwrap_or_else(|| {
                 let entry = self.descend(member, frame);
                 *self.by_frame.entry(key).or_insert(entry)

@@ -28,6 +28,12 @@ impl<'a> Event<'a> {
         &self.profile.sample_types()[self.sample_index]
     }
 
+    /// What percentages are of: the sum of its absolute values, or a saved diff's base.
+    pub(crate) fn whole(self) -> i64 {
+        let sizes = self.samples().map(|(_, value)| value.saturating_abs());
+        self.diff_base().unwrap_or_else(|| sizes.fold(0, i64::saturating_add))
+    }
+
     /// In a diff that Go's pprof saved, the total of the base, which percentages are of.
     pub(crate) fn diff_base(self) -> Option<i64> {
         if !self.profile.labels().iter().any(|it| self.profile.string(it.key) == Label::DIFF_BASE) {

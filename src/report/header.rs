@@ -54,6 +54,13 @@ impl HeaderLine {
             .map(|text| Topic::Warning.line(format!("Warning: {}.", text.trim_end_matches('.'))))
     }
 
+    pub fn debug_info_hint() -> Self {
+        Topic::Hint.line(
+            "For files, lines and inlined functions, add `debug = \"limited\"` under \
+             [profile.release] in Cargo.toml.",
+        )
+    }
+
     /// `None` if nothing is missing.
     pub fn incomplete(event: Event<'_>, coverage: &Coverage) -> Option<Self> {
         let marked = coverage.marked.iter().map(|(marker, value)| (marker.name(), *value));

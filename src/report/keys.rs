@@ -24,6 +24,8 @@ pub struct Layout {
     pub(crate) min_percent: f64,
     /// Filters out all but this many entries under each parent.
     pub(crate) limit: usize,
+    /// The samples are charged to the program's code, and rows say where in it they were.
+    pub(crate) call_sites: bool,
 }
 
 impl Default for Layout {
@@ -35,6 +37,7 @@ impl Default for Layout {
             names: Names::default(),
             min_percent: 0.0,
             limit: usize::MAX,
+            call_sites: false,
         }
     }
 }

@@ -35,6 +35,8 @@ mod blocking;
 #[cfg(feature = "cli")]
 mod call_graph;
 #[cfg(feature = "cli")]
+mod call_sites;
+#[cfg(feature = "cli")]
 mod comparison;
 #[cfg(feature = "cli")]
 mod folded;
@@ -42,6 +44,8 @@ mod folded;
 mod images;
 #[cfg(feature = "cli")]
 mod own_code;
+#[cfg(feature = "cli")]
+mod source_lines;
 
 pub use classes::Classes;
 pub use entries::{Weight, percent};
@@ -56,6 +60,7 @@ pub(crate) use keys::Key;
 pub(crate) use {
     blocking::{BlockingSite, blocking_sites},
     call_graph::{Branch, CallGraph, CallGraphMode},
+    call_sites::CallSite,
     classes::Class,
     comparison::{Change, Comparison},
     coverage::Coverage,
@@ -64,4 +69,5 @@ pub(crate) use {
     images::images,
     own_code::{Callee, OwnCode, charge_to_own, crates_in},
     runtime_frames::fold_runtime,
+    source_lines::{Listing, listings},
 };

@@ -8,11 +8,11 @@ use clap::{Args, ValueHint};
 use console::Style;
 use serde_json::{Value, json};
 
-use crate::cli::header;
 use crate::cli::input::{LoadRequest, Loaded, Options, Side};
 use crate::cli::terminal::{self, Cell, Page, Table, units};
 use crate::cli::view::{LIMIT_HINT, View, class_json, key_columns, keyed_json, parse_percent};
-use crate::report::{Callee, Change, Comparison, Layout};
+use crate::cli::{header, sites};
+use crate::report::{CallSite, Callee, Change, Comparison, Layout};
 
 #[derive(Args)]
 pub struct Diff {
@@ -151,6 +151,11 @@ impl Comparison<'_> {
         table.row(figures(&self.total).chain([Cell::styled(all, Style::new().bold())]));
         for change in shown {
             table.row(figures(change).chain(change.names.iter().map(Cell::new)));
+            for (site, part) in sites::worth_showing(&change.call_sites, |(_, it)| it.growth) {
+                let Some(text) = site.cell(0) else { continue };
+                let blanks = (1..change.names.len()).map(|_| Cell::new(""));
+                table.row(figures(part).map(Cell::dimmed).chain(blanks).chain([text]));
+            }
         }
         table
     }
@@ -161,6 +166,9 @@ impl Comparison<'_> {
             value["base"] = change.base.into();
             value["new"] = change.new.into();
             value["percent"] = change.percent.into();
+            if layout.call_sites && !change.names.is_empty() {
+                value["sites"] = change.call_sites.iter().map(site_json).collect();
+            }
             value
         };
         json!({
@@ -170,4 +178,9 @@ impl Comparison<'_> {
             "rows": self.shown(layout).iter().map(row).collect::<Value>(),
         })
     }
+}
+
+fn site_json((site, change): &(CallSite, Change)) -> Value {
+    let CallSite { file, line, callee, .. } = site;
+    json!({ "file": file, "line": line, "callee": callee, "base": change.base, "new": change.new })
 }

@@ -8,6 +8,7 @@ mod info;
 mod merge;
 mod push;
 mod report;
+mod source;
 mod symbolize;
 
 use std::process::ExitCode;
@@ -38,6 +39,8 @@ Examples:
 enum Command {
     /// List the functions that cost the most
     Report(report::Report),
+    /// Print a function's source, with the cost of each line
+    Source(source::Source),
     /// Write an interactive flame graph as one HTML page
     Flamegraph(flamegraph::Flamegraph),
     /// Show what grew and what shrank between two builds, labels, times or files
@@ -65,6 +68,7 @@ impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
         match self.command {
             Command::Report(command) => command.run()?,
+            Command::Source(command) => command.run()?,
             Command::Flamegraph(command) => command.run()?,
             Command::Info(command) => command.run()?,
             Command::Merge(command) => drop(command.run()?),

@@ -28,7 +28,8 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 
 use crate::cli::terminal;
-use crate::report::{Coverage, Event};
+use crate::profile::Profile;
+use crate::report::{Coverage, Event, HeaderLine, Key};
 pub use listing::list;
 pub use loaded::{Loaded, Part};
 use options::Shaper;
@@ -89,7 +90,7 @@ impl Options {
             |source, read| sums.add(source, read),
         )?;
         let (parts, summary) = sums.finish()?;
-        let absent_labels = shaper.absent_labels();
+        let absent_labels = shaper.absent_labels()?;
         if parts.is_empty() {
             let none = absent_labels.into_iter().next().map(anyhow::Error::msg);
             return Err(none.unwrap_or_else(|| plan.nothing_selected()));
@@ -118,9 +119,23 @@ impl Options {
             shaper.remove_frames(&mut part.profile);
         }
         let selector = self.sample_index().map(str::to_owned);
-        let notes = Vec::from_iter(shaper.describe());
+        let mut notes = Vec::from_iter(shaper.describe());
+        let wants_lines =
+            request.expected_keys.iter().any(|it| matches!(it, Key::File | Key::Line));
+        if wants_lines && parts.iter().any(|part| lacks_debug_info(&part.profile)) {
+            notes.push(HeaderLine::debug_info_hint());
+        }
         let loaded = Loaded { parts, summary, selector, notes, unmatched };
         loaded.warn_of_unrecorded(&request.expected_keys);
         Ok(loaded)
     }
+}
+
+/// Whether the program has samples, and none of its functions a file. Its libraries may have.
+fn lacks_debug_info(profile: &Profile) -> bool {
+    let locations = profile.locations().map(|(_, location)| location);
+    let own = locations.filter(|location| location.mapping.is_some_and(|id| id.index() == 0));
+    let mut lines = own.flat_map(|location| location.lines).peekable();
+    lines.peek().is_some()
+        && lines.all(|line| profile.string(profile.function(line.function).filename).is_empty())
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::slice;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -115,6 +115,8 @@ pub(super) struct Shaper<'a> {
     applies_own_patterns: bool,
     labels: Vec<(String, String)>,
     labels_seen: Mutex<LabelsSeen>,
+    /// The label that makes a side of a comparison.
+    required: Option<(String, String)>,
     drop: Option<Pattern>,
     keep: Option<Pattern>,
     focus: Vec<Pattern>,
@@ -139,6 +141,7 @@ impl<'a> Shaper<'a> {
             applies_own_patterns: !(request.is_verbatim && drop.is_none()),
             labels: shaping.label.clone(),
             labels_seen: Mutex::default(),
+            required: None,
             drop,
             keep,
             focus: focus?,
@@ -150,8 +153,8 @@ impl<'a> Shaper<'a> {
     /// The same options, but with only this value for this label.
     pub fn requiring(mut self, label: (String, String)) -> Self {
         self.labels.retain(|(key, _)| *key != label.0);
-        self.labels.push(label);
-        self
+        self.labels.push(label.clone());
+        Self { required: Some(label), ..self }
     }
 
     fn labels_seen(&self) -> MutexGuard<'_, LabelsSeen> {
@@ -159,8 +162,13 @@ impl<'a> Shaper<'a> {
     }
 
     /// For each label that was asked for and that no file had, a message that says what they have.
-    pub fn absent_labels(&self) -> Vec<String> {
-        self.labels.iter().filter_map(|label| self.labels_seen().explain_absence(label)).collect()
+    /// It is an error for a side of a comparison, since a gate must not pass on nothing.
+    pub fn absent_labels(&self) -> Result<Vec<String>> {
+        let seen = self.labels_seen();
+        match self.required.as_ref().and_then(|label| seen.explain_absence(label)) {
+            Some(message) => bail!(message),
+            None => Ok(self.labels.iter().filter_map(|it| seen.explain_absence(it)).collect()),
+        }
     }
 
     /// The keys that were asked for and that a file has no one value of.

@@ -34,5 +34,6 @@ fn tell(label: &str, style: Style, message: impl Display) {
 }
 
 pub fn print_json(value: &serde_json::Value) -> Result<()> {
-    Destination::Stdout.write(|out| writeln!(out, "{}", text::escape_json(&format!("{value:#}"))))
+    let text = text::escape_json(&format!("{value:#}"));
+    Destination::Stdout.write(|out| writeln!(out, "{text}"))
 }

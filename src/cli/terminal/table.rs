@@ -24,6 +24,10 @@ impl Cell {
         Self { prefix: String::new(), text: text::escape(text.as_ref()), style }
     }
 
+    pub fn dimmed(self) -> Self {
+        Self { style: Style::new().dim(), ..self }
+    }
+
     pub fn after(self, prefix: impl Into<String>) -> Self {
         Self { prefix: prefix.into(), ..self }
     }

@@ -6,6 +6,8 @@ use crate::report::runtime_frames::is_runtime_frame;
 
 /// The frame of the samples that have none of the program's.
 pub const NO_OWN_CODE: &str = "[no own code]";
+/// That of the samples of the agent's own threads.
+const PROFILER: &str = "[profiler]";
 /// The key of the label that [`Callee::AsLabel`] gives.
 pub const CALLEE_LABEL: &str = "pilotlight::callee";
 
@@ -86,6 +88,12 @@ pub fn charge_to_own(profile: &Profile, own: &OwnCode, callee_as: Callee) -> Pro
             let innermost = boundary.innermost_own(&frames);
             let callee = boundary.callee(&frames[..innermost.unwrap_or(frames.len())]);
             let callee = callee.map(|frame| boundary.name(frame));
+            let is_agents = |name: &String| innermost.is_none() && is_agents_root(name);
+            let (nobody, callee) = if callee.as_ref().is_some_and(is_agents) {
+                (PROFILER, None)
+            } else {
+                (NO_OWN_CODE, callee)
+            };
 
             let mut labels = Vec::from_iter(sample.labels.iter().map(|&it| importer.label(it)));
             stack.clear();
@@ -101,12 +109,16 @@ pub fn charge_to_own(profile: &Profile, own: &OwnCode, callee_as: Callee) -> Pro
                 named.extend(unmarked.iter().filter(|&&id| !profile.location(id).lines.is_empty()));
                 importer.visible_locations(&named, &is_hidden, &mut stack);
             } else if !frames.is_empty() {
-                stack.push(importer.target.frame(NO_OWN_CODE));
+                stack.push(importer.target.frame(nobody));
             }
             stack.extend(marker.map(|marker| importer.target.marker(marker)));
             importer.target.sample(&stack, &labels, sample.values);
         }
     })
+}
+
+fn is_agents_root(name: &str) -> bool {
+    name == PROFILER || name.starts_with("pilotlight::os::thread::")
 }
 
 #[cfg(test)]
@@ -123,12 +135,14 @@ mod tests {
             "clone3 tokio::runtime::run hyper::parse memchr 8",
             "[truncated] lib::deep 16",
             "[unsampled] 32",
+            "clone3 pilotlight::os::thread::posix::run write 64",
         ]);
         let charged = |callee| stacks(&charge_to_own(&profile, &OwnCode::named(["a"]), callee));
         assert_eq!(
             charged(Callee::AsLeaf),
             [
                 "[no own code] hyper::parse 8",
+                "[profiler] 64",
                 "[truncated] [no own code] lib::deep 16",
                 "[unsampled] 32",
                 "a::f 4",
@@ -136,6 +150,6 @@ mod tests {
                 "a::f lib::get 2",
             ]
         );
-        assert_eq!(charged(Callee::AsLabel)[5], "a::f pilotlight::callee=lib::get 2");
+        assert_eq!(charged(Callee::AsLabel)[6], "a::f pilotlight::callee=lib::get 2");
     }
 }

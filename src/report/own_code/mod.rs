@@ -6,6 +6,6 @@ mod charge;
 mod clues;
 mod rule;
 
-pub(super) use charge::{Boundary, StackFrame, stack_frames};
+pub(super) use charge::{Boundary, CALLEE_LABEL, StackFrame, stack_frames};
 pub use charge::{Callee, charge_to_own};
 pub use rule::{OwnCode, crates_in};

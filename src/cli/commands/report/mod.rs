@@ -1,8 +1,11 @@
 //! `pilotlight report`
 
 mod blocking;
+mod own_rows;
 mod results;
 mod text;
+
+use std::io::{IsTerminal, stdout};
 
 use anyhow::Result;
 use clap::Args;
@@ -11,8 +14,9 @@ use crate::cli::input::{Inputs, LoadRequest};
 use crate::cli::terminal::{self, ProgressLine};
 use crate::cli::view::{View, parse_percent};
 use crate::profile::Kind;
-use crate::report::{CallGraph, CallGraphMode, Callee, Hierarchy, Layout};
+use crate::report::{CallGraph, CallGraphMode, Callee, Hierarchy, Key, Layout};
 use results::Results;
+use text::OwnRows;
 
 const DEFAULT_BRANCH_PERCENT: f64 = 0.5;
 /// The default limit when each row has more rows under it.
@@ -55,14 +59,23 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn run(mut self) -> Result<()> {
-        let layout = self.layout();
-        if self.blocking {
-            self.inputs.options.selection.kind = Some(Kind::Wall);
-            let loaded = self.inputs.load(&LoadRequest::default())?;
-            let own = self.view.mine.own_code(&[&loaded]);
-            return blocking::print(&loaded, &own, layout.limit, self.view.json);
+    /// Each mode that is not a table of rows has a method here, and a file that prints it.
+    pub fn run(self) -> Result<()> {
+        match () {
+            () if self.blocking => self.blocking(),
+            () => self.rows(),
         }
+    }
+
+    fn blocking(mut self) -> Result<()> {
+        self.inputs.options.selection.kind = Some(Kind::Wall);
+        let loaded = self.inputs.load(&LoadRequest::default())?;
+        let own = self.view.mine.own_code(&[&loaded]);
+        blocking::print(&loaded, &own, self.layout().limit, self.view.json)
+    }
+
+    fn rows(self) -> Result<()> {
+        let layout = self.layout();
         let mut loaded = self.inputs.load(&self.view.request(&layout)?)?;
         self.view.mine.apply(&mut [&mut loaded], Callee::AsLabel)?;
         let classes = self.view.arrange(&loaded)?;
@@ -74,14 +87,22 @@ impl Report {
             let settings = CallGraph { mode, callees: self.callees, min_percent };
             (settings, hierarchy.call_graphs(settings))
         });
+        let has_sites = layout.call_sites && classes.classes.len() == 1;
+        let call_sites = if has_sites { hierarchy.call_sites() } else { Vec::new() };
         drop(progress);
 
-        let results = Results { loaded: &loaded, hierarchy, call_graphs };
+        let results = Results { loaded: &loaded, hierarchy, call_graphs, call_sites };
         if self.view.json {
-            terminal::print_json(&results.to_json())
-        } else {
-            text::describe(&results).print()
+            return terminal::print_json(&results.to_json());
         }
+        let leads_with_own = stdout().is_terminal() && self.is_plain(&layout);
+        let own_rows = leads_with_own.then(|| OwnRows::of(&loaded, &self.view.mine, &layout));
+        text::describe(&results, own_rows.flatten()).print()
+    }
+
+    fn is_plain(&self, layout: &Layout) -> bool {
+        let has_other_rows = layout.sort != [Key::Function] || layout.children || layout.call_sites;
+        !(has_other_rows || self.view.is_split() || self.call_graph.is_some())
     }
 
     fn layout(&self) -> Layout {

@@ -4,18 +4,20 @@ use serde_json::{Value, json};
 
 use crate::cli::input::Loaded;
 use crate::cli::view::{class_json, keyed_json};
-use crate::report::{Branch, CallGraph, Hierarchy, Row};
+use crate::report::{Branch, CallGraph, CallSite, Hierarchy, Row};
 
 pub struct Results<'a> {
     pub loaded: &'a Loaded,
     pub hierarchy: Hierarchy<'a>,
     /// For each row, if they were asked for.
     pub call_graphs: Option<(CallGraph, Vec<Vec<Branch>>)>,
+    /// For each row with `--mine`, and otherwise for none.
+    pub call_sites: Vec<Vec<CallSite>>,
 }
 
 impl Results<'_> {
     pub fn to_json(&self) -> Value {
-        let Self { loaded, hierarchy, call_graphs } = self;
+        let Self { loaded, hierarchy, call_graphs, call_sites } = self;
         let row = |(index, row): (usize, &Row)| {
             let mut value = keyed_json(&hierarchy.layout.sort[row.depth..], &row.names);
             value["depth"] = row.depth.into();
@@ -23,6 +25,9 @@ impl Results<'_> {
             value["total"] = row.weights.iter().map(|weight| weight.total).collect();
             if let Some((_, graphs)) = call_graphs {
                 value["call_graph"] = graphs[index].iter().map(branch).collect();
+            }
+            if let Some(sites) = call_sites.get(index) {
+                value["sites"] = sites.iter().map(CallSite::to_json).collect();
             }
             value
         };

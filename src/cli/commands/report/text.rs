@@ -3,23 +3,36 @@
 use console::Style;
 
 use super::results::Results;
+use crate::cli::sites;
 use crate::cli::terminal::{Cell, Page, Table, units};
 use crate::cli::view::{LIMIT_HINT, key_columns};
-use crate::report::{Branch, CallGraphMode, Class, Hierarchy, Row, percent};
+use crate::report::{Branch, CallGraphMode, Class, HeaderLine, Hierarchy, Row, percent};
 
 /// What one class's column takes, at least, with its margin.
 const CLASS_WIDTH: usize = 16;
 const LEAST_NAME_WIDTH: usize = 32;
 const DEEPEST_INDENT: usize = 12;
 
-pub fn describe(results: &Results<'_>) -> Page {
+/// A table of the program's own code to lead with, and its lines of the header.
+pub struct OwnRows {
+    pub header: Vec<HeaderLine>,
+    pub table: Table,
+}
+
+pub fn describe(results: &Results<'_>, own_rows: Option<OwnRows>) -> Page {
     let Results { loaded, hierarchy, .. } = results;
     let Hierarchy { classes, layout, .. } = hierarchy;
     let mut page = Page::new();
     match &classes.classes[..] {
         [class] => {
             page.header(&loaded.header());
-            page.table(self_and_total(results, class));
+            if let Some(OwnRows { header, table }) = own_rows {
+                page.header(&header);
+                page.table(table);
+            }
+            if !hierarchy.rows().is_empty() {
+                page.table(self_and_total(results, class, &key_columns(layout)));
+            }
         }
         several => {
             let measure = if layout.children { "Total" } else { "Self" };
@@ -48,21 +61,31 @@ fn share(value: i64, class: &Class) -> Cell {
         2.0.. => Style::new().yellow(),
         _ => Style::new(),
     };
-    let text =
-        format!("{} {:>6}", units::value(value, &class.value_type.unit), units::percent(percent));
-    Cell::styled(text, style)
+    Cell::styled(share_text(value, class), style)
+}
+
+fn share_text(value: i64, class: &Class) -> String {
+    let share = units::share(value, class.magnitude);
+    format!("{} {share:>6}", units::value(value, &class.value_type.unit))
 }
 
 fn names(row: &Row) -> impl Iterator<Item = Cell> {
     row.names.iter().map(|name| Cell::new(name).after("  ".repeat(row.depth)))
 }
 
-fn self_and_total(results: &Results<'_>, class: &Class) -> Table {
-    let mut table = Table::new(&["Self", "Total"], &key_columns(&results.hierarchy.layout));
+pub fn self_and_total(results: &Results<'_>, class: &Class, titles: &[String]) -> Table {
+    let mut table = Table::new(&["Self", "Total"], titles);
     for (index, row) in results.hierarchy.rows().iter().enumerate() {
         let weight = row.weights[0];
         let shares = [weight.own, weight.total].map(|value| share(value, class));
         table.row(shares.into_iter().chain(names(row)));
+        let sites = results.call_sites.get(index).map_or(&[][..], Vec::as_slice);
+        for site in sites::worth_showing(sites, |site| site.value) {
+            let Some(text) = site.cell(row.depth) else { continue };
+            let share = Cell::styled(share_text(site.value, class), Style::new().dim());
+            let blanks = (0..row.names.len()).map(|_| Cell::new(""));
+            table.row([share].into_iter().chain(blanks).chain([text]));
+        }
         if let Some((settings, graphs)) = &results.call_graphs {
             let arrow = if settings.callees { "→ " } else { "← " };
             graphs[index].iter().for_each(|it| add_branch(&mut table, it, arrow, settings.mode));
