@@ -36,6 +36,18 @@ need_conda() {
     PATH="$prefix/bin:$PATH"
 }
 
+# need_npm NAME PACKAGE@VERSION...: npm packages in $TOOLS/NAME, whose programs join the PATH.
+need_npm() {
+    local prefix="$TOOLS/$1"
+    shift
+    command -v npm >/dev/null || need_conda node nodejs
+    if [ "$(cat "$prefix/.complete" 2>/dev/null)" != "$*" ]; then
+        npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$prefix" "$@"
+        echo "$*" >"$prefix/.complete"
+    fi
+    PATH="$prefix/node_modules/.bin:$PATH"
+}
+
 # Go, with `go tool pprof` built, which takes a minute the first time.
 need_go() {
     need_conda go go-nocgo

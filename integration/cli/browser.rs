@@ -99,7 +99,12 @@ impl Browser {
     }
 
     pub fn open(&mut self, page: &Path) {
-        self.send("Page.navigate", json!({ "url": format!("file://{}", page.display()) })).unwrap();
+        self.load("Page.navigate", json!({ "url": format!("file://{}", page.display()) }));
+    }
+
+    /// Makes a call that loads a page, and waits for the page.
+    pub fn load(&mut self, method: &str, params: Value) {
+        self.send(method, params).unwrap();
         self.receive_until(|message| message["method"] == "Page.loadEventFired");
     }
 
@@ -134,13 +139,17 @@ impl Browser {
         text.as_str().unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
-    /// Sends a mouse event at a fraction of an element's width, `y` pixels below its top.
-    pub fn mouse(&mut self, event: &str, selector: &str, fraction: f64, y: f64) {
+    fn point(&mut self, selector: &str, fraction: f64, y: f64) -> (f64, f64) {
         let bounds = self.evaluate(&format!(
             "document.querySelector('{selector}').getBoundingClientRect().toJSON()"
         ));
         let [left, width, top] = ["left", "width", "top"].map(|key| bounds[key].as_f64().unwrap());
-        let (x, y) = (left + width * fraction, top + y);
+        (left + width * fraction, top + y)
+    }
+
+    /// Sends a mouse event at a fraction of an element's width, `y` pixels below its top.
+    pub fn mouse(&mut self, event: &str, selector: &str, fraction: f64, y: f64) {
+        let (x, y) = self.point(selector, fraction, y);
         self.call(
             "Input.dispatchMouseEvent",
             json!({ "type": event, "x": x, "y": y, "button": "left", "clickCount": 1 }),
@@ -152,6 +161,31 @@ impl Browser {
         {
             self.mouse(event, selector, fraction, y);
         }
+    }
+
+    /// Presses a key, such as `Enter` or `Shift+ArrowLeft`.
+    pub fn press(&mut self, key: &str) {
+        const SHIFT: u8 = 8;
+        self.evaluate("0");
+        let (key, modifiers) = key.strip_prefix("Shift+").map_or((key, 0), |key| (key, SHIFT));
+        let code = if key == "Tab" { 9 } else { 0 };
+        for event in ["keyDown", "keyUp"] {
+            let event = json!({
+                "type": event, "key": key, "modifiers": modifiers, "windowsVirtualKeyCode": code,
+            });
+            self.call("Input.dispatchKeyEvent", event);
+        }
+    }
+
+    /// Moves a finger through fractions of an element's width, `y` pixels below its top.
+    pub fn touch(&mut self, selector: &str, fractions: &[f64], y: f64) {
+        let points = Vec::from_iter(fractions.iter().map(|&it| self.point(selector, it, y)));
+        for (step, (x, y)) in points.into_iter().enumerate() {
+            let event = if step == 0 { "touchStart" } else { "touchMove" };
+            let event = json!({ "type": event, "touchPoints": [{ "x": x, "y": y }] });
+            self.call("Input.dispatchTouchEvent", event);
+        }
+        self.call("Input.dispatchTouchEvent", json!({ "type": "touchEnd", "touchPoints": [] }));
     }
 
     pub fn click(&mut self, selector: &str) {

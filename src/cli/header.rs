@@ -46,13 +46,16 @@ impl Part {
         if kept != all {
             let (share, all) =
                 (units::share(kept, all), units::value(all, &event.value_type().unit));
-            lines.push(Topic::Filter.line(format!(
+            lines.push(Topic::Kept.line(format!(
                 "The filters kept {share} of {all} ({name}); shares are of what they kept."
             )));
         }
         if event.value_type().is_level() && self.summary.files > 1 {
             let text = match self.summary.processes.len() {
                 0 => format!("{name} is summed over the files, since they name no process."),
+                _ if event.value_type().is_peak() => {
+                    format!("{name} is that of the highest window, not a sum over the files.")
+                }
                 _ => format!("{name} is that at the end, not a sum over the files."),
             };
             lines.push(Topic::Basis.line(text));
@@ -105,7 +108,7 @@ pub fn scaling(event: Event<'_>, nanos: [i64; 2], normalize: bool) -> Option<Hea
     } else {
         "The base is not scaled.".to_owned()
     };
-    Some(Topic::Basis.line(text))
+    Some(Topic::Scaling.line(text))
 }
 
 fn distinct(lines: impl Iterator<Item = HeaderLine>) -> Vec<HeaderLine> {

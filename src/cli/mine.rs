@@ -38,6 +38,11 @@ impl Mine {
         }
     }
 
+    /// Refuses the option, if it is on, where no code is the program's own.
+    pub fn check(&self, sides: &[&Loaded]) -> Result<()> {
+        if self.is_on() { check(&self.own_code(sides), &profiles(sides)) } else { Ok(()) }
+    }
+
     /// Charges the samples, if the option is on, and says so in the header.
     pub fn apply(&self, sides: &mut [&mut Loaded], callee: Callee) -> Result<()> {
         if !self.is_on() {

@@ -201,10 +201,6 @@ impl Label {
     pub(crate) const PID: &str = "pid";
     /// The key of the string label that tells executables apart in a merged profile.
     pub(crate) const APPLICATION: &str = "application";
-    /// The key of the numeric label that says when a sample's part of a merged profile begins.
-    pub(crate) const WINDOW_START: &str = "window_start";
-    /// The key of the numeric label that says when a sample's part of a merged profile ends.
-    pub(crate) const WINDOW_END: &str = "window_end";
     /// The key of the string label that holds a span's id, as 16 hexadecimal digits.
     pub const SPAN_ID: &str = "span_id";
     /// The key of the string label that holds a trace's id, as 32 hexadecimal digits.
@@ -230,8 +226,8 @@ impl Label {
         Self::CPU,
         Self::PID,
         Self::APPLICATION,
-        Self::WINDOW_START,
-        Self::WINDOW_END,
+        "window_start",
+        "window_end",
         Self::STATE,
         Self::BLOCKING,
         Self::WAIT_AGE,

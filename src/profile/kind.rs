@@ -164,6 +164,12 @@ impl ValueType {
     /// Whether it tells how things stood at the end of a profile's time, as `inuse_space` does,
     /// rather than what happened during it.
     pub(crate) fn is_level(&self) -> bool {
-        Kind::ALL.iter().flat_map(|kind| kind.facts().levels).any(|(name, _)| *name == self.name)
+        let mut levels = Kind::ALL.iter().flat_map(|kind| kind.facts().levels);
+        self.is_peak() || levels.any(|(name, _)| *name == self.name)
+    }
+
+    /// Whether it is a level that tells how things stood at their highest, rather than at the end.
+    pub(crate) fn is_peak(&self) -> bool {
+        self.name.starts_with("peak_")
     }
 }

@@ -27,6 +27,15 @@ impl Merger {
 
     /// The first profile sets the types. After an error, the merger is as it was.
     pub fn add(&mut self, profile: &Profile) -> Result<(), Error> {
+        self.add_labelled(profile, None)
+    }
+
+    /// As [`add`](Self::add), and keeps the profile's samples apart by one more numeric label.
+    pub fn add_labelled(
+        &mut self,
+        profile: &Profile,
+        label: Option<(&str, i64)>,
+    ) -> Result<(), Error> {
         if let Some(builder) = &self.builder {
             check_compatible(builder.profile(), profile)?;
         }
@@ -39,7 +48,8 @@ impl Merger {
             builder
         });
         merge_header(builder.header_mut(), profile.header(), &mut self.comments);
-        let added = self.separator.labels(profile, builder);
+        let mut added = self.separator.labels(profile, builder);
+        added.extend(label.map(|(key, value)| builder.id_label(key, value)));
         let digests = self.cache.digest_locations(profile);
         let mut importer = Importer::new(profile, builder);
         for sample in profile.samples().filter(has_value) {

@@ -76,9 +76,10 @@ pub(crate) use names::short_name;
 pub(crate) use prune::Pruner;
 pub(crate) use separate::MergeKey;
 pub(crate) use symbols::{SymbolEditor, file_name};
+pub(crate) use units::measure;
 #[cfg(feature = "cli")]
 pub(crate) use {
     decode::limits,
     pattern::Pattern,
-    units::{Dimension, Measures, exact_number, measure},
+    units::{Dimension, Measures, exact_number},
 };

@@ -100,7 +100,19 @@ struct Slot {
     row: u32,
 }
 
+/// The table picks a bucket by the low bits and tells neighbours apart by the high ones.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
 impl Index {
+    /// The row with this `key`, which `is_match` recognises.
+    pub fn find(&self, key: &impl Hash, is_match: impl Fn(usize) -> bool) -> Option<u32> {
+        let hash = self.hasher.hash_one(key) as u32;
+        let same = |slot: &Slot| slot.hash == hash && is_match(slot.row as usize);
+        self.slots.find(widen(hash), same).map(|slot| slot.row)
+    }
+
     /// Returns the row with this `key`, which `is_match` recognises. If there is none, records
     /// `new_row` for it and returns `None`: the caller must then append that row.
     pub fn find_or_reserve(
@@ -109,8 +121,6 @@ impl Index {
         new_row: usize,
         is_match: impl Fn(usize) -> bool,
     ) -> Option<u32> {
-        // The table picks a bucket by the low bits and tells neighbours apart by the high ones.
-        let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
         let hash = self.hasher.hash_one(key) as u32;
         let same = |slot: &Slot| slot.hash == hash && is_match(slot.row as usize);
         match self.slots.entry(widen(hash), same, |slot| widen(slot.hash)) {

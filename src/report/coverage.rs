@@ -32,7 +32,7 @@ impl Coverage {
     }
 }
 
-fn has_named_leaf(profile: &Profile, sample: Sample<'_>) -> bool {
+pub(super) fn has_named_leaf(profile: &Profile, sample: Sample<'_>) -> bool {
     let Some(leaf) = sample.stack.first().map(|&leaf| profile.location(leaf)) else { return false };
     leaf.lines.first().map(|line| profile.function(line.function)).is_some_and(|function| {
         let names = [function.name, function.system_name].map(|id| profile.string(id));

@@ -13,12 +13,16 @@ pub enum Topic {
     Source,
     /// The total, and the time that it covers.
     Total,
-    /// The options that chose samples and frames, and how much they kept.
+    /// The options that chose samples and frames.
     Filter,
+    /// How much those options kept.
+    Kept,
     /// Which crates count as the program's own.
     OwnCode,
-    /// How the files were summed, or a diff's base was scaled, and what percentages are of.
+    /// How the files were summed, and what percentages are of.
     Basis,
+    /// Whether a diff's base was scaled.
+    Scaling,
     /// Why the profile may mislead.
     Warning,
     /// The shares that were lost, cut short or left unnamed.

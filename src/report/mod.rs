@@ -28,6 +28,7 @@ mod frames;
 mod header;
 mod hierarchy;
 mod keys;
+mod own_code;
 mod runtime_frames;
 
 #[cfg(feature = "cli")]
@@ -42,8 +43,6 @@ mod comparison;
 mod folded;
 #[cfg(feature = "cli")]
 mod images;
-#[cfg(feature = "cli")]
-mod own_code;
 #[cfg(feature = "cli")]
 mod source_lines;
 
@@ -61,9 +60,12 @@ pub(crate) use {
     blocking::{BlockingSite, blocking_sites},
     call_graph::{Branch, CallGraph, CallGraphMode},
     call_sites::CallSite,
-    classes::Class,
+    classes::{Class, duration_ratio},
     comparison::{Change, Comparison},
     coverage::Coverage,
+    flame_graph::{
+        Bar, CountedSlice, Recording, SLICE_LABEL, Section, Slice, Timeline, mark_unnamed,
+    },
     folded::write_folded,
     header::{HeaderLine, Topic, percent_text},
     images::images,

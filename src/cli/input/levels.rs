@@ -1,76 +1,120 @@
-//! Keeping memory in use from being summed over time. It counts once for each process, as of that
-//! process's last file, and only for the processes that were running at the end.
+//! Keeping levels, such as memory in use, from being summed over time. A level counts once for each
+//! process, as of that process's last file, and only for the processes that were running at the end.
+//! Of a peak, only the highest window counts.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
-use crate::profile::{Kind, Origin, ValueType};
+use crate::profile::ValueType;
 
 use super::plan::{Accepted, hull};
+use super::summary::ProcessKey;
 
-/// One process's profiles of one kind. In files with no process id, only the labels tell apart
-/// containers that all have pid 1.
-type ProcessKey = (Option<String>, Option<Kind>, u32, Option<u64>, BTreeMap<String, String>);
-
-fn process_key(origin: &Origin) -> Option<ProcessKey> {
-    Some((origin.service.clone(), origin.kind, origin.pid?, origin.process, origin.labels.clone()))
-}
-
-struct Process {
+#[derive(Clone)]
+struct Process<T> {
     /// The levels of its last file.
-    last: Accepted,
+    last: T,
     /// The time of all its files.
     time: Range<i64>,
     longest_window: i64,
 }
 
-#[derive(Default)]
-pub struct LastLevels(BTreeMap<Option<ProcessKey>, Process>);
+#[derive(Clone)]
+struct Peak<T> {
+    values: T,
+    /// Its height before any filter, and then what settles a tie.
+    rank: (i64, i64, Rc<ProcessKey>),
+}
 
-impl LastLevels {
-    /// Leaves zeros in place of the file's levels, if it has any, and returns it with only those.
-    pub fn take_from(accepted: &mut Accepted) -> Option<Accepted> {
+/// The levels of some files that may yet count. `T` is the values of one file, or stands for them.
+#[derive(Clone)]
+pub struct Levels<T> {
+    processes: BTreeMap<Rc<ProcessKey>, Process<T>>,
+    peak: Option<Peak<T>>,
+}
+
+impl<T> Default for Levels<T> {
+    fn default() -> Self {
+        Self { processes: BTreeMap::new(), peak: None }
+    }
+}
+
+impl Levels<Accepted> {
+    /// Leaves zeros in place of the file's levels, if it has any, and returns them with no duration.
+    pub fn take_from(file: &mut Accepted) -> Option<(Rc<ProcessKey>, Self)> {
+        let types = file.profile.sample_types();
+        types.iter().find(|each| each.is_level())?;
+        let height = types.iter().rposition(ValueType::is_peak).map(|index| file.totals[index]);
+        let header = file.profile.header();
+        let time = header.time_nanos..header.time_nanos.saturating_add(header.duration_nanos);
         // Only files that are known to be of one process replace each other.
-        accepted.origin.pid?;
-        let has_levels = accepted.profile.sample_types().iter().any(ValueType::is_level);
-        let mut levels = has_levels.then(|| accepted.clone())?;
-        clear(accepted, ValueType::is_level);
-        clear(&mut levels, |each| !each.is_level());
-        Some(levels)
-    }
-
-    pub fn add(&mut self, mut file: Accepted) {
-        let header = file.profile.header_mut();
-        let window = header.time_nanos..header.time_nanos.saturating_add(header.duration_nanos);
-        let (key, length) = (process_key(&file.origin), std::mem::take(&mut header.duration_nanos));
-        let process = match self.0.remove(&key) {
-            None => Process { last: file, time: window, longest_window: length },
-            Some(Process { last, time, longest_window }) => Process {
-                last: if window.end >= time.end { file } else { last },
-                time: hull(Some(time), &window),
-                longest_window: longest_window.max(length),
-            },
+        let (key, longest_window) = (Rc::new(ProcessKey::of(&file.origin)?), header.duration_nanos);
+        let only = |is_kept: fn(&ValueType) -> bool| {
+            let mut part = file.clone();
+            part.profile.header_mut().duration_nanos = 0;
+            clear(&mut part, |each| !is_kept(each));
+            part
         };
-        self.0.insert(key, process);
+        let peak = height.map(|height| Peak {
+            values: only(ValueType::is_peak),
+            rank: (height, time.end, key.clone()),
+        });
+        let last = only(|each| each.is_level() && !each.is_peak());
+        clear(file, ValueType::is_level);
+        let processes = [(key.clone(), Process { last, time, longest_window })].into();
+        Some((key, Self { processes, peak }))
+    }
+}
+
+impl<T> Levels<T> {
+    /// Adds the levels of more files, and drops those that can no longer count.
+    pub fn add(&mut self, more: Self) {
+        for (key, new) in more.processes {
+            let process = match self.processes.remove(&key) {
+                None => new,
+                Some(old) => Process {
+                    last: if new.time.end >= old.time.end { new.last } else { old.last },
+                    time: hull(Some(old.time), &new.time),
+                    longest_window: old.longest_window.max(new.longest_window),
+                },
+            };
+            self.processes.insert(key, process);
+        }
+        self.peak =
+            self.peak.take().into_iter().chain(more.peak).max_by(|a, b| a.rank.cmp(&b.rank));
     }
 
-    /// The levels that count, each in a profile with no other values and no duration.
-    pub fn finish(self) -> Vec<Accepted> {
-        let times = self.0.values().map(|process| process.time.clone());
+    /// The levels that count.
+    pub fn counted(&self) -> impl Iterator<Item = &T> {
+        let times = self.processes.values().map(|process| process.time.clone());
         let newest =
             times.max_by_key(|time| (time.end, -i128::from(time.start))).unwrap_or_default();
         // One that ended before the newest began was replaced by it. One whose next window is
         // overdue has ended since.
-        let was_running = |Process { time, longest_window, .. }: &Process| {
+        let was_running = move |Process { time, longest_window, .. }: &&Process<T>| {
             time.end == newest.end
                 || time.end > newest.start && time.end.saturating_add(*longest_window) >= newest.end
         };
-        self.0.into_values().filter(was_running).map(|process| process.last).collect()
+        let last = self.processes.values().filter(was_running).map(|process| &process.last);
+        last.chain(self.peak.iter().map(|peak| &peak.values))
+    }
+
+    /// The same levels, with something else standing for their values.
+    pub fn try_map<U, E>(self, mut map: impl FnMut(T) -> Result<U, E>) -> Result<Levels<U>, E> {
+        let mut mapped = Levels::default();
+        for (key, Process { last, time, longest_window }) in self.processes {
+            mapped.processes.insert(key, Process { last: map(last)?, time, longest_window });
+        }
+        if let Some(Peak { values, rank }) = self.peak {
+            mapped.peak = Some(Peak { values: map(values)?, rank });
+        }
+        Ok(mapped)
     }
 }
 
-fn clear(file: &mut Accepted, is_cleared: fn(&ValueType) -> bool) {
-    file.profile.clear_values(is_cleared);
+fn clear(file: &mut Accepted, is_cleared: impl Fn(&ValueType) -> bool) {
+    file.profile.clear_values(&is_cleared);
     let totals = file.totals.iter_mut().zip(file.profile.sample_types());
     totals.filter(|(_, each)| is_cleared(each)).for_each(|(total, _)| *total = 0);
 }

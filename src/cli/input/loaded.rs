@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::summary::Summary;
 use crate::cli::terminal::{self, units};
 use crate::profile::{Label, Measures, Profile};
-use crate::report::{Coverage, Event, HeaderLine, Key};
+use crate::report::{Coverage, Event, HeaderLine, Key, Timeline};
 
 /// One part at least, and exactly one unless the request kept something apart.
 pub struct Loaded {
@@ -29,6 +29,8 @@ pub struct Part {
     pub unfiltered_totals: Vec<i64>,
     /// For each sample type, how much had an unnamed leaf before any frame was removed.
     pub(super) unnamed: Vec<i64>,
+    /// If the request asked for one, and the files make more than one bar.
+    pub timeline: Option<Timeline>,
 }
 
 impl Part {
@@ -36,7 +38,19 @@ impl Part {
         let from = Measures::of(&self.profile);
         self.unfiltered_totals = from.convert(&self.unfiltered_totals, to)?;
         self.unnamed = from.convert(&self.unnamed, to)?;
+        if let Some(Timeline { slices, levels, .. }) = &mut self.timeline {
+            for slice in slices {
+                slice.unfiltered_totals = from.convert(&slice.unfiltered_totals, to)?;
+            }
+            levels.convert(to)?;
+        }
         Ok(self.profile.convert(to)?)
+    }
+
+    /// Its profile, and that of its timeline's levels, which must be shaped alike.
+    pub(super) fn profiles_mut(&mut self) -> impl Iterator<Item = &mut Profile> {
+        let levels = self.timeline.as_mut().map(|timeline| &mut timeline.levels);
+        [&mut self.profile].into_iter().chain(levels.filter(|it| it.samples().len() > 0))
     }
 
     /// What is missing from one of its events. A frame that an option removed is not missing.

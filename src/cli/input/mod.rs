@@ -29,12 +29,13 @@ use clap::{Args, ValueHint};
 
 use crate::cli::terminal;
 use crate::profile::Profile;
-use crate::report::{Coverage, Event, HeaderLine, Key};
+use crate::report::{Coverage, Event, HeaderLine, Key, mark_unnamed};
 pub use listing::list;
 pub use loaded::{Loaded, Part};
 use options::Shaper;
 pub use options::{Options, parse_label};
 pub use overlap::resolve_overlaps;
+pub use plan::NothingSelected;
 use plan::Plan;
 pub use request::{Apart, LoadRequest};
 pub use sides::Side;
@@ -58,7 +59,9 @@ impl Inputs {
         let shaper = Shaper::new(&self.options, request)?;
         let loaded =
             self.options.load(&self.paths, self.options.time_range()?, &shaper, request)?;
-        loaded.warn_of_unmatched(&loaded);
+        if !request.is_other_kind {
+            loaded.warn_of_unmatched(&loaded);
+        }
         Ok(loaded)
     }
 }
@@ -89,8 +92,10 @@ impl Options {
             |source| plan.read(source, shaper),
             |source, read| sums.add(source, read),
         )?;
-        let (parts, summary) = sums.finish()?;
-        let absent_labels = shaper.absent_labels()?;
+        let (parts, mut summary) = sums.finish()?;
+        summary.other_kinds.clone_from(&plan.other_kinds);
+        let mut absent_labels = shaper.absent_labels()?;
+        absent_labels.retain(|_| !request.is_other_kind);
         if parts.is_empty() {
             let none = absent_labels.into_iter().next().map(anyhow::Error::msg);
             return Err(none.unwrap_or_else(|| plan.nothing_selected()));
@@ -106,17 +111,22 @@ impl Options {
         shaper: &Shaper<'_>,
         request: &LoadRequest<'_>,
     ) -> Result<Loaded> {
-        for part in &mut parts {
-            self.symbols.resolve(&mut part.profile)?;
+        for profile in parts.iter_mut().flat_map(Part::profiles_mut) {
+            self.symbols.resolve(profile)?;
             if !request.is_verbatim {
-                part.profile.rename_functions(names::stable);
+                profile.rename_functions(names::stable);
             }
         }
         let unmatched = shaper.unmatched(&Vec::from_iter(parts.iter().map(|part| &part.profile)));
         for part in &mut parts {
-            shaper.choose_samples(&mut part.profile);
+            part.profiles_mut().for_each(|profile| shaper.choose_samples(profile));
             part.unnamed = Event::all(&part.profile).map(|it| Coverage::of(it).unnamed).collect();
-            shaper.remove_frames(&mut part.profile);
+            for profile in part.profiles_mut() {
+                if request.marks_unnamed {
+                    mark_unnamed(profile);
+                }
+                shaper.remove_frames(profile);
+            }
         }
         let selector = self.sample_index().map(str::to_owned);
         let mut notes = Vec::from_iter(shaper.describe());

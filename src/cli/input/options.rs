@@ -104,6 +104,10 @@ impl Options {
         self.shaping.sample_index.as_deref().map(str::trim)
     }
 
+    pub fn forget_sample_index(&mut self) {
+        self.shaping.sample_index = None;
+    }
+
     pub fn time_range(&self) -> Result<TimeRange> {
         TimeRange::between(self.selection.since, self.selection.until)
     }

@@ -22,6 +22,8 @@ pub struct Plan<'a> {
     pub sources: Vec<ProfileSource>,
     pub services: &'a [String],
     kind: Option<Kind>,
+    /// The kinds that were passed over for the default one.
+    pub other_kinds: Vec<Kind>,
     range: TimeRange,
     /// The inputs, for a message.
     place: String,
@@ -54,6 +56,7 @@ impl<'a> Plan<'a> {
             sources: list(paths)?,
             services: &options.selection.service,
             kind: options.selection.kind,
+            other_kinds: Vec::new(),
             range,
             place: match paths {
                 [only] if only != Path::new("-") && Address::of(only).is_none() => {
@@ -71,7 +74,7 @@ impl<'a> Plan<'a> {
         resolve_overlaps(&mut plan.sources);
         plan.keep_time_range();
         plan.keep_services(request.apart)?;
-        plan.keep_kind(request.apart, options.sample_index());
+        plan.keep_kind(request, options.sample_index());
         plan.put_dumps_after_snapshots();
         Ok(plan)
     }
@@ -116,12 +119,17 @@ impl<'a> Plan<'a> {
         anyhow!("there are several services in {}: {names}; choose with --service", self.place)
     }
 
-    fn keep_kind(&mut self, apart: Apart, sample_index: Option<&str>) {
-        let found = self.sources.iter().filter(|source| source.is_found);
+    fn keep_kind(&mut self, request: &LoadRequest<'_>, sample_index: Option<&str>) {
+        if request.is_other_kind {
+            self.sources.retain(|source| source.agent_name.is_some());
+        }
+        // A page has room for every kind, so there it may be any file that brings another.
+        let found = self.sources.iter().filter(|source| source.is_found || request.timeline);
         let kinds: BTreeSet<Kind> =
             found.filter_map(|source| Some(source.agent_name?.kind)).collect();
-        if self.kind.is_none() && kinds.len() > 1 && apart < Apart::Events {
+        if self.kind.is_none() && kinds.len() > 1 && request.apart < Apart::Events {
             self.kind = sample_index.and_then(Kind::from_sample_type).or(kinds.first().copied());
+            self.other_kinds = kinds.into_iter().filter(|&kind| Some(kind) != self.kind).collect();
         }
         if let Some(kind) = self.kind {
             self.sources.retain(|source| source.agent_name.is_none_or(|name| name.kind == kind));
@@ -187,9 +195,21 @@ impl<'a> Plan<'a> {
             let usual = Kind::DEFAULT;
             message += &format!("; the agent records them with PILOTLIGHT_PROFILES={usual},{kind}");
         }
-        anyhow!(message)
+        NothingSelected(message).into()
     }
 }
+
+/// The error of options that rule out every source.
+#[derive(Debug)]
+pub struct NothingSelected(String);
+
+impl std::fmt::Display for NothingSelected {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for NothingSelected {}
 
 pub fn hull(so_far: Option<Range<i64>>, window: &Range<i64>) -> Range<i64> {
     so_far.map_or(window.clone(), |range| range.start.min(window.start)..range.end.max(window.end))

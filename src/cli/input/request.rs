@@ -27,6 +27,11 @@ pub struct LoadRequest<'a> {
     pub expected_keys: Vec<Key>,
     /// Keep windows of time apart, as few as a timeline can show.
     pub timeline: bool,
+    /// Label the samples whose leaf has no name, so that any part of them can be counted later.
+    pub marks_unnamed: bool,
+    /// This is for one of the `other_kinds` of an earlier load, which has given the warnings and
+    /// dealt with every file that does not bear the agent's name.
+    pub is_other_kind: bool,
     /// Leave names as they are, and the files' own `drop_frames` for a later reader to apply if
     /// nothing else prunes.
     pub is_verbatim: bool,

@@ -5,13 +5,14 @@ use std::io;
 
 use anyhow::{Context, Result, bail};
 
-use super::levels::LastLevels;
+use super::levels::Levels;
 use super::loaded::Part;
 use super::plan::{Accepted, Plan};
 use super::repeats::Repeats;
 use super::source::ProfileSource;
 use super::summary::{Build, Summary};
-use super::{Apart, LoadRequest, timeline};
+use super::timeline::TimelineBuilder;
+use super::{Apart, LoadRequest};
 use crate::cli::terminal::{self, units};
 use crate::profile::{Error, ErrorKind, Kind, Measures, MergeKey, Merger, limits};
 
@@ -33,7 +34,8 @@ struct Sum {
     merger: Merger,
     summary: Summary,
     unfiltered_totals: Vec<i64>,
-    levels: LastLevels,
+    levels: Levels<Accepted>,
+    timeline: Option<TimelineBuilder>,
     first_source: String,
     /// The sample types that some files lack.
     dropped_types: BTreeSet<String>,
@@ -77,14 +79,21 @@ impl Sum {
                 "left out what only some of the files measure: {types}"
             ));
         }
-        for mut levels in std::mem::take(&mut self.levels).finish() {
+        for mut levels in std::mem::take(&mut self.levels).counted().cloned() {
             self.align(&mut levels)?;
             self.merger.add(&levels.profile)?;
             self.add_totals(&levels.totals);
         }
-        let Self { merger, summary, unfiltered_totals, .. } = self;
+        let Self { merger, summary, unfiltered_totals, timeline, .. } = self;
+        let timeline = timeline.map(TimelineBuilder::finish).transpose()?.flatten();
         merger.sum().map(limits::check_frames).transpose().context(ALL_INPUTS)?;
-        Ok(Part { profile: merger.finish(), summary, unfiltered_totals, unnamed: Vec::new() })
+        Ok(Part {
+            profile: merger.finish(),
+            summary,
+            unfiltered_totals,
+            unnamed: Vec::new(),
+            timeline,
+        })
     }
 }
 
@@ -93,6 +102,7 @@ pub struct Sums<'a> {
     apart: Apart,
     builds_apart: bool,
     separate: Vec<MergeKey>,
+    has_timeline: bool,
     sums: BTreeMap<PartKey, Sum>,
     summary: Summary,
     repeats: Repeats,
@@ -106,12 +116,12 @@ pub struct Sums<'a> {
 
 impl<'a> Sums<'a> {
     pub fn new(plan: &'a Plan<'a>, request: &LoadRequest<'_>) -> Self {
-        let timeline = request.timeline.then(|| MergeKey::Time(timeline::step(&plan.sources)));
         Self {
             plan,
             apart: request.apart,
             builds_apart: request.builds_apart,
-            separate: request.separate.iter().cloned().chain(timeline).collect(),
+            separate: request.separate.clone(),
+            has_timeline: request.timeline,
             sums: BTreeMap::new(),
             summary: Summary::default(),
             repeats: Repeats::default(),
@@ -145,19 +155,22 @@ impl<'a> Sums<'a> {
     fn merge(&mut self, source: &ProfileSource, mut accepted: Accepted) -> Result<()> {
         self.check_belongs(&accepted)?;
         self.warnings.extend(accepted.warnings.iter().map(|text| format!("{source}: {text}")));
-        let (levels, summary) = (LastLevels::take_from(&mut accepted), Summary::of(&accepted));
+        let (levels, summary) = (Levels::take_from(&mut accepted), Summary::of(&accepted));
         let sum = self.sums.entry(self.key(&accepted, &summary)).or_insert_with(|| Sum {
             merger: Merger::separating(self.separate.clone()),
             summary: Summary::default(),
             unfiltered_totals: vec![0; accepted.totals.len()],
-            levels: LastLevels::default(),
+            levels: Levels::default(),
+            timeline: self.has_timeline.then(|| TimelineBuilder::new(&self.plan.sources)),
             first_source: source.to_string(),
             dropped_types: BTreeSet::new(),
         });
         let is_stray = accepted.origin.kind.is_none() && !sum.summary.kinds.is_empty();
         // A stray file in the agent's folder must not take sample types from the agent's own.
         let aligned = if source.is_found && is_stray { Ok(()) } else { sum.align(&mut accepted) };
-        if let Err(error) = aligned.and_then(|()| sum.merger.add(&accepted.profile)) {
+        let slice = sum.timeline.as_ref().and_then(|timeline| timeline.label(&accepted));
+        if let Err(error) = aligned.and_then(|()| sum.merger.add_labelled(&accepted.profile, slice))
+        {
             if source.is_found && (is_stray || sum.summary.files == 0) {
                 self.skipped.push(format!("{source}: {error}"));
                 return Ok(());
@@ -170,8 +183,12 @@ impl<'a> Sums<'a> {
         sum.summary.absorb(&summary);
         self.summary.absorb(&summary);
         sum.add_totals(&accepted.totals);
-        levels.into_iter().for_each(|levels| sum.levels.add(levels));
-        let sums = self.sums.values().filter_map(|sum| sum.merger.sum());
+        if let Some(timeline) = &mut sum.timeline {
+            timeline.add(&accepted, levels.as_ref())?;
+        }
+        levels.into_iter().for_each(|(_, levels)| sum.levels.add(levels));
+        let levels = self.sums.values().filter_map(|sum| sum.timeline.as_ref()?.levels.sum());
+        let sums = self.sums.values().filter_map(|sum| sum.merger.sum()).chain(levels);
         limits::check_memory_bytes(sums.map(|sum| sum.memory_bytes()).sum()).context(ALL_INPUTS)
     }
 

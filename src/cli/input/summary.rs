@@ -85,6 +85,8 @@ fn widen(time: &mut Option<Range<i64>>, other: Option<&Range<i64>>) {
 
 #[derive(Default)]
 pub struct Summary {
+    /// The kinds that were passed over for the default one.
+    pub other_kinds: Vec<Kind>,
     pub files: usize,
     dumps: usize,
     pub dump_reasons: BTreeSet<String>,
@@ -106,6 +108,7 @@ impl Summary {
             Process { build: Build::of(profile), time: header.time_range(), window: origin.window };
         let labels = origin.labels.iter().map(|(key, value)| (key.clone(), [value.clone()].into()));
         Self {
+            other_kinds: Vec::new(),
             files: 1,
             dumps: usize::from(origin.dump.is_some()),
             dump_reasons: origin.dump.iter().cloned().collect(),

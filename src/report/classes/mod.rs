@@ -118,7 +118,7 @@ impl<'a> Classes<'a> {
 }
 
 /// What to multiply the base by, so that it covers as long as the new.
-pub(super) fn duration_ratio(base_nanos: i64, new_nanos: i64) -> Result<f64, Error> {
+pub fn duration_ratio(base_nanos: i64, new_nanos: i64) -> Result<f64, Error> {
     if base_nanos <= 0 || new_nanos <= 0 {
         let side = if base_nanos <= 0 { "base" } else { "new" };
         let message = format!("cannot normalize: the {side} profile does not record its duration");

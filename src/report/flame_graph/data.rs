@@ -1,152 +1,141 @@
-//! The data that the page embeds. `model.js` reads it.
-
-use foldhash::HashMap;
+//! One section of the data that the page embeds. `script/types.d.ts` describes each field.
 
 use super::json::{array, object, string};
-use crate::profile::tables::Index;
-use crate::profile::{Label, LabelValue, Profile};
-use crate::report::frames::{Dictionary, Frames, Name, Names};
-use crate::report::runtime_frames::{RUNTIME_FRAME, is_runtime_frame};
+use super::recording::{Bar, Recording, Section};
+use super::samples::{Frame, Group, Rows, Samples, Table};
+use super::shrink::Shrinker;
+use crate::profile::{Marker, measure};
+use crate::report::frames::{Dictionary, Name};
+use crate::report::header::HeaderLine;
 
 const NANOS_IN_A_MILLI: i64 = 1_000_000;
+/// Of a name or a label. Those of generic functions reach some thousands.
+const MOST_CHARACTERS: usize = 16_000;
 
-/// An interactive flame graph of a profile.
-///
-/// ```no_run
-/// use pilotlight::{profile::Kind, report::FlameGraph};
-///
-/// let profile = pilotlight::agent::start().history(Kind::Cpu)?;
-/// std::fs::write("cpu.html", FlameGraph::new(&profile).to_html())?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct FlameGraph<'a> {
-    pub(super) profile: &'a Profile,
-    /// A profile to compare with, and what to multiply its values by.
-    pub(super) base: Option<(&'a Profile, f64)>,
-    pub(crate) title: String,
-    /// The sample type on which the page opens.
-    pub(crate) sample_index: usize,
-    pub(crate) names: Names,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Node {
-    parent: u32,
-    name: Name,
-}
-
-/// What the profile and its base share.
-struct CallTree<'a> {
-    graph: &'a FlameGraph<'a>,
-    dictionary: Dictionary,
-    /// The first node is the root, and every parent comes before its children.
-    nodes: Vec<Node>,
-    node_index: Index,
-    /// Each already as JSON.
-    label_sets: Vec<String>,
-}
-
-pub fn json(graph: &FlameGraph<'_>) -> String {
-    let mut dictionary = Dictionary::default();
-    let nodes = vec![Node { parent: 0, name: dictionary.name("all") }];
-    let runtime_frame = dictionary.name(RUNTIME_FRAME);
-    let mut tree =
-        CallTree { graph, dictionary, nodes, node_index: Index::default(), label_sets: Vec::new() };
-    let current = tree.samples(graph.profile);
-    let base = graph.base.map(|(base, _)| tree.samples(base));
-
-    let CallTree { dictionary, nodes, label_sets, .. } = tree;
-    let types = (graph.profile.sample_types().iter())
-        .map(|each| object([("name", string(&each.name)), ("unit", string(&each.unit))]));
-    let plumbing = dictionary.texts().zip(0..).filter(|(name, _)| is_runtime_frame(name));
+/// Adds the names that the section uses to `names`, which all the sections share.
+pub fn section(section: &Section<'_>, shrinker: &Shrinker, names: &mut Dictionary) -> String {
+    let samples = &shrinker.samples;
+    let text = |name: Name| shortened(samples.dictionary.text(name));
+    let (positions, depths) = preorder(samples);
+    let (mut used, mut node_frames) = (Table::of([]), vec![0; positions.len()]);
+    for (node, &position) in samples.nodes.items.iter().zip(&positions).skip(1) {
+        node_frames[position as usize] = used.id(node.frame);
+    }
+    let frames = || used.items.iter().map(|&frame| &samples.frames.items[frame as usize]);
+    let flags = |flag: fn(&Frame) -> bool| array(frames().map(|frame| u8::from(flag(frame))));
+    let frames = object([
+        ("names", array(frames().map(|frame| names.name(text(frame.name)).0))),
+        ("files", array(frames().map(|frame| names.name(text(frame.file)).0))),
+        ("lines", array(frames().map(|frame| frame.line))),
+        ("isRuntime", flags(|frame| frame.is_runtime)),
+        ("isMine", flags(|frame| frame.is_mine)),
+        ("isMarker", flags(|frame| frame.is_marker)),
+        ("hasFunction", flags(|frame| frame.has_function)),
+    ]);
+    let types = section.current.profile.sample_types().iter().zip(&section.headers);
+    let types = types.map(|(each, header)| {
+        object([
+            ("name", string(&each.name)),
+            ("unit", unit(&each.unit)),
+            ("isLevel", each.is_level().to_string()),
+            ("header", lines(header)),
+        ])
+    });
+    let labels = samples.labels.items.iter().map(|pair| array(pair.map(|it| string(text(it)))));
+    let gaps = Marker::ALL.iter().map(|marker| marker.name()).chain(["unnamed"]);
+    let side = |side, position| recording(side, &samples.sides[position], &positions);
     object([
-        ("title", string(&graph.title)),
+        ("name", string(&section.name)),
         ("types", array(types)),
-        ("type", graph.sample_index.to_string()),
-        ("names", array(dictionary.texts().map(string))),
-        ("plumbing", array(plumbing.map(|(_, name)| name))),
-        ("runtimeFrame", runtime_frame.0.to_string()),
-        // Most nodes directly follow their parent, so distances are shorter to write than ids.
-        ("parentDistances", array(nodes.iter().zip(0..).map(|(node, id)| id - node.parent))),
-        ("nodeNames", array(nodes.iter().map(|node| node.name.0))),
-        ("labelSets", array(label_sets)),
-        ("current", current),
-        ("base", base.unwrap_or_else(|| "null".to_owned())),
-        ("baseScale", graph.base.map_or(1.0, |(_, scale)| scale).to_string()),
+        ("type", section.sample_index.to_string()),
+        ("frames", frames),
+        ("nodes", object([("depths", array(depths)), ("frames", array(node_frames))])),
+        ("labels", array(labels)),
+        ("gaps", array(gaps.map(string))),
+        ("groups", array(samples.groups.items.iter().map(group))),
+        ("ownCodeLines", lines(&section.own_code_lines)),
+        ("omissions", array(shrinker.omissions().iter().map(|text| string(text)))),
+        ("current", side(&section.current, 0)),
+        ("base", section.base.as_ref().map_or("null".to_owned(), |base| side(base, 1))),
     ])
 }
 
-/// About the length of a profile's [`json`]. Past `limit` it stops counting, and extrapolates.
-#[cfg(feature = "pull")]
-pub fn estimate_bytes(profile: &Profile, limit: usize) -> usize {
-    const NODE_BYTES: usize = 8;
-    const VALUE_BYTES: usize = 8;
-    let mut dictionary = Dictionary::default();
-    let frames = Frames::new(profile, Names::default(), &mut dictionary);
-    let names: usize = dictionary.texts().map(|name| name.len() + 3).sum();
-    let (mut nodes, mut index) = (Vec::new(), Index::default());
-    let (mut label_sets, mut labels, mut counted) = (foldhash::HashSet::default(), 0, 0);
-    for sample in profile.samples() {
-        if nodes.len() * NODE_BYTES > limit {
-            break;
-        }
-        let child = |parent, name| index.intern(&mut nodes, Node { parent, name });
-        frames.names(sample.stack).rev().fold(u32::MAX, child);
-        if label_sets.insert(sample.label_set_id) {
-            labels += label_set(profile, sample.labels).len();
-        }
-        counted += 1;
-    }
-    let samples = profile.samples().len();
-    let values = samples * (1 + profile.sample_types().len()) * VALUE_BYTES;
-    names + values + (nodes.len() * NODE_BYTES + labels) * samples / counted.max(1)
+fn unit(name: &str) -> String {
+    let (dimension, size) =
+        measure(name).map_or((String::new(), 1), |(it, size)| (format!("{it:?}"), size));
+    object([("dimension", string(&dimension)), ("size", size.to_string())])
 }
 
-impl CallTree<'_> {
-    fn samples(&mut self, profile: &Profile) -> String {
-        let frames = Frames::new(profile, self.graph.names, &mut self.dictionary);
-        let (mut node_of_stack, mut id_of_label_set) = (HashMap::default(), HashMap::default());
-        let (mut nodes, mut label_sets) = (Vec::new(), Vec::new());
-        for sample in profile.samples() {
-            nodes.push(*node_of_stack.entry(sample.stack_id).or_insert_with(|| {
-                let child =
-                    |parent, name| self.node_index.intern(&mut self.nodes, Node { parent, name });
-                frames.names(sample.stack).rev().fold(0, child)
-            }));
-            label_sets.push(*id_of_label_set.entry(sample.label_set_id).or_insert_with(|| {
-                self.label_sets.push(label_set(profile, sample.labels));
-                self.label_sets.len() - 1
-            }));
-        }
-        // A base has the same types, but perhaps in another order.
-        let values = self.graph.profile.sample_types().iter().map(|wanted| {
-            let index = profile.sample_types().iter().position(|each| each == wanted);
-            array(profile.samples().map(|sample| index.map_or(0, |index| sample.values[index])))
-        });
-        let header = profile.header();
-        object([
-            ("nodes", array(nodes)),
-            ("labelSets", array(label_sets)),
-            ("values", array(values)),
-            ("start", (header.time_nanos / NANOS_IN_A_MILLI).to_string()),
-            ("duration", (header.duration_nanos / NANOS_IN_A_MILLI).to_string()),
-        ])
-    }
+fn shortened(text: &str) -> &str {
+    text.char_indices().nth(MOST_CHARACTERS).map_or(text, |(end, _)| &text[..end])
 }
 
-fn label_set(profile: &Profile, labels: &[Label]) -> String {
-    let bounds = [Label::WINDOW_START, Label::WINDOW_END];
-    let window = match bounds.map(|key| profile.label(labels, key)) {
-        [
-            Some(LabelValue::Number { value: start, .. }),
-            Some(LabelValue::Number { value: end, .. }),
-        ] => array([start / NANOS_IN_A_MILLI, end / NANOS_IN_A_MILLI]),
-        _ => "null".to_owned(),
+fn lines(lines: &[HeaderLine]) -> String {
+    array(lines.iter().map(|HeaderLine { topic, text }| {
+        object([("topic", string(&format!("{topic:?}"))), ("text", string(shortened(text)))])
+    }))
+}
+
+fn group(Group { labels, marker, is_unnamed, .. }: &Group) -> String {
+    let gaps = Marker::ALL.iter().map(|&each| *marker == Some(each)).chain([*is_unnamed]);
+    let gaps = gaps.enumerate().filter(|(_, has)| *has).map(|(position, _)| position);
+    object([("labels", array(labels)), ("gaps", array(gaps))])
+}
+
+/// Each node's position in preorder, and the depth of the node at each position.
+fn preorder(samples: &Samples) -> (Vec<u32>, Vec<u32>) {
+    let nodes = &samples.nodes.items;
+    let mut sizes = vec![1; nodes.len()];
+    for (id, node) in nodes.iter().enumerate().skip(1).rev() {
+        sizes[node.parent as usize] += sizes[id];
+    }
+    let (mut positions, mut depths) = (vec![0; nodes.len()], vec![0; nodes.len()]);
+    let mut next_child = vec![1; nodes.len()];
+    for (id, node) in nodes.iter().enumerate().skip(1) {
+        let parent = node.parent as usize;
+        positions[id] = next_child[parent];
+        next_child[parent] += sizes[id];
+        next_child[id] = positions[id] + 1;
+        depths[positions[id] as usize] = depths[positions[parent] as usize] + 1;
+    }
+    (positions, depths)
+}
+
+fn recording(side: &Recording<'_>, rows: &Rows, nodes: &[u32]) -> String {
+    let (bars, levels, unfiltered) = match side.timeline {
+        Some(timeline) => {
+            let levels = timeline.counted.iter().map(|counted| {
+                array(
+                    counted
+                        .iter()
+                        .map(|it| array([it.slice, it.first_bars.start, it.first_bars.end])),
+                )
+            });
+            let slices = timeline.slices.iter().map(|slice| array(&slice.unfiltered_totals));
+            (array(timeline.bars.iter().map(bar)), array(levels), array(slices))
+        }
+        None => {
+            let header = side.profile.header();
+            let time = header.time_range().unwrap_or_default();
+            let whole = Bar { time, duration_nanos: header.duration_nanos, seconds: 0.0 };
+            (array([bar(&whole)]), "[[]]".to_owned(), array([array(&side.unfiltered_totals)]))
+        }
     };
-    let others = labels.iter().filter(|label| !bounds.contains(&profile.string(label.key)));
-    let pair = |label: &Label| {
-        array([string(profile.string(label.key)), string(&profile.label_text(label.value))])
-    };
-    object([("labels", array(others.map(pair))), ("window", window)])
+    let Rows { rows: Table { items: rows, .. }, values } = rows;
+    let samples = object([
+        ("nodes", array(rows.iter().map(|row| nodes[row.node as usize]))),
+        ("groups", array(rows.iter().map(|row| row.group))),
+        ("slices", array(rows.iter().map(|row| row.slice))),
+        ("values", array(values.iter().map(array))),
+    ]);
+    object([("bars", bars), ("levels", levels), ("unfiltered", unfiltered), ("samples", samples)])
+}
+
+fn bar(Bar { time, duration_nanos, seconds }: &Bar) -> String {
+    object([
+        ("start", (time.start / NANOS_IN_A_MILLI).to_string()),
+        ("end", (time.end / NANOS_IN_A_MILLI).to_string()),
+        ("duration", duration_nanos.to_string()),
+        ("seconds", seconds.to_string()),
+    ])
 }
