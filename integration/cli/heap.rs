@@ -49,6 +49,15 @@ fn replicas_are_summed_but_not_processes_that_have_ended() {
     record(&desk, process(1, 0), 1000);
     record(&desk, process(2, 10), 1);
     assert_eq!(totals(&desk, ""), ["200", "1"], "a restart");
+    let ended = "leaves out 1 of the 2 processes, which had ended";
+    assert!(
+        desk.output("report").contains(ended) && desk.run("merge -o out").stderr.contains(ended)
+    );
+    // Under other names they may be scrapes of two replicas, one after the other.
+    for (name, file) in [("a", "000000Z-1"), ("b", "000010Z-2")] {
+        desk.write(name, desk.read(&format!("agent/shop/heap-20250301T{file}-0.pb.gz")));
+    }
+    assert_eq!(totals(&desk, "a b"), ["200", "1001"], "two scrapes");
     record(&desk, process(3, 5), 20);
     assert_eq!(totals(&desk, ""), ["300", "21"], "a replica");
     record(&desk, process(2, 20), 3);

@@ -56,7 +56,11 @@ impl Part {
                 _ if event.value_type().is_peak() => {
                     format!("{name} is that of the highest window, not a sum over the files.")
                 }
-                _ => format!("{name} is that at the end, not a sum over the files."),
+                _ => {
+                    let ended = self.summary.describe_ended().map(|text| format!(", and {text}"));
+                    let ended = ended.unwrap_or_default();
+                    format!("{name} is that at the end, not a sum over the files{ended}.")
+                }
             };
             lines.push(Topic::Basis.line(text));
         }

@@ -7,6 +7,7 @@ use clap::{Args, ValueHint};
 
 use crate::cli::destination::Destination;
 use crate::cli::input::{Inputs, LoadRequest};
+use crate::cli::terminal;
 use crate::profile::Profile;
 
 #[derive(Args)]
@@ -28,7 +29,11 @@ impl Merge {
             "a pprof file is not text: redirect the output, or name a file with -o"
         );
         let request = LoadRequest { output, is_verbatim: true, ..LoadRequest::default() };
-        let mut profile = self.inputs.load(&request)?.into_profile();
+        let loaded = self.inputs.load(&request)?;
+        if let Some(ended) = loaded.parts[0].summary.describe_ended() {
+            terminal::warning(format_args!("the memory in use {ended}"));
+        }
+        let mut profile = loaded.into_profile();
         if let Some(selector) = self.inputs.options.sample_index() {
             profile = profile.select(profile.samples(), &[profile.sample_index(Some(selector))?]);
         }

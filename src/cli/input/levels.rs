@@ -1,5 +1,5 @@
 //! Keeping levels, such as memory in use, from being summed over time. A level counts once for each
-//! process, as of that process's last file, and only for the processes that were running at the end.
+//! process, as of that process's last file, unless its snapshots show that it had ended by the end.
 //! Of a peak, only the highest window counts.
 
 use std::collections::BTreeMap;
@@ -18,6 +18,8 @@ struct Process<T> {
     /// The time of all its files.
     time: Range<i64>,
     longest_window: i64,
+    /// The agent wrote its files, so their end is its own. A scrape says nothing of that.
+    is_series: bool,
 }
 
 #[derive(Clone)]
@@ -42,7 +44,7 @@ impl<T> Default for Levels<T> {
 
 impl Levels<Accepted> {
     /// Leaves zeros in place of the file's levels, if it has any, and returns them with no duration.
-    pub fn take_from(file: &mut Accepted) -> Option<(Rc<ProcessKey>, Self)> {
+    pub fn take_from(file: &mut Accepted, is_series: bool) -> Option<(Rc<ProcessKey>, Self)> {
         let types = file.profile.sample_types();
         types.iter().find(|each| each.is_level())?;
         let height = types.iter().rposition(ValueType::is_peak).map(|index| file.totals[index]);
@@ -62,7 +64,7 @@ impl Levels<Accepted> {
         });
         let last = only(|each| each.is_level() && !each.is_peak());
         clear(file, ValueType::is_level);
-        let processes = [(key.clone(), Process { last, time, longest_window })].into();
+        let processes = [(key.clone(), Process { last, time, longest_window, is_series })].into();
         Some((key, Self { processes, peak }))
     }
 }
@@ -77,6 +79,7 @@ impl<T> Levels<T> {
                     last: if new.time.end >= old.time.end { new.last } else { old.last },
                     time: hull(Some(old.time), &new.time),
                     longest_window: old.longest_window.max(new.longest_window),
+                    is_series: old.is_series || new.is_series,
                 },
             };
             self.processes.insert(key, process);
@@ -87,24 +90,38 @@ impl<T> Levels<T> {
 
     /// The levels that count.
     pub fn counted(&self) -> impl Iterator<Item = &T> {
-        let times = self.processes.values().map(|process| process.time.clone());
+        let last = self.running().map(|process| &process.last);
+        last.chain(self.peak.iter().map(|peak| &peak.values))
+    }
+
+    /// How many processes do not count.
+    pub fn ended(&self) -> usize {
+        self.processes.len() - self.running().count()
+    }
+
+    fn running(&self) -> impl Iterator<Item = &Process<T>> {
+        let series = self.processes.values().filter(|process| process.is_series);
+        let times = series.map(|process| process.time.clone());
         let newest =
             times.max_by_key(|time| (time.end, -i128::from(time.start))).unwrap_or_default();
         // One that ended before the newest began was replaced by it. One whose next window is
         // overdue has ended since.
-        let was_running = move |Process { time, longest_window, .. }: &&Process<T>| {
-            time.end == newest.end
-                || time.end > newest.start && time.end.saturating_add(*longest_window) >= newest.end
-        };
-        let last = self.processes.values().filter(was_running).map(|process| &process.last);
-        last.chain(self.peak.iter().map(|peak| &peak.values))
+        self.processes.values().filter(
+            move |Process { time, longest_window, is_series, .. }| {
+                !is_series
+                    || time.end == newest.end
+                    || time.end > newest.start
+                        && time.end.saturating_add(*longest_window) >= newest.end
+            },
+        )
     }
 
     /// The same levels, with something else standing for their values.
     pub fn try_map<U, E>(self, mut map: impl FnMut(T) -> Result<U, E>) -> Result<Levels<U>, E> {
         let mut mapped = Levels::default();
-        for (key, Process { last, time, longest_window }) in self.processes {
-            mapped.processes.insert(key, Process { last: map(last)?, time, longest_window });
+        for (key, Process { last, time, longest_window, is_series }) in self.processes {
+            let process = Process { last: map(last)?, time, longest_window, is_series };
+            mapped.processes.insert(key, process);
         }
         if let Some(Peak { values, rank }) = self.peak {
             mapped.peak = Some(Peak { values: map(values)?, rank });

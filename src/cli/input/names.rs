@@ -4,29 +4,32 @@
 //! cannot be part of a real name is removed.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
-
-use regex_lite::Regex;
 
 use crate::symbolize::{is_mangled, readable};
 
-/// The hash of Rust's legacy mangling, that of a crate in v0, and the numbers of a compiler's copies.
-static UNSTABLE: LazyLock<Regex> = LazyLock::new(|| {
-    let parts = [
-        r"::h[0-9a-f]{16}(?:\.\w+)*(?<annotation>_\[\w+\])?$",
-        r"\b\[[0-9a-f]{8,16}\](?<path>::)",
-        r"(?:\.(?:llvm|__uniq|lto_priv|isra|constprop|part|cold|specialized)\.[0-9A-F]+)+(?:\.cold)?$",
-    ];
-    Regex::new(&parts.join("|")).expect("the expression is constant")
-});
+/// What compilers put, with a number, after the copies that they make of a function.
+const COPY_MARKS: [&str; 8] = [
+    ".llvm.",
+    ".__uniq.",
+    ".lto_priv.",
+    ".isra.",
+    ".constprop.",
+    ".part.",
+    ".cold.",
+    ".specialized.",
+];
+const HASH_DIGITS: usize = 16;
 
 pub fn stable(name: &str) -> Cow<'_, str> {
     if is_mangled(name) {
         return readable(name).into();
     }
-    // The expression is slow, and most names have no digit.
-    let name = match name.bytes().any(|byte| byte.is_ascii_digit()) || name.contains("::h") {
-        true => UNSTABLE.replace_all(name, "$annotation$path"),
+    // `_[k]`, `_[i]` and so on, which the scripts that collapse stacks append.
+    let (bare, annotation) =
+        name.split_at(name.rfind("_[").filter(|_| name.ends_with(']')).unwrap_or(name.len()));
+    let kept = without_hash(without_copy_marks(bare));
+    let name = match kept.len() < bare.len() || kept.contains("]::") {
+        true => Cow::Owned(without_crate_hashes(kept) + annotation),
         false => name.into(),
     };
     // A C++ demangler splits a Rust symbol into its path, but leaves its escapes.
@@ -38,6 +41,44 @@ pub fn stable(name: &str) -> Cow<'_, str> {
         }
     }
     name
+}
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn without_copy_marks(name: &str) -> &str {
+    let position = |mark: &&str| {
+        let at = name.find(mark).filter(|&at| at > 0)?;
+        name[at + mark.len()..]
+            .split('.')
+            .next()
+            .filter(|it| !it.is_empty() && is_hex(it))
+            .map(|_| at)
+    };
+    let first = name.contains('.').then(|| COPY_MARKS.iter().filter_map(position).min()).flatten();
+    &name[..first.unwrap_or(name.len())]
+}
+
+/// That of Rust's legacy mangling, and any suffix after it.
+fn without_hash(name: &str) -> &str {
+    let is_hash = |(_, rest): &(&str, &str)| {
+        rest.split('.').next().is_some_and(|hash| hash.len() == HASH_DIGITS && is_hex(hash))
+    };
+    name.rsplit_once("::h").filter(is_hash).map_or(name, |(path, _)| path)
+}
+
+/// `shop[4f2a9c01d3e8b776]::main`, as the newer mangling has it.
+fn without_crate_hashes(name: &str) -> String {
+    let mut stable = String::with_capacity(name.len());
+    for piece in name.split_inclusive("]::") {
+        let hashed = piece.strip_suffix("]::").and_then(|piece| piece.rsplit_once('['));
+        match hashed.filter(|(_, hash)| (8..=HASH_DIGITS).contains(&hash.len()) && is_hex(hash)) {
+            Some((path, _)) => stable.extend([path, "::"]),
+            None => stable.push_str(piece),
+        }
+    }
+    stable
 }
 
 #[cfg(test)]

@@ -65,7 +65,8 @@ impl Sum {
         if ours != common {
             let totals = ours.convert(&self.unfiltered_totals, &common)?;
             self.merger.convert(&common)?;
-            self.unfiltered_totals = totals;
+            // Its bars are in the units that were.
+            (self.unfiltered_totals, self.timeline) = (totals, None);
         }
         let names = ours.sample_types.into_iter().chain(theirs.sample_types).map(|it| it.name);
         let is_dropped = |name: &String| common.sample_types.iter().all(|it| it.name != *name);
@@ -79,6 +80,7 @@ impl Sum {
                 "left out what only some of the files measure: {types}"
             ));
         }
+        self.summary.ended_processes = self.levels.ended();
         for mut levels in std::mem::take(&mut self.levels).counted().cloned() {
             self.align(&mut levels)?;
             self.merger.add(&levels.profile)?;
@@ -155,7 +157,7 @@ impl<'a> Sums<'a> {
     fn merge(&mut self, source: &ProfileSource, mut accepted: Accepted) -> Result<()> {
         self.check_belongs(&accepted)?;
         self.warnings.extend(accepted.warnings.iter().map(|text| format!("{source}: {text}")));
-        let (levels, summary) = (Levels::take_from(&mut accepted), Summary::of(&accepted));
+        let summary = Summary::of(&accepted);
         let sum = self.sums.entry(self.key(&accepted, &summary)).or_insert_with(|| Sum {
             merger: Merger::separating(self.separate.clone()),
             summary: Summary::default(),
@@ -168,6 +170,7 @@ impl<'a> Sums<'a> {
         let is_stray = accepted.origin.kind.is_none() && !sum.summary.kinds.is_empty();
         // A stray file in the agent's folder must not take sample types from the agent's own.
         let aligned = if source.is_found && is_stray { Ok(()) } else { sum.align(&mut accepted) };
+        let levels = Levels::take_from(&mut accepted, source.agent_name.is_some());
         let slice = sum.timeline.as_ref().and_then(|timeline| timeline.label(&accepted));
         if let Err(error) = aligned.and_then(|()| sum.merger.add_labelled(&accepted.profile, slice))
         {

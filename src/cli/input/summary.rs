@@ -97,6 +97,8 @@ pub struct Summary {
     pub periods: BTreeSet<i64>,
     pub builds: BTreeSet<Build>,
     pub processes: BTreeMap<ProcessKey, Process>,
+    /// Of one part: the processes whose levels are left out, since they had ended.
+    pub ended_processes: usize,
     pub labels: BTreeMap<String, BTreeSet<String>>,
 }
 
@@ -119,6 +121,7 @@ impl Summary {
             builds: process.build.iter().cloned().collect(),
             processes: ProcessKey::of(origin).map(|key| (key, process)).into_iter().collect(),
             labels: labels.collect(),
+            ended_processes: 0,
         }
     }
 
@@ -137,6 +140,12 @@ impl Summary {
         for (key, values) in &other.labels {
             self.labels.entry(key.clone()).or_default().extend(values.iter().cloned());
         }
+    }
+
+    /// `None` unless some processes' levels are left out.
+    pub fn describe_ended(&self) -> Option<String> {
+        let (ended, all) = (self.ended_processes, self.processes.len());
+        (ended > 0).then(|| format!("leaves out {ended} of the {all} processes, which had ended"))
     }
 
     pub fn pids(&self) -> BTreeSet<u32> {
