@@ -24,7 +24,7 @@ mod platform;
 pub use check::{Finding, Verdict};
 #[cfg(feature = "cli")]
 pub(crate) use config::dir_variable;
-pub use config::{Builder, Separate, Unwind};
+pub use config::{Builder, CpuClock, Separate, Unwind};
 pub use error::{Error, ErrorKind};
 pub use handle::Agent;
 pub use start::start;

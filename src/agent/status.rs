@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Error;
+use super::config::CpuClock;
 use crate::export::SinkStatus;
 
 /// Whether the agent is profiling, and if not, why.
@@ -70,6 +71,9 @@ pub struct Status {
     /// The CPU time of the agent's own threads. Each sample also costs the thread that it
     /// interrupts a few microseconds, nearly all of them the kernel's.
     pub agent_cpu: Duration,
+    /// [`CpuClock::Task`] or [`CpuClock::Timer`], once the agent has found out which it may use. That
+    /// takes a few hundredths of a second.
+    pub cpu_clock: Option<CpuClock>,
     /// Threads that have a timer of their own.
     pub threads: usize,
     /// Windows that have been closed.
@@ -99,6 +103,11 @@ impl fmt::Display for Status {
                 f,
                 "\ncpu:     {cpu_accounted:.2?} accounted, {cpu_unsampled:.1?} of it unsampled, {agent_cpu:.1?} the agent's own"
             )?;
+        }
+        match self.cpu_clock {
+            Some(CpuClock::Task) => f.write_str("\nclock:   task")?,
+            Some(_) => f.write_str("\nclock:   timer")?,
+            None => {}
         }
         if self.heap_samples_taken > 0 {
             let Self { heap_samples_taken, heap_samples_lost, heap_samples_untracked, .. } = self;

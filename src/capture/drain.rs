@@ -9,6 +9,7 @@ use super::record::{Generation, HEADER_WORDS, Record, marker_for};
 use super::ring::{self, Consumer, Producer};
 use super::saved;
 use crate::label_store;
+use crate::os::pace;
 use crate::os::prefetch::Hint;
 use crate::tally::{Distinctions, ImageSet};
 use crate::unwind::{Tables, walk};
@@ -92,6 +93,7 @@ impl Drain {
     ) -> Vec<(usize, Record)> {
         let mut records = Vec::new();
         entries.take(|channel, record, mut stack| {
+            pace::step();
             let mut numbered = drains.iter().enumerate().filter_map(|(at, it)| Some((at, (*it)?)));
             let Some((index, drain)) = numbered.find(|(_, it)| it.channel.id() == channel) else {
                 return;

@@ -11,7 +11,7 @@ use super::handover::{Handover, Moment, SamplingThread, Settle, SourceCounters};
 use crate::capture::{Drain, Record, StackOptions, WAKE_SAMPLING_THREAD, saved};
 use crate::image::RuntimeAddress;
 use crate::os::monitor::lock;
-use crate::os::pace::Hurry;
+use crate::os::pace::{self, Hurry};
 use crate::os::thread;
 use crate::os::wakeup::Wakeup;
 use crate::profile::{Kind, Marker};
@@ -21,6 +21,11 @@ use crate::unwind::Method;
 
 /// What has been handed over outlives the process. This leaves a tenth of a second to write it.
 const BETWEEN_HANDOVERS: Duration = Duration::from_millis(900);
+
+/// A round is paced for at most this long after its drain, or a ring might fill...
+const PACED_FOR: Duration = Duration::from_millis(500);
+/// ...and not at all after one of this many records.
+const MANY_RECORDS: usize = 512;
 
 /// The sources to run, in the order in which their counts are taken.
 pub(crate) type Sources = Vec<(Kind, Box<dyn Source>)>;
@@ -71,7 +76,12 @@ impl Sampler {
             drain.iter_mut().for_each(|drain| drain.publish(code.current()));
             ActiveSource { kind, source, drain, counters: Counters::default() }
         };
-        Self { sources: sources().into_iter().map(run).collect(), code, options, counters }
+        Self {
+            sources: sources().into_iter().map(run).collect(),
+            code,
+            options,
+            counters,
+        }
     }
 
     fn run(mut self, requests: &Receiver<Settle>, handovers: &Sender<Handover>, wakeup: &Wakeup) {
@@ -130,6 +140,7 @@ impl Sampler {
                 thread::between_jobs();
                 released_at = now;
             }
+            pace::step();
             if !got_first_tables {
                 let others = [asked.flatten(), self.code.next_look(), Some(handover_at)];
                 let wake_at = others.into_iter().flatten().fold(next_due, Instant::min);
@@ -158,6 +169,8 @@ impl Sampler {
         let drains = self.sources.iter_mut().enumerate();
         let drains = drains.filter_map(|(index, active)| Some((index, active.drain.as_mut()?)));
         let taken: Vec<_> = drains.map(|(index, drain)| (index, drain.take())).collect();
+        let count: usize = taken.iter().map(|(_, records)| records.len()).sum();
+        pace::finish_by(Instant::now() + PACED_FOR * u32::from(count < MANY_RECORDS));
         let had_tables = self.code.has_tables();
         if self.code.follow() {
             let drains = self.sources.iter_mut().filter_map(|active| active.drain.as_mut());
@@ -181,6 +194,7 @@ impl Sampler {
     }
 
     fn count(&mut self, index: usize, record: Record) {
+        pace::step();
         let ActiveSource { source, counters, .. } = &mut self.sources[index];
         let site = Site {
             stack: self.code.resolve(&record),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::syscall;
 use super::task::ThreadId;
 
 /// Counts the time that a thread, or the whole process, has spent on a CPU.
@@ -13,10 +14,35 @@ impl CpuClock {
     const PROCESS: Self = Self(libc::CLOCK_PROCESS_CPUTIME_ID);
     pub(crate) const THIS_THREAD: Self = Self(libc::CLOCK_THREAD_CPUTIME_ID);
 
+    /// Exact. Like the next two, it is safe in a signal handler.
+    #[inline(always)]
     pub(crate) fn of_thread(thread: ThreadId) -> Self {
-        // The kernel's encoding, which C libraries offer only for a `pthread_t`.
-        const PER_THREAD_SCHEDULER_TIME: libc::clockid_t = 6;
-        Self((!(thread.0 as libc::clockid_t) << 3) | PER_THREAD_SCHEDULER_TIME)
+        Self::encode(thread, 2)
+    }
+
+    /// Moves on by a whole tick at each tick that finds the thread running.
+    #[inline(always)]
+    pub(crate) fn ticks_of(thread: ThreadId) -> Self {
+        Self::encode(thread, 0)
+    }
+
+    /// The same, for the ticks that find it in user mode.
+    #[inline(always)]
+    pub(crate) fn user_ticks_of(thread: ThreadId) -> Self {
+        Self::encode(thread, 1)
+    }
+
+    /// The kernel's encoding, which C libraries offer only for a `pthread_t`.
+    #[inline(always)]
+    fn encode(thread: ThreadId, kind: libc::clockid_t) -> Self {
+        const PER_THREAD: libc::clockid_t = 4;
+        Self((!(thread.0 as libc::clockid_t) << 3) | PER_THREAD | kind)
+    }
+
+    /// 0 once the thread has ended. Safe in a signal handler.
+    #[inline(always)]
+    pub(crate) fn nanos(self) -> u64 {
+        read_raw(self.0)
     }
 
     /// `None` once the thread has ended.
@@ -33,6 +59,22 @@ pub(crate) fn process_cpu() -> Duration {
 /// The kernel's tick, the only moment at which CPU timers fire.
 pub(crate) fn tick() -> Option<Duration> {
     query(libc::clock_getres, libc::CLOCK_MONOTONIC_COARSE)
+}
+
+/// The monotonic clock, in nanoseconds. Safe in a signal handler.
+#[inline(always)]
+pub(crate) fn monotonic_nanos() -> u64 {
+    read_raw(libc::CLOCK_MONOTONIC)
+}
+
+#[inline(always)]
+fn read_raw(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the kernel writes `time`, or refuses.
+    unsafe {
+        syscall::raw(libc::SYS_clock_gettime, [clock as usize, &raw mut time as usize, 0, 0])
+    };
+    (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64)
 }
 
 type Query = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> libc::c_int;

@@ -37,6 +37,8 @@ pub(crate) mod syscall;
 #[cfg(sampling)]
 pub(crate) mod task;
 #[cfg(sampling)]
+pub(crate) mod task_clock;
+#[cfg(sampling)]
 pub(crate) mod thread_key;
 #[cfg(sampling)]
 pub(crate) mod wakeup;

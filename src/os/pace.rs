@@ -9,7 +9,7 @@
 //! starved holder would stall the host.
 
 #[cfg(sampling)]
-pub(crate) use paced::{Hurry, begin, step};
+pub(crate) use paced::{Hurry, begin, finish_by, step};
 
 #[cfg(not(sampling))]
 pub(crate) fn step() {}
@@ -49,11 +49,17 @@ mod paced {
         static PAID_TO: Cell<Duration> = const { Cell::new(Duration::ZERO) };
         /// Its slice cannot be over before this, so its clock need not be read.
         static NOT_BEFORE: Cell<Option<Instant>> = const { Cell::new(None) };
+        static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
     }
 
     /// Says that an agent is starting.
     pub(crate) fn begin() {
         lock(SCHEDULE.get()).began = Some(Instant::now());
+    }
+
+    /// From then on the calling thread does not sleep, until it names another time.
+    pub(crate) fn finish_by(deadline: Instant) {
+        DEADLINE.set(Some(deadline));
     }
 
     /// May sleep, so the caller must hold no lock that another thread wants. Most calls take 30 ns.
@@ -74,7 +80,9 @@ mod paced {
         }
         PAID_TO.set(clock);
         let pause = lock(SCHEDULE.get()).charge(used, now);
-        std::thread::sleep(pause);
+        std::thread::sleep(
+            DEADLINE.get().map_or(pause, |at| pause.min(at.saturating_duration_since(now))),
+        );
         NOT_BEFORE.set(Some(Instant::now() + SLICE));
     }
 

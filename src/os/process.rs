@@ -52,6 +52,14 @@ unsafe fn release_range(first: *mut u8, bytes: usize) {
     }
 }
 
+/// `ulimit -n`
+pub(crate) fn descriptor_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call writes `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    limit.rlim_cur
+}
+
 /// How many CPUs the process may use. It reads files.
 pub(crate) fn cpus() -> usize {
     std::thread::available_parallelism().map_or(8, usize::from)

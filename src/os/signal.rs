@@ -170,16 +170,24 @@ impl SignalSet {
     }
 }
 
-static SAMPLING_SIGNAL: AtomicU64 = AtomicU64::new(0);
+static TIMER_SIGNAL: AtomicU64 = AtomicU64::new(0);
+static TASK_CLOCK_SIGNAL: AtomicU64 = AtomicU64::new(0);
 
-/// Says which signal the agent's threads take, from the next one that starts.
+/// Says which signal of timers the agent's threads take, from the next one that starts.
 pub(crate) fn set_sampling_signal(signal: Option<Signal>) {
-    SAMPLING_SIGNAL.store(signal.map_or(0, Signal::bit), Ordering::Relaxed);
+    TIMER_SIGNAL.store(signal.map_or(0, Signal::bit), Ordering::Relaxed);
+}
+
+/// The same for the signal of task clocks.
+pub(crate) fn set_task_clock_signal(signal: Option<Signal>) {
+    TASK_CLOCK_SIGNAL.store(signal.map_or(0, Signal::bit), Ordering::Relaxed);
 }
 
 /// What the agent's threads block: they take none of the host's signals, yet are sampled.
 pub(crate) fn agent_mask() -> SignalSet {
-    SignalSet::all_but(SAMPLING_SIGNAL.load(Ordering::Relaxed))
+    SignalSet::all_but(
+        TIMER_SIGNAL.load(Ordering::Relaxed) | TASK_CLOCK_SIGNAL.load(Ordering::Relaxed),
+    )
 }
 
 /// Runs `write` on any thread without SIGPIPE or SIGXFSZ, which would end the host. It returns

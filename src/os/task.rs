@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::{fmt, fs, io};
 
 use super::signal::Signal;
-use super::{process, syscall};
+use super::{pace, process, syscall};
 
 pub(super) const TASKS: &str = "/proc/self/task";
 
@@ -35,6 +35,13 @@ impl ThreadId {
     pub(crate) fn has_ended(self) -> bool {
         status_field(&format!("{TASKS}/{}/status", self.0), "State:")
             .is_some_and(|state| state.starts_with('Z'))
+    }
+
+    /// How often the thread has gone to sleep.
+    pub(crate) fn sleeps(self) -> Option<u64> {
+        status_field(&format!("{TASKS}/{}/status", self.0), "voluntary_ctxt_switches:")?
+            .parse()
+            .ok()
     }
 
     /// Whether the thread blocks `signal` right now.
@@ -80,7 +87,7 @@ pub(crate) fn list() -> io::Result<Vec<ThreadId>> {
     if fs::read_link("/proc/thread-self").ok().is_none_or(|link| link.as_os_str() != &*own) {
         return Err(io::Error::other("/proc is not mounted, or is that of another pid namespace"));
     }
-    let entries = fs::read_dir(TASKS)?.flatten();
+    let entries = fs::read_dir(TASKS)?.flatten().inspect(|_| pace::step());
     Ok(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(ThreadId)).collect())
 }
 
@@ -112,6 +119,11 @@ pub(crate) fn spare_timers() -> u64 {
     let queue = status_field("/proc/self/status", "SigQ:");
     let used = queue.and_then(|queue| queue.split('/').next()?.parse().ok());
     (limit.rlim_cur / 2).saturating_sub(used.unwrap_or(0))
+}
+
+/// That of the calling thread, where 0 is no filter. `None` if `/proc` does not say.
+pub(crate) fn seccomp_mode() -> Option<u32> {
+    status_field("/proc/thread-self/status", "Seccomp:")?.parse().ok()
 }
 
 fn status_field(path: &str, name: &str) -> Option<String> {

@@ -34,6 +34,8 @@ pub(crate) struct Counters {
     pub accounted: Duration,
     pub unsampled: Duration,
     pub threads: usize,
+    /// `None` until the clock has been chosen.
+    pub uses_task_clocks: Option<bool>,
 }
 
 /// It is made in `start()`. Every method runs on the sampling thread, and must be short.

@@ -1,6 +1,7 @@
 //! The table that adds weights up, and what a source hands over.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
@@ -134,6 +135,8 @@ pub(crate) struct Counts {
     pub levels: Option<Arc<Levels>>,
     /// An estimate of the flows that the source is keeping back. Its next counts replace this.
     pub unsettled: Tally,
+    /// What the profile is to say about them.
+    pub comments: BTreeSet<String>,
 }
 
 #[derive(Debug)]
@@ -162,6 +165,7 @@ impl Counts {
         self.flows.limit_label_values(2 * LABEL_VALUES, LABEL_VALUES);
         self.levels = later.levels.clone().or(self.levels.take());
         self.unsettled.clone_from(&later.unsettled);
+        self.comments.extend(later.comments.iter().cloned());
     }
 }
 

@@ -101,6 +101,7 @@ impl Writer {
             window.map(|_| self.pruner.patterns()).unwrap_or_default();
         let warning = counts.levels.as_ref().and_then(|levels| levels.warning);
         header.comments = Vec::from_iter(warning.map(|it| format!("warning: {it}")));
+        header.comments.extend(counts.comments.iter().cloned());
         header.set_origin(&Origin { kind: Some(recorded.kind), window, ..self.origin.clone() });
     }
 }

@@ -6,6 +6,11 @@ use std::{fs, mem, ptr};
 
 use crate::system::Handler;
 
+/// Those of its timers and of its task clocks.
+pub const SAMPLING_SIGNALS: [c_int; 2] = [libc::SIGPROF, libc::SIGURG];
+/// Set in the value if the timer only looks for time in the kernel.
+const FOR_KERNEL_TIME: usize = 1 << 63;
+
 /// What the agent's timer for one thread puts in its signals.
 #[derive(Clone, Copy)]
 pub struct Ticket {
@@ -15,9 +20,9 @@ pub struct Ticket {
 
 impl Ticket {
     /// Waits until the agent has found this thread, and overhears one of its signals. The thread
-    /// blocks SIGPROF from then on, unless it calls [`Self::flood`].
+    /// blocks the [`SAMPLING_SIGNALS`] from then on, unless it calls [`Self::flood`].
     pub fn of_this_thread() -> Self {
-        crate::system::block([libc::SIGPROF]);
+        crate::system::block(SAMPLING_SIGNALS);
         let (set, at_once) =
             (crate::system::signal_set([libc::SIGPROF]), libc::timespec { tv_sec: 0, tv_nsec: 0 });
         // SAFETY: a zeroed `siginfo_t` is valid, and a timer's has a value.
@@ -28,7 +33,7 @@ impl Ticket {
             }
             Self {
                 thread: libc::syscall(libc::SYS_gettid) as c_int,
-                payload: info.si_value().sival_ptr as usize,
+                payload: info.si_value().sival_ptr as usize & !FOR_KERNEL_TIME,
             }
         }
     }
@@ -58,7 +63,7 @@ impl Ticket {
             );
             assert_eq!(libc::syscall(libc::SYS_timer_settime, timer.0, 0, &setting, 0), 0);
         }
-        crate::system::unblock(libc::SIGPROF);
+        SAMPLING_SIGNALS.into_iter().for_each(crate::system::unblock);
         timer
     }
 

@@ -10,6 +10,7 @@ mod harm;
 mod inject;
 mod kinds;
 mod libraries;
+mod light_load;
 mod memory;
 mod processes;
 mod signals;
@@ -18,6 +19,7 @@ mod stacks;
 mod stepping;
 mod survival;
 mod system;
+mod task_clocks;
 #[path = "../../host/work.rs"]
 #[allow(dead_code, reason = "shared with another program")]
 mod work;
@@ -33,6 +35,7 @@ fn main() {
         harm::SCENARIOS,
         kinds::SCENARIOS,
         libraries::SCENARIOS,
+        light_load::SCENARIOS,
         memory::SCENARIOS,
         processes::SCENARIOS,
         signals::SCENARIOS,
@@ -40,6 +43,7 @@ fn main() {
         stacks::SCENARIOS,
         stepping::SCENARIOS,
         survival::SCENARIOS,
+        task_clocks::SCENARIOS,
     ]);
     // Keeps this function's frame on the stack.
     std::hint::black_box(());

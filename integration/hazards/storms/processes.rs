@@ -23,7 +23,7 @@ crate::scenarios![
 
 burners!(in_parent, in_child);
 
-fn this_program(scenario: &str) -> Command {
+pub fn this_program(scenario: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.arg(scenario);
     command
@@ -100,23 +100,7 @@ fn become_a_daemon() {
 /// Not root, and killed for `perf_event_open`, `process_vm_readv` or `ptrace`.
 fn locked_down() {
     system::become_nobody();
-    let step = |code: u32, k: u32, jt: u8| libc::sock_filter { code: code as u16, k, jt, jf: 0 };
-    let deny = |call: libc::c_long, skip| {
-        step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, call as u32, skip)
-    };
-    let mut filter = [
-        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        deny(libc::SYS_perf_event_open, 3),
-        deny(libc::SYS_process_vm_readv, 2),
-        deny(libc::SYS_ptrace, 1),
-        step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
-        step(libc::BPF_RET, libc::SECCOMP_RET_KILL_PROCESS, 0),
-    ];
-    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
-    // SAFETY: the kernel copies the program.
-    unsafe {
-        assert_eq!(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-        assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program), 0);
-    }
+    let calls = [libc::SYS_perf_event_open, libc::SYS_process_vm_readv, libc::SYS_ptrace];
+    system::filter_calls(&calls, libc::SECCOMP_RET_KILL_PROCESS);
     profiled(|_| in_parent(0.4));
 }

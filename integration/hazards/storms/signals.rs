@@ -12,7 +12,7 @@ use pilotlight::agent;
 use pilotlight::profile::Kind;
 
 use crate::argument;
-use crate::inject::Ticket;
+use crate::inject::{SAMPLING_SIGNALS, Ticket};
 use crate::survival::FLOOD;
 use crate::system::{self, beside, block, install, raise, signal_set};
 use crate::work::{burn, burners, fact, profiled, repeat_for, spin, start_and_wait};
@@ -63,7 +63,7 @@ fn swallow_signals() {
     profiled(|agent| {
         repeat_for(0.3, || _ = Ticket::of_this_thread());
         agent.flush().unwrap();
-        system::unblock(libc::SIGPROF);
+        SAMPLING_SIGNALS.into_iter().for_each(system::unblock);
         afterwards(0.3);
     });
 }

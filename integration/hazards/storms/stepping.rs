@@ -240,7 +240,7 @@ fn every_instruction() {
     let agent = start_and_wait();
     // The new thread inherits this. A sample from before it has its name would lend the old name to
     // the next ones.
-    crate::system::block([libc::SIGALRM, libc::SIGPROF]);
+    crate::system::block([libc::SIGALRM, libc::SIGPROF, libc::SIGURG]);
     let stepped = thread::Builder::new().name("stepped".into()).spawn(|| {
         let mut by_libgcc = Vec::with_capacity(256);
         ask_libgcc(&mut by_libgcc, None);

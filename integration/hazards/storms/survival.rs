@@ -113,7 +113,7 @@ fn starts_and_stops() {
             }
         }
     });
-    [libc::SIGPROF, libc::SIGUSR2].into_iter().for_each(raise);
+    [libc::SIGPROF, libc::SIGURG, libc::SIGUSR2].into_iter().for_each(raise);
     // A thread is still listed for a moment after it has done its last work.
     let began = Instant::now();
     while resources() != before && began.elapsed() < Duration::from_secs(20) {

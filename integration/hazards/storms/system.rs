@@ -142,6 +142,40 @@ pub fn become_nobody() {
     assert!(unsafe { libc::setgid(user) == 0 && libc::setuid(user) == 0 });
 }
 
+/// Gives every thread a seccomp filter that answers these calls with `action`.
+pub fn filter_calls(calls: &[libc::c_long], action: u32) {
+    let step = |code: u32, k: u32, jt: usize| libc::sock_filter {
+        code: code as u16,
+        k,
+        jt: jt as u8,
+        jf: 0,
+    };
+    let test = |(index, &call): (usize, &libc::c_long)| {
+        step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, call as u32, calls.len() - index)
+    };
+    let mut filter = vec![step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
+    filter.extend(calls.iter().enumerate().map(test));
+    filter.extend([libc::SECCOMP_RET_ALLOW, action].map(|answer| step(libc::BPF_RET, answer, 0)));
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_TSYNC);
+    // SAFETY: the kernel copies the program.
+    unsafe {
+        assert_eq!(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+        assert_eq!(libc::syscall(libc::SYS_seccomp, mode, flags, &program), 0);
+    }
+}
+
+/// Sets `ulimit -n`, as far as the hard limit allows.
+pub fn allow_descriptors(count: u64) {
+    // SAFETY: a zeroed limit is valid, and the calls read or write only that.
+    unsafe {
+        let mut limit = mem::zeroed();
+        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
+        limit.rlim_cur = limit.rlim_max.min(count);
+        assert_eq!(libc::setrlimit(libc::RLIMIT_NOFILE, &limit), 0);
+    }
+}
+
 pub fn status_field(path: &str, name: &str) -> String {
     let status = fs::read_to_string(path).unwrap();
     status.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim().to_owned()

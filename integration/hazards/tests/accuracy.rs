@@ -3,7 +3,7 @@
 use pilotlight::profile::Marker;
 use pilotlight_integration::assert_within;
 
-use crate::storm;
+use crate::{has_task_clocks, storm};
 
 #[test]
 fn the_total_is_within_one_percent_at_any_rate_and_nearly_all_of_it_sampled() {
@@ -27,7 +27,8 @@ fn the_total_is_within_one_percent_at_any_rate_and_nearly_all_of_it_sampled() {
 fn a_rate_above_the_kernels_tick_reads_true_and_says_so() {
     let ended = storm("equal_work").arg("1").arg("1").set("CPU_FREQUENCY", 5000).run();
     assert_within("the work", ended.recorded().under("work"), 1.0, 2.0);
-    assert!(ended.stdout.contains("CPU timers fire on the kernel's tick"));
+    let limit = if has_task_clocks() { "at most 1000 times" } else { "on the kernel's tick" };
+    assert!(ended.stdout.contains(&format!("fire {limit}")));
 }
 
 #[test]

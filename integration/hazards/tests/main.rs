@@ -1,7 +1,7 @@
 //! Whole processes that do what has hurt other profilers. Each test also checks that sampling went on.
 //!
 //! `STORMS` names another build of the program to run, with an emulator before it if it needs one,
-//! and `CC` the C compiler that goes with it.
+//! and `CC` the C compiler that goes with it. With `STORMS_CLOCK=timer` the program samples by timers alone.
 
 #![cfg(target_os = "linux")]
 
@@ -10,11 +10,13 @@ mod builds;
 mod coverage;
 mod harm;
 mod kinds;
+mod light_load;
 mod memory;
 mod processes;
 mod signals;
 mod stacks;
 mod survival;
+mod task_clocks;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -25,7 +27,29 @@ fn storm(scenario: &str) -> Host {
     let command = std::env::var("STORMS").unwrap_or_default();
     let mut words = command.split_whitespace();
     let host = Host::new(words.next().unwrap_or(env!("CARGO_BIN_EXE_storms")));
+    let clock = std::env::var("STORMS_CLOCK").into_iter();
+    let host = clock.fold(host, |host, clock| host.set("CPU_CLOCK", clock));
     words.chain([scenario]).fold(host, Host::arg)
+}
+
+/// Whether the agent must be using task clocks, found without its help. Where it cannot, their tests
+/// hold it to what timers must do instead.
+fn has_task_clocks() -> bool {
+    let read = |path| std::fs::read_to_string(path).unwrap_or_default();
+    let opens = || {
+        // A software event of 64 bytes: the task clock, in user mode.
+        let attributes: [u64; 8] = [1 | 64 << 32, 1, 0, 0, 0, 3 << 5, 0, 0];
+        // SAFETY: the kernel reads the attributes, and the descriptor is ours.
+        unsafe {
+            let clock = libc::syscall(libc::SYS_perf_event_open, &attributes, 0, -1, -1, 8_u64);
+            clock >= 0 && libc::close(clock as i32) == 0
+        }
+    };
+    let has = std::env::var("STORMS_CLOCK").as_deref() != Ok("timer")
+        && read("/proc/thread-self/status").contains("Seccomp:\t0")
+        && opens();
+    println!("the clock under test: {}", if has { "task" } else { "timer" });
+    has
 }
 
 /// Compiles a file of `c/` into the host's scratch folder.

@@ -12,13 +12,15 @@ use super::config::{Config, Problem, Resolved};
 use crate::export::Folder;
 
 impl Builder {
-    /// Finds out whether the settings parse, the folder is writable, the collector takes a profile,
+    /// Finds out whether the settings parse, which clock may be used, the folder is writable, the collector takes a profile,
     /// and `program` has unwind tables and symbols. This is `pilotlight doctor`.
     ///
     /// The collector is sent a profile without samples, so this blocks for up to the push timeout.
     pub fn check(self, program: Option<&Path>) -> Vec<Finding> {
         let Resolved { config, problems, .. } = self.resolve_for(program);
         let mut findings = settings(&config, &problems);
+        #[cfg(sampling)]
+        findings.push(clock(&config));
         findings.push(folder(&config));
         #[cfg(feature = "push")]
         findings.extend(collector(&config));
@@ -47,6 +49,24 @@ fn settings(config: &Config, problems: &[Problem]) -> Vec<Finding> {
         findings.push(Verdict::Warn.on(TOPIC, message));
     }
     findings
+}
+
+#[cfg(sampling)]
+fn clock(config: &Config) -> Finding {
+    const TOPIC: &str = "clock";
+    const TIMERS: &str =
+        "timer, which shows work that is in step with the kernel's tick as [unsampled]";
+    match config.task_clock_use().try_out() {
+        Ok(()) => Verdict::Ok.on(TOPIC, "task, which is right at any load"),
+        Err(why) => {
+            let verdict = if config.cpu_clock == super::config::CpuClock::Timer {
+                Verdict::Ok
+            } else {
+                Verdict::Warn
+            };
+            verdict.on(TOPIC, format!("{TIMERS}. Task clocks would not, but {why}"))
+        }
+    }
 }
 
 fn folder(config: &Config) -> Finding {

@@ -24,4 +24,4 @@ pub(crate) use builder::Resolved;
 pub(crate) use environment::dir_variable;
 pub(crate) use problem::Problem;
 pub(crate) use settings::{Config, DumpSignal};
-pub use settings::{Separate, Unwind};
+pub use settings::{CpuClock, Separate, Unwind};

@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 
-use super::variables::{SEPARATES, SYMBOLS, UNWINDS, add_headers, add_labels};
-use super::{Builder, Separate, Unwind};
+use super::variables::{CPU_CLOCKS, SEPARATES, SYMBOLS, UNWINDS, add_headers, add_labels};
+use super::{Builder, CpuClock, Separate, Unwind};
 use crate::export::Protocol;
 use crate::profile::Kind;
 use crate::symbolize::Symbols;
@@ -43,6 +43,8 @@ setters! {
     profiles(kinds: impl IntoIterator<Item = Kind>) => join(kinds.into_iter().map(Kind::name));
     /// Samples for each second of a thread's CPU time, from 1 to 10,000. Default: 99.
     cpu_frequency(hertz: u32) => hertz.to_string();
+    /// What takes the samples of CPU time. Default: [`CpuClock::Auto`].
+    cpu_clock(clock: CpuClock) => word(&CPU_CLOCKS, clock);
     /// Looks at each thread a second, for wall-clock profiles, from 1 to 1,000. Default: 19.
     wall_frequency(hertz: u32) => hertz.to_string();
     /// The mean number of bytes allocated between heap samples, from 1 KiB to 1 GiB. Default: 512 KiB.

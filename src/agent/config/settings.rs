@@ -7,6 +7,8 @@ use std::time::Duration;
 use crate::export::settings::{ExportSettings, Secret};
 use crate::heap;
 use crate::profile::{Kind, Pruner};
+#[cfg(sampling)]
+use crate::sources::cpu::TaskClockUse;
 use crate::symbolize::Symbols;
 use crate::triggers::MemoryThreshold;
 
@@ -19,6 +21,7 @@ pub(crate) struct Config {
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) profiles: Vec<Kind>,
     pub(crate) cpu_frequency: u32,
+    pub(crate) cpu_clock: CpuClock,
     pub(crate) wall_frequency: u32,
     pub(crate) heap_interval: u32,
     pub(crate) window: Duration,
@@ -55,6 +58,15 @@ impl Config {
         Duration::from_secs(1) / self.cpu_frequency.max(1)
     }
 
+    #[cfg(sampling)]
+    pub(crate) fn task_clock_use(&self) -> TaskClockUse {
+        match self.cpu_clock {
+            CpuClock::Auto => TaskClockUse::IfHarmless,
+            CpuClock::Task => TaskClockUse::Always,
+            CpuClock::Timer => TaskClockUse::Never,
+        }
+    }
+
     /// The mean time from one look at the threads to the next.
     pub(crate) fn wall_period(&self) -> Duration {
         Duration::from_secs(1) / self.wall_frequency.max(1)
@@ -72,6 +84,7 @@ impl Default for Config {
                 .chain(heap::is_installed().then_some(Kind::Heap))
                 .collect(),
             cpu_frequency: 99,
+            cpu_clock: CpuClock::default(),
             wall_frequency: 19,
             heap_interval: heap::DEFAULT_INTERVAL,
             window: Duration::from_secs(10),
@@ -108,6 +121,20 @@ pub(crate) enum DumpSignal {
     Default,
     Explicit(i32),
     None,
+}
+
+/// What takes the samples of CPU time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CpuClock {
+    /// The task clock if the process has no seccomp filter, which might kill it for trying.
+    #[default]
+    Auto,
+    /// The task clock of `perf_event_open`, which is right at any load. As a setting, it is tried
+    /// even under a seccomp filter. If the kernel refuses, timers take its place.
+    Task,
+    /// POSIX timers. They fire on the kernel's tick, and cannot sample work that is in step with it.
+    Timer,
 }
 
 /// How a sample's callers are found.

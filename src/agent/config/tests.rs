@@ -28,6 +28,7 @@ fn each_method_does_what_its_variable_does() {
         ("LABELS", "a=b", |b, _| b.labels([("a", "b")])),
         ("PROFILES", "cpu", |b, _| b.profiles([Kind::Cpu])),
         ("CPU_FREQUENCY", "19", |b, _| b.cpu_frequency(19)),
+        ("CPU_CLOCK", "Timer", |b, _| b.cpu_clock(super::CpuClock::Timer)),
         ("WALL_FREQUENCY", "7", |b, _| b.wall_frequency(7)),
         ("HEAP_INTERVAL", "4KiB", |b, _| b.heap_interval(4096)),
         ("WINDOW", "7s", Builder::window),

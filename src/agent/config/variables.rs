@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::values::{
     self, Parsed, boolean, bytes, choice, duration, line, list, number, or_none, pairs,
 };
-use super::{Config, DumpSignal, Separate, Unwind, signal};
+use super::{Config, CpuClock, DumpSignal, Separate, Unwind, signal};
 use crate::export::settings::{Credentials, MAX_PROFILE_LABELS, Proxy, Secret};
 use crate::export::{Protocol, Url};
 use crate::profile::{Kind, Pruner};
@@ -16,6 +16,8 @@ use crate::triggers::MemoryThreshold;
 
 pub(super) const PREFIX: &str = "PILOTLIGHT_";
 
+pub(super) const CPU_CLOCKS: [(&str, CpuClock); 3] =
+    [("auto", CpuClock::Auto), ("task", CpuClock::Task), ("timer", CpuClock::Timer)];
 pub(super) const UNWINDS: [(&str, Unwind); 2] = [("dwarf", Unwind::Dwarf), ("fp", Unwind::Fp)];
 pub(super) const SYMBOLS: [(&str, Symbols); 3] =
     [("full", Symbols::Full), ("names", Symbols::Names), ("none", Symbols::None)];
@@ -67,6 +69,7 @@ pub(super) static VARIABLES: &[Variable] = &[
     Variable { name: "LABELS", read: Read::Text(|config, text| add_labels(config, pairs(text)?)) },
     row!("PROFILES", Text, profiles = |text| profiles(text)?),
     row!("CPU_FREQUENCY", Text, cpu_frequency = |text| number(without_hertz(text), 1..=10_000)?),
+    row!("CPU_CLOCK", Text, cpu_clock = |text| choice(text, &CPU_CLOCKS)?),
     row!("WALL_FREQUENCY", Text, wall_frequency = |text| number(without_hertz(text), 1..=1000)?),
     row!("HEAP_INTERVAL", Text, heap_interval = |text| heap_interval(text)?),
     row!("WINDOW", Text, window = |text| duration(text, TENTH..=DAY)?),

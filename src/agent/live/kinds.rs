@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::agent::Status;
-use crate::agent::config::Config;
+use crate::agent::config::{Config, CpuClock};
 use crate::capture::StackOptions;
 use crate::collect::Sources;
 use crate::diagnostics::Notices;
@@ -28,8 +28,9 @@ pub(super) fn sources(
         match kind {
             Kind::Cpu => {
                 let (period, times_from_start) = (config.cpu_period(), config.process_timer);
-                let separate = options.separate;
-                let settings = CpuSettings { period, separate, times_from_start, cpu_at_start };
+                let (separate, task_clocks) = (options.separate, config.task_clock_use());
+                let settings =
+                    CpuSettings { period, separate, times_from_start, task_clocks, cpu_at_start };
                 Box::new(CpuSource::new(settings, signal, notices.clone()))
             }
             Kind::Wall => Box::new(WallSource::new(config.wall_period(), options, notices.clone())),
@@ -60,6 +61,9 @@ pub(super) fn report(kind: Kind, counters: &Counters, status: &mut Status) {
                 (counters.truncated, counters.failed);
             (status.cpu_accounted, status.cpu_unsampled) = (counters.accounted, counters.unsampled);
             status.threads = counters.threads;
+            status.cpu_clock = counters
+                .uses_task_clocks
+                .map(|it| if it { CpuClock::Task } else { CpuClock::Timer });
         }
         Kind::Wall | Kind::Await => {}
         Kind::Heap => {

@@ -10,17 +10,23 @@ use foldhash::{HashMap, HashSet};
 
 use super::clock::{Clock, LONGEST_TICK};
 use super::ledger::Ledger;
-use super::states::{self, MOST_TIMERS, ThreadState, Ticket};
+use super::states::{self, MOST_TIMERS, Mode, ThreadState, Ticket};
+use super::task_clocks::TaskClocks;
 use crate::diagnostics::Notices;
 use crate::os::clock::CpuClock;
+use crate::os::signal::Signal;
 use crate::os::task::{self, ThreadId};
+use crate::os::{pace, task_clock};
 
 /// Listing a thread, or reading its clock, costs up to two microseconds. These spacings for each
 /// thread keep the two together under 0.05% of a core.
 const BETWEEN_LISTINGS: Duration = Duration::from_millis(5);
 const BETWEEN_REVIEWS: Duration = Duration::from_millis(30);
 /// Up to this many threads, a census takes under half a millisecond.
-const FEW: usize = 256;
+pub(super) const FEW: usize = 256;
+
+/// Under a task clock, time in the kernel may have to wait this many periods for a sample.
+const KERNEL_LAG: u64 = 16;
 
 /// A thread whose clock is well ahead of its samples.
 #[derive(Clone, Copy)]
@@ -31,6 +37,7 @@ struct Lagging {
 }
 
 pub(super) struct Census {
+    pub task_clocks: TaskClocks,
     notices: Arc<Notices>,
     lagging: HashMap<Ticket, Lagging>,
     listed_at: Option<Instant>,
@@ -38,10 +45,16 @@ pub(super) struct Census {
 }
 
 impl Census {
-    pub(super) fn new(notices: Arc<Notices>) -> Self {
+    pub(super) fn new(task_clocks: TaskClocks, notices: Arc<Notices>) -> Self {
         states::clear();
         allow_timers();
-        Self { notices, lagging: HashMap::default(), listed_at: None, reviewed_at: Instant::now() }
+        Self {
+            task_clocks,
+            notices,
+            lagging: HashMap::default(),
+            listed_at: None,
+            reviewed_at: Instant::now(),
+        }
     }
 
     /// Does what is due. Returns the CPU time that threads had used before they were found.
@@ -71,7 +84,9 @@ impl Census {
         let tolerance = clock.period + 2 * LONGEST_TICK.as_nanos() as u64;
         let before = std::mem::take(&mut self.lagging);
         for (ticket, state) in states::all() {
-            let booked_to = state.booked_to.load(Relaxed);
+            pace::step();
+            let (booked_to, is_on_timer) =
+                (state.booked_to.load(Relaxed), state.mode() == Mode::Timer);
             // A clock that is far from its samples may be that of a new thread with the old one's id.
             let is_own =
                 |now: &u64| now.abs_diff(booked_to) <= tolerance || !state.timer().has_stopped();
@@ -80,15 +95,17 @@ impl Census {
                 continue;
             };
             let lag = now.saturating_sub(booked_to);
-            if lag <= tolerance || ticket.state().is_none() {
+            let before = before.get(&ticket).copied();
+            let may_wait = !is_on_timer && lag <= KERNEL_LAG * clock.task_period();
+            if lag <= tolerance || may_wait || ticket.state().is_none() {
                 continue;
             }
-            let before = before.get(&ticket).copied();
+            let signal = if is_on_timer { clock.signal } else { task_clock::SIGNAL };
             let lagging = match before {
                 Some(before) if now < before.look_again_at => before,
                 _ => Lagging {
                     look_again_at: now + tolerance,
-                    was_blocking: state.thread().blocks(clock.signal),
+                    was_blocking: state.thread().blocks(signal),
                 },
             };
             // Once is not enough: it may have been preempted in our own handler.
@@ -96,7 +113,13 @@ impl Census {
                 && before.is_some_and(|before| before.was_blocking && now >= before.look_again_at);
             // Otherwise it may be in a long system call, at whose end the signal will come.
             if blocks || is_settling {
-                self.write_off(state, lag, blocks.then_some(clock), ledger);
+                self.write_off(state, lag, (blocks && is_on_timer).then_some(signal), ledger);
+                if is_on_timer && !lagging.was_blocking && ledger.lockstep.trust(ticket) < 1.0 {
+                    ledger.misjudged += Duration::from_nanos(lag);
+                }
+            }
+            if !is_on_timer {
+                self.task_clocks.repair(ticket, clock, lagging.was_blocking);
             }
             self.lagging.insert(ticket, lagging);
         }
@@ -106,14 +129,14 @@ impl Census {
         &self,
         state: &ThreadState,
         lag: u64,
-        blocked: Option<&Clock>,
+        blocked: Option<Signal>,
         ledger: &mut Ledger,
     ) {
         let name = state.thread().name();
         state.booked_to.fetch_add(lag, Relaxed);
         state.written_off.fetch_add(lag, Relaxed);
         ledger.add_unsampled(state.thread(), name, Duration::from_nanos(lag));
-        if let Some(Clock { signal, .. }) = blocked {
+        if let Some(signal) = blocked {
             let name = name.unwrap_or_default();
             let message =
                 format!("thread \"{name}\" blocks {signal}, so its time shows as [unsampled]");
@@ -130,6 +153,7 @@ impl Census {
         self.listed_at = Some(Instant::now());
         let timed: HashSet<_> = states::owners().collect();
         let untimed = self.list(is_first, ledger).into_iter().filter(|id| !timed.contains(id));
+        let untimed = untimed.inspect(|_| pace::step());
         let untimed: Vec<_> = untimed.filter_map(|id| Some((id, read_clock(id)?))).collect();
         if untimed.is_empty() {
             return Duration::ZERO;
@@ -139,6 +163,7 @@ impl Census {
         let unexplained = if is_first { Duration::ZERO } else { ledger.unexplained() };
         let mut missed = Duration::ZERO;
         for (id, used) in untimed {
+            pace::step();
             let cause = match states::adopt(id, read_clock(id).unwrap_or(used), clock) {
                 Ok(None) => continue,
                 Ok(Some(_)) => {

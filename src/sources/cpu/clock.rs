@@ -1,5 +1,5 @@
-//! What makes a thread take samples: a POSIX timer on its CPU clock. The rest of this source knows a
-//! clock only through [`Clock`], [`Timer`] and [`Expiry`], so another kind would go here.
+//! What makes a thread take samples: a POSIX timer on its CPU clock, or a task clock. The handler
+//! knows their signals only as an [`Expiry`].
 //!
 //! `exec` discards a pending timer signal, while one from `setitimer` or `tgkill` would survive it and
 //! kill the new program. The kernel is called directly, as C libraries differ on `SIGEV_THREAD_ID`.
@@ -15,12 +15,13 @@ use std::{io, mem, ptr};
 use crate::os::clock::{self, CpuClock, to_timespec};
 use crate::os::signal::Signal;
 use crate::os::task::ThreadId;
+use crate::os::task_clock::{self, TaskClock};
 use crate::os::{random, syscall};
 
 /// The longest tick of any kernel.
 pub(super) const LONGEST_TICK: Duration = Duration::from_millis(10);
 
-/// All its methods but `new` and `start` are safe in the signal handler. Times are in nanoseconds.
+/// All its methods but `new` and the two that create are safe in the signal handler. Times are in nanoseconds.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Clock {
     pub signal: Signal,
@@ -33,13 +34,23 @@ pub(super) struct Clock {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Timer(pub c_int);
 
-/// What a timer's signal says.
+/// What a signal says.
 #[derive(Clone, Copy)]
-pub(super) struct Expiry {
-    pub ticket: u64,
-    /// The periods that ended while the signal was waiting to be delivered.
-    overruns: u32,
+pub(super) enum Expiry {
+    /// `overruns` are the periods that ended while the signal was waiting to be delivered.
+    Timer {
+        ticket: u64,
+        overruns: u32,
+    },
+    /// The timer of a thread that has a task clock.
+    KernelTimer {
+        ticket: u64,
+    },
+    TaskClock(TaskClock),
 }
+
+/// Set in the value that the timer of a thread with a task clock sends, and in no ticket.
+const FOR_KERNEL_TIME: u64 = 1 << 63;
 
 impl Clock {
     pub(super) fn new(signal: Signal, period: Duration) -> Self {
@@ -50,12 +61,30 @@ impl Clock {
 
     /// Makes a timer that signals `thread` with `ticket`, once it is [started](Self::start).
     pub(super) fn create(&self, thread: ThreadId, ticket: u64) -> io::Result<Timer> {
+        self.create_on(CpuClock::of_thread(thread), thread, ticket)
+    }
+
+    /// The same on the thread's count of ticks, where it expires at a tick that can be foreseen.
+    pub(super) fn create_for_kernel_time(
+        &self,
+        thread: ThreadId,
+        ticket: u64,
+    ) -> io::Result<Timer> {
+        self.create_on(CpuClock::ticks_of(thread), thread, ticket | FOR_KERNEL_TIME)
+    }
+
+    fn create_on(
+        &self,
+        CpuClock(clock): CpuClock,
+        thread: ThreadId,
+        value: u64,
+    ) -> io::Result<Timer> {
         // SAFETY: all zeros is a valid `sigevent`.
         let mut event: libc::sigevent = unsafe { mem::zeroed() };
         (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, self.signal.0);
         event.sigev_notify_thread_id = thread.0 as c_int;
-        event.sigev_value.sival_ptr = ptr::without_provenance_mut(ticket as usize);
-        let (clock, mut id) = (CpuClock::of_thread(thread).0, 0);
+        event.sigev_value.sival_ptr = ptr::without_provenance_mut(value as usize);
+        let mut id = 0;
         let arguments = [clock as usize, &raw const event as usize, &raw mut id as usize, 0];
         // SAFETY: the kernel reads `event` and writes `id`.
         match unsafe { syscall::raw(libc::SYS_timer_create, arguments) } {
@@ -70,20 +99,32 @@ impl Clock {
 
     /// The CPU time that a timer's first signal stands for. Restarts the timer.
     #[cold]
-    pub(super) fn first_worth(&self, timer: Timer, expiry: Expiry) -> u64 {
-        // Successive tickets, times the golden ratio, spread evenly over the period.
-        let fraction = (expiry.ticket >> 16 ^ self.seed).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        self.set(timer, 1 + ((u128::from(fraction) * u128::from(self.period)) >> 64) as u64);
-        self.tick.max(self.period.saturating_mul(expiry.overruns.into()))
+    pub(super) fn first_worth(&self, timer: Timer, serial: u32, overruns: u32) -> u64 {
+        self.set(timer, 1 + self.scatter(serial.into(), self.period));
+        self.tick.max(self.period.saturating_mul(overruns.into()))
     }
 
     /// The same for every later signal.
     #[inline(always)]
-    pub(super) fn worth(&self, expiry: Expiry) -> u64 {
-        self.period.saturating_mul(expiry.overruns as u64 + 1)
+    pub(super) fn worth(&self, overruns: u32) -> u64 {
+        self.period.saturating_mul(overruns as u64 + 1)
     }
 
-    fn set(&self, timer: Timer, first: u64) {
+    /// The period of task clocks.
+    #[inline(always)]
+    pub(super) fn task_period(&self) -> u64 {
+        const SHORTEST: u64 = task_clock::SHORTEST_PERIOD.as_nanos() as u64;
+        if self.period > SHORTEST { self.period } else { SHORTEST }
+    }
+
+    /// A number below `range`. Successive keys, times the golden ratio, spread evenly over it.
+    pub(super) fn scatter(&self, key: u64, range: u64) -> u64 {
+        let fraction = key.wrapping_add(self.seed).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        ((u128::from(fraction) * u128::from(range)) >> 64) as u64
+    }
+
+    /// Has `timer` expire after `first`, and then after each period.
+    pub(super) fn set(&self, timer: Timer, first: u64) {
         let [it_value, it_interval] =
             [first, self.period].map(Duration::from_nanos).map(to_timespec);
         let setting = libc::itimerspec { it_value, it_interval };
@@ -113,23 +154,31 @@ impl Timer {
 }
 
 impl Expiry {
-    /// `None` if no timer sent the signal. Safe in the signal handler.
+    /// `None` if no clock sent the signal. Safe in the signal handler.
     ///
     /// # Safety
     /// `info` must point to a `siginfo_t`.
     #[inline(always)]
     pub(super) unsafe fn of(info: *const libc::siginfo_t) -> Option<Self> {
-        /// How a `siginfo_t` begins when a timer sent it.
+        /// How a `siginfo_t` begins. What follows the padding depends on the sender.
         #[repr(C)]
-        struct TimerInfo {
+        struct Info {
             _signal_and_errno: [c_int; 2],
             code: c_int,
             _padding_and_timer: [c_int; 2],
             overruns: u32,
-            ticket: u64,
+            value: u64,
         }
+        const POLL_IN: c_int = 1;
         // SAFETY: the caller's promise.
-        let TimerInfo { code, overruns, ticket, .. } = unsafe { info.cast::<TimerInfo>().read() };
-        if code == libc::SI_TIMER { Some(Self { ticket, overruns }) } else { None }
+        let Info { code, overruns, value, .. } = unsafe { info.cast::<Info>().read() };
+        match code {
+            POLL_IN => Some(Self::TaskClock(TaskClock(value as c_int))),
+            libc::SI_TIMER if value & FOR_KERNEL_TIME == 0 => {
+                Some(Self::Timer { ticket: value, overruns })
+            }
+            libc::SI_TIMER => Some(Self::KernelTimer { ticket: value & !FOR_KERNEL_TIME }),
+            _ => None,
+        }
     }
 }

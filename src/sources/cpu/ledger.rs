@@ -1,19 +1,24 @@
 //! Makes the samples add up to the process's CPU clock.
 //!
-//! - A sample is worth the periods of its timer.
+//! - A sample is worth the periods of its clock, unless [`Lockstep`] doubts it.
+//! - A thread's samples in the kernel share the debt that they paid, by the time that each stands for.
 //! - Threads that have ended with only their first sample share out what the clocks say all such threads
 //!   used. Half of them had no sample, and on a crowded machine most: they run just after a tick.
+//! - A thread's samples end a little behind its clock. When threads start by the hundred that adds up,
+//!   and their first samples share it.
 //! - What is left of the process's clock is unsampled. When samples are ahead of the clock, as the
 //!   random phase of a timer allows, nothing is taken back: later remainders are that much smaller.
 
 use std::mem;
 use std::time::Duration;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
-use super::handler::Worth;
+use super::handler::{Cause, Worth};
+use super::lockstep::{Lockstep, trust_in_ticks};
 use super::states::Ticket;
 use crate::os::clock::process_cpu;
+use crate::os::pace;
 use crate::os::task::{ThreadId, ThreadName};
 use crate::profile::Marker;
 use crate::tally::{Distinctions, Site, Tally};
@@ -22,23 +27,53 @@ use crate::tally::{Distinctions, Site, Tally};
 /// are samples, or this many.
 const TICKS_FOR_A_LONE_SAMPLE: u32 = 4;
 
+/// With fewer, their share of other threads' time would be mostly chance.
+pub(super) const ENOUGH_FIRST_SAMPLES: usize = 64;
+/// The most samples that are kept for each purpose.
+const MOST_KEPT: usize = 4096;
+/// The most ticks by which a thread's samples are taken to be behind its clock.
+const USUAL_LAG: u32 = 2;
+
 pub(super) struct Ledger {
     separate: Distinctions,
     cpu_at_start: Duration,
+    tick: Duration,
     /// All the CPU time that has been booked since the start, and the unsampled part of it.
     pub accounted: Duration,
     pub unsampled: Duration,
+    /// The part of that which is the tick's fault.
+    pub misjudged: Duration,
     pub tally: Tally,
+    pub lockstep: Lockstep,
     /// At a tick each, until their worth is known.
     first_samples: Vec<(Ticket, Site, Duration)>,
     /// The threads that have had a later sample meanwhile.
     lasting: HashSet<Ticket>,
+    /// The first samples of lasting threads, which have been booked since the last closing.
+    newcomers: Vec<Site>,
+    /// Samples whose worth depends on their thread's others.
+    held: Vec<(Site, Worth)>,
 }
 
 impl Ledger {
-    pub(super) fn new(separate: Distinctions, cpu_at_start: Duration) -> Self {
-        let (accounted, unsampled, tally, first_samples, lasting) = Default::default();
-        Self { separate, cpu_at_start, accounted, unsampled, tally, first_samples, lasting }
+    pub(super) fn new(separate: Distinctions, cpu_at_start: Duration, tick: u64) -> Self {
+        let (accounted, unsampled, misjudged, tally) = Default::default();
+        let (first_samples, lasting, newcomers, held) = Default::default();
+        let (lockstep, tick) = (Lockstep::new(tick), Duration::from_nanos(tick));
+        Self {
+            separate,
+            cpu_at_start,
+            tick,
+            accounted,
+            unsampled,
+            misjudged,
+            tally,
+            lockstep,
+            first_samples,
+            lasting,
+            newcomers,
+            held,
+        }
     }
 
     pub(super) fn add(&mut self, site: Site, cpu: Duration) {
@@ -49,18 +84,71 @@ impl Ledger {
         self.tally.add(site, cpu);
     }
 
-    pub(super) fn add_sample(&mut self, site: Site, Worth { nanos, is_first_tick, ticket }: Worth) {
-        if is_first_tick {
-            self.first_samples.push((ticket, site, Duration::from_nanos(nanos)));
-        } else {
-            self.lasting.insert(ticket);
-            self.add(site, Duration::from_nanos(nanos));
+    pub(super) fn add_sample(&mut self, site: Site, worth: Worth) {
+        let Worth { nanos, cause, ticket } = worth;
+        if cause == Cause::FirstTick {
+            return self.first_samples.push((ticket, site, Duration::from_nanos(nanos)));
+        }
+        self.lasting.insert(ticket);
+        if cause == Cause::FirstPeriod {
+            self.note_newcomer(&site);
+        }
+        match cause {
+            Cause::Kernel { .. } => self.held.push((site, worth)),
+            Cause::Timer { at } if self.lockstep.note(ticket, at, nanos) => {
+                self.held.push((site, worth))
+            }
+            _ => self.add(site, Duration::from_nanos(nanos)),
         }
     }
 
-    /// How many threads are waiting for [`share_out`](Self::share_out), with a first sample or a later one.
-    pub(super) fn waiting(&self) -> [usize; 2] {
-        [self.first_samples.len(), self.lasting.len()]
+    fn note_newcomer(&mut self, site: &Site) {
+        self.newcomers.extend((self.newcomers.len() < MOST_KEPT).then(|| site.clone()));
+    }
+
+    /// How many threads' first samples are waiting for [`share_out`](Self::share_out).
+    pub(super) fn first_samples(&self) -> usize {
+        self.first_samples.len()
+    }
+
+    /// Whether it cannot wait any longer for that, and for [`book_held`](Self::book_held).
+    pub(super) fn is_full(&self) -> bool {
+        self.first_samples.len().max(self.lasting.len()).max(self.held.len()) >= MOST_KEPT
+    }
+
+    /// Books the samples that were waiting for their thread's others.
+    pub(super) fn book_held(&mut self) {
+        let (held, mut kernel) = (mem::take(&mut self.held), HashMap::<_, [u64; 2]>::default());
+        for (_, worth) in &held {
+            if let Cause::Kernel { stands_for } = worth.cause {
+                let [paid, whole] = kernel.entry(worth.ticket).or_default();
+                (*paid, *whole) = (*paid + worth.nanos, *whole + stands_for);
+            }
+        }
+        let mut trusts = HashMap::default();
+        for (site, Worth { nanos, cause, ticket }) in held {
+            pace::step();
+            if let Cause::Kernel { stands_for } = cause {
+                let [paid, whole] = kernel[&ticket];
+                self.add(
+                    site,
+                    Duration::from_nanos(paid).mul_f64(stands_for as f64 / whole.max(1) as f64),
+                );
+            } else {
+                let trust = *trusts.entry(ticket).or_insert_with(|| self.lockstep.trust(ticket));
+                self.add_trusted(site, Duration::from_nanos(nanos), trust);
+            }
+        }
+    }
+
+    /// Books the share `trust` of a sample at its site, and the rest as its thread's unsampled time.
+    fn add_trusted(&mut self, site: Site, cpu: Duration, trust: f64) {
+        let (doubted, Site { thread_name, thread, .. }) =
+            (cpu.mul_f64(1.0 - trust).min(cpu), &site);
+        let (thread_name, thread) = (*thread_name, *thread);
+        self.misjudged += doubted;
+        self.add(Site { thread_name, thread, ..Site::missing(Marker::Unsampled) }, doubted);
+        self.add(site, cpu - doubted);
     }
 
     pub(super) fn add_unsampled(&mut self, id: ThreadId, name: Option<ThreadName>, cpu: Duration) {
@@ -70,7 +158,8 @@ impl Ledger {
 
     /// About how much of the process's time has not been booked. It costs time for each thread.
     pub(super) fn unexplained(&self) -> Duration {
-        let pending = self.first_samples.iter().map(|&(.., tick)| tick).sum();
+        let held = self.held.iter().map(|(_, worth)| Duration::from_nanos(worth.nanos));
+        let pending = self.first_samples.iter().map(|&(.., tick)| tick).chain(held).sum();
         process_cpu().saturating_sub(self.cpu_at_start + self.accounted + pending)
     }
 
@@ -90,21 +179,36 @@ impl Ledger {
         for (ticket, site, tick) in mem::take(&mut self.first_samples) {
             if lasting.contains(&ticket) || ticket.state().is_some() {
                 first_ticks = first_ticks.saturating_sub(tick);
+                self.note_newcomer(&site);
                 self.add(site, tick);
             } else {
-                short.push((site, tick));
+                short.push(site);
             }
         }
         let count = short.len() as u32;
-        for (site, tick) in short {
-            self.add(site, (first_ticks / count).min(tick * count.max(TICKS_FOR_A_LONE_SAMPLE)));
-        }
+        let each = (first_ticks / count.max(1)).min(self.tick * count.max(TICKS_FOR_A_LONE_SAMPLE));
+        self.misjudged += first_ticks - each * count;
+        // Ticks find threads too often only if a timer starts them.
+        let expected = first_ticks.div_duration_f64(self.tick).min(count.into());
+        let trust = trust_in_ticks(count.into(), expected);
+        short.into_iter().for_each(|site| self.add_trusted(site, each, trust));
     }
 
-    /// Books what is left of this reading of the process's clock.
-    pub(super) fn close(&mut self, clock: Duration) {
-        let remainder = clock.saturating_sub(self.cpu_at_start + self.accounted);
+    /// Books what is left of this reading of the process's clock. Returns what stays unsampled of that.
+    pub(super) fn close(&mut self, clock: Duration) -> Duration {
+        let mut remainder = clock.saturating_sub(self.cpu_at_start + self.accounted);
+        let newcomers = mem::take(&mut self.newcomers);
+        if newcomers.len() >= ENOUGH_FIRST_SAMPLES {
+            let each = (remainder / newcomers.len() as u32).min(self.tick * USUAL_LAG);
+            remainder -= each * newcomers.len() as u32;
+            for site in newcomers {
+                pace::step();
+                self.add(site, each);
+            }
+        }
         self.add(Site::missing(Marker::Unsampled), remainder);
+        self.lockstep.prune();
+        remainder
     }
 }
 
@@ -115,7 +219,7 @@ mod tests {
     const MS: Duration = Duration::from_millis(1);
 
     fn ledger() -> Ledger {
-        Ledger::new(Distinctions::default(), Duration::ZERO)
+        Ledger::new(Distinctions::default(), Duration::ZERO, 10_000_000)
     }
 
     /// Closes a time that ends at `clock`, in which a long thread's samples were worth `long`, and
@@ -125,9 +229,9 @@ mod tests {
             thread_name: Some(ThreadName::from_bytes(name.as_bytes())),
             ..Site::default()
         };
-        let worth = |millis: u32, is_first_tick, ticket| Worth {
+        let worth = |millis: u32, is_first_tick: bool, ticket| Worth {
             nanos: (millis * MS).as_nanos() as u64,
-            is_first_tick,
+            cause: if is_first_tick { Cause::FirstTick } else { Cause::TaskClock },
             ticket: Ticket(ticket),
         };
         ledger.add_sample(site("long"), worth(long, false, 1));
@@ -156,6 +260,13 @@ mod tests {
         assert_eq!(close(&mut ledger(), [1000, 0, 1000], &["a"]), "?=960 a=40");
         assert_eq!(close(&mut ledger(), [1000, 0, 1000], &["a"; 8]), "?=360 a=640");
         assert_eq!(close(&mut ledger(), [1000, 300, 700], &[]), "?=700 long=300");
+    }
+
+    #[test]
+    fn short_threads_that_every_tick_finds_are_unsampled() {
+        let mut ledger = ledger();
+        close(&mut ledger, [100, 0, 100], &["a"; 100]);
+        assert_eq!([ledger.unsampled, ledger.misjudged], [100 * MS; 2]);
     }
 
     #[test]

@@ -1,11 +1,12 @@
-//! Choosing the sampling signal, and giving way to a host that wants it.
+//! Choosing the sampling signals, and giving way to a host that wants them.
 
 use std::fmt;
 
-use super::handler::on_timer;
+use super::handler::on_signal;
 use crate::diagnostics::Notices;
 use crate::image::RuntimeAddress;
 use crate::os::signal::{self, Action, Signal};
+use crate::os::task_clock;
 
 /// Why there is no signal to sample with.
 #[derive(Clone, Copy, Debug)]
@@ -67,7 +68,7 @@ impl SampleSignal {
     }
 
     pub(super) fn is_intact(&self) -> bool {
-        self.signal.action().is_ok_and(|action| action.runs(on_timer))
+        self.signal.action().is_ok_and(|action| action.runs(on_signal))
     }
 
     /// Takes the signal back if the host has only reset it, and otherwise another, if one is free.
@@ -86,13 +87,21 @@ impl SampleSignal {
     }
 }
 
+/// Whether the task clocks' signal runs our handler, which it does unless the host has one for it.
+pub(super) fn take_for_task_clocks() -> bool {
+    let signal = task_clock::SIGNAL;
+    let is_ours = signal.action().is_ok_and(|action| action.runs(on_signal)) || take(signal);
+    signal::set_task_clock_signal(is_ours.then_some(signal));
+    is_ours
+}
+
 /// Makes `signal` run our handler, unless the host has one for it.
 fn take(signal: Signal) -> bool {
-    let is_free = |action: &Action| !action.has_handler() || action.runs(on_timer);
+    let is_free = |action: &Action| !action.has_handler() || action.runs(on_signal);
     if !signal.action().is_ok_and(|action| is_free(&action)) {
         return false;
     }
-    match signal.set_action(&Action::new(on_timer).signed()) {
+    match signal.set_action(&Action::new(on_signal).signed()) {
         Ok(previous) if is_free(&previous) => true,
         // The host got in between the look and the change.
         Ok(previous) => {

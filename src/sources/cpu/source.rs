@@ -8,22 +8,23 @@ use std::time::{Duration, Instant};
 use super::census::{self, Census};
 use super::clock::Clock;
 use super::handler::{CHANNEL, LOST_TIME, Worth};
-use super::ledger::Ledger;
+use super::ledger::{ENOUGH_FIRST_SAMPLES, Ledger};
 use super::pace::Pace;
 use super::signals::SampleSignal;
 use super::states::{self, CLOCK, FIRST_TICKS};
+use super::task_clocks::{TaskClockUse, TaskClocks};
 use crate::capture::{Channel, LoadedCode, Publisher, Record};
 use crate::diagnostics::Notices;
 use crate::os::clock::process_cpu;
 use crate::os::fork::ChildHook;
+use crate::os::task_clock::SHORTEST_PERIOD;
 use crate::os::{probe, process};
 use crate::profile::Marker;
 use crate::sources::source::{Batch, Counters, Reach, Source};
 use crate::tally::{Counts, Distinctions, Site};
 
-/// With fewer, their share of the short threads' time would be mostly chance.
-const ENOUGH_FIRST_SAMPLES: usize = 64;
-const MOST_WAITING: usize = 4096;
+/// A window warns of the time that the tick misjudged, if that is this share of it and this many periods.
+const MATERIAL: (f64, u32) = (0.05, 5);
 
 pub(crate) struct CpuSettings {
     /// CPU time from one sample of a thread to the next.
@@ -31,6 +32,7 @@ pub(crate) struct CpuSettings {
     pub separate: Distinctions,
     /// Whether a new thread gives itself a timer.
     pub times_from_start: bool,
+    pub task_clocks: TaskClockUse,
     /// What the process had used when `start()` was called.
     pub cpu_at_start: Duration,
 }
@@ -45,6 +47,10 @@ pub(crate) struct CpuSource {
     census: Census,
     ledger: Ledger,
     pace: Pace,
+    /// What had been accounted for at the last settling.
+    settled: Duration,
+    /// The process's clock just before the last drain for a settling, which may then take a while.
+    settling_to: Duration,
 }
 
 impl CpuSource {
@@ -66,13 +72,8 @@ impl CpuSource {
             );
         }
         let clock = Clock::new(signal.get(), settings.period);
-        if clock.tick > clock.period {
-            notices.note(format!(
-                "CPU timers fire on the kernel's tick, {:.0} times a second, so totals are right but come from fewer stacks than asked for",
-                1e9 / clock.tick as f64
-            ));
-        }
-        let (census, mut pace) = (Census::new(notices.clone()), Pace::new(Instant::now()));
+        let census = Census::new(TaskClocks::new(settings.task_clocks), notices.clone());
+        let mut pace = Pace::new(Instant::now());
         let mut publisher = Publisher::new(&CLOCK);
         LOST_TIME.store(0, Relaxed);
         publisher.publish(Some(clock));
@@ -87,14 +88,69 @@ impl CpuSource {
         }
         // If this fails, so will the census, which tells the user why.
         let _ = census::adopt_this_thread(&clock);
-        let ledger = Ledger::new(settings.separate, settings.cpu_at_start);
+        let ledger = Ledger::new(settings.separate, settings.cpu_at_start, clock.tick);
         let (clock, period) = (Some(clock), settings.period);
-        Self { signal, notices, clock, period, publisher, census, ledger, pace }
+        Self {
+            signal,
+            notices,
+            clock,
+            period,
+            publisher,
+            census,
+            ledger,
+            pace,
+            settled: Duration::ZERO,
+            settling_to: Duration::ZERO,
+        }
     }
 
     fn share_out(&mut self) {
         let first_ticks = FIRST_TICKS.swap(0, Relaxed).try_into().unwrap_or(0);
         self.ledger.share_out(Duration::from_nanos(first_ticks));
+    }
+
+    /// Whether task clocks take samples, once that is known.
+    fn uses_task_clocks(&self) -> Option<bool> {
+        let clocks = &self.census.task_clocks;
+        (clocks.count() > 0 || clocks.obstacle().is_some()).then(|| clocks.count() > 0)
+    }
+
+    /// Tells the user if the clock in use cannot keep up with the frequency.
+    fn check_rate(&self, clock: &Clock) {
+        let (limit, shortest) = match self.uses_task_clocks() {
+            Some(true) => ("task clocks fire at most", SHORTEST_PERIOD.as_nanos() as u64),
+            Some(false) => ("CPU timers fire on the kernel's tick,", clock.tick),
+            None => return,
+        };
+        if shortest > clock.period {
+            self.notices.note(format!(
+                "{limit} {:.0} times a second, so totals are right but come from fewer stacks than asked for",
+                1e9 / shortest as f64
+            ));
+        }
+    }
+
+    /// Books all the time up to now. Returns a warning if the tick has misjudged much of it.
+    fn settle(&mut self) -> Option<String> {
+        if let Some(clock) = &self.clock {
+            self.pace.note_missed(self.census.settle(clock, &mut self.ledger), Instant::now());
+        }
+        let (remainder, clocks) = (self.ledger.close(self.settling_to), &self.census.task_clocks);
+        let mut misjudged = mem::take(&mut self.ledger.misjudged);
+        // None of them is far enough behind its clock to be judged by itself.
+        if states::owners().count() > clocks.count() + census::FEW {
+            misjudged += remainder;
+        }
+        let whole = self.ledger.accounted - mem::replace(&mut self.settled, self.ledger.accounted);
+        if misjudged < whole.mul_f64(MATERIAL.0).max(self.period * MATERIAL.1) {
+            return None;
+        }
+        let why = clocks.obstacle().unwrap_or("the threads end before they can be given one");
+        let warning = format!(
+            "some work keeps in step with the kernel's tick, so timers cannot sample it fairly and it shows as [unsampled]. Task clocks could, but {why}"
+        );
+        self.notices.note(&warning);
+        Some(format!("warning: {warning}"))
     }
 
     /// Makes every timer anew if the host has taken our signal, or has reset it.
@@ -103,6 +159,7 @@ impl CpuSource {
             return;
         }
         self.publisher.withdraw();
+        self.census.task_clocks.reset();
         self.clock = self.signal.renew(&self.notices).map(|signal| Clock::new(signal, self.period));
         for (ticket, state) in states::all() {
             // The id of a thread that has ended may be another's by now.
@@ -136,17 +193,25 @@ impl Source for CpuSource {
             self.ledger.add_sample(site, Worth::from_payload(record.payload));
         }
         // Only if the profile thread is far behind, or threads come and go by the thousand.
-        if self.ledger.waiting().iter().any(|&threads| threads >= MOST_WAITING) {
+        if self.ledger.is_full() {
+            self.ledger.book_held();
             self.share_out();
         }
     }
 
     fn maintain(&mut self, _: &LoadedCode) -> Duration {
         self.follow_signal();
-        if let Some(clock) = &self.clock {
-            self.pace.note_missed(self.census.maintain(clock, &mut self.ledger), Instant::now());
+        let Some(clock) = &self.clock else { return Duration::MAX };
+        self.pace.note_missed(self.census.maintain(clock, &mut self.ledger), Instant::now());
+        let soonest = self.census.task_clocks.maintain(clock);
+        self.check_rate(clock);
+        self.pace.next(Instant::now()).min(soonest)
+    }
+
+    fn prepare(&mut self, reach: Reach) {
+        if reach == Reach::Settled {
+            self.settling_to = process_cpu();
         }
-        self.pace.next(Instant::now())
     }
 
     fn is_half_full(&self) -> bool {
@@ -156,24 +221,26 @@ impl Source for CpuSource {
     fn take(&mut self, reach: Reach, _: &Batch) -> Counts {
         let lost = Duration::from_nanos(LOST_TIME.swap(0, Relaxed));
         self.ledger.add(Site::missing(Marker::Lost), lost);
-        if reach == Reach::Settled || self.ledger.waiting()[0] >= ENOUGH_FIRST_SAMPLES {
+        self.ledger.book_held();
+        if reach == Reach::Settled || self.ledger.first_samples() >= ENOUGH_FIRST_SAMPLES {
             self.share_out();
         }
-        if reach == Reach::Settled {
-            if let Some(clock) = &self.clock {
-                self.pace.note_missed(self.census.settle(clock, &mut self.ledger), Instant::now());
-            }
-            self.ledger.close(process_cpu());
-        }
+        let is_settling = reach == Reach::Settled;
+        let clock = self.uses_task_clocks().or(is_settling.then_some(false));
+        let clock =
+            clock.map(|is_task| format!("clock: {}", if is_task { "task" } else { "timer" }));
+        let comments =
+            clock.into_iter().chain(is_settling.then(|| self.settle()).flatten()).collect();
         let unsettled = match reach {
             Reach::Partial => self.ledger.unsettled(5 * self.period),
             Reach::Settled => Default::default(),
         };
-        Counts { flows: mem::take(&mut self.ledger.tally), levels: None, unsettled }
+        Counts { flows: mem::take(&mut self.ledger.tally), levels: None, unsettled, comments }
     }
 
     fn report(&self, counters: &mut Counters) {
         (counters.accounted, counters.unsampled) = (self.ledger.accounted, self.ledger.unsampled);
+        counters.uses_task_clocks = self.uses_task_clocks();
         counters.threads = states::owners().count();
     }
 }
@@ -182,6 +249,7 @@ impl Drop for CpuSource {
     fn drop(&mut self) {
         time_threads_from_start(false);
         self.publisher.withdraw();
+        self.census.task_clocks.reset();
         states::all().for_each(|(ticket, _)| ticket.release());
     }
 }

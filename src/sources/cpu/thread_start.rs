@@ -10,7 +10,8 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
-use super::states::{self, CLOCK, FIRST_TICKS, Ticket};
+use super::states::{self, CLOCK, FIRST_TICKS, Mode, Ticket, WAKE_AT_THREAD_START};
+use crate::capture::WAKE_SAMPLING_THREAD;
 use crate::os::clock::CpuClock;
 use crate::os::interpose::{for_cpu, interpose};
 use crate::os::signal_stack::{self, SignalStack};
@@ -147,6 +148,9 @@ unsafe extern "C" fn prepare(top: *mut c_void) -> Start {
     if let Some(Ok(Some(ticket))) = CLOCK.read(thread.0 as usize, |it| states::adopt(thread, 0, it))
     {
         TICKET.set(ptr::without_provenance_mut(ticket.0 as usize));
+        if WAKE_AT_THREAD_START.load(Relaxed) && WAKE_AT_THREAD_START.swap(false, Relaxed) {
+            WAKE_SAMPLING_THREAD.notify();
+        }
     }
     start
 }
@@ -155,7 +159,10 @@ unsafe extern "C" fn at_thread_end(ticket: *mut c_void) {
     let ticket = Ticket(ticket.addr() as u64);
     CLOCK.read(ticket.place(), |clock| {
         let Some(state) = ticket.state() else { return };
-        let used = CpuClock::of_thread(state.thread()).read().unwrap_or_default().as_nanos() as u64;
+        if state.mode() != Mode::Timer {
+            return ticket.release();
+        }
+        let used = CpuClock::of_thread(state.thread()).nanos();
         let assumed = if state.has_sampled.load(Relaxed) { clock.tick } else { 0 };
         ticket.release();
         FIRST_TICKS.fetch_add(used.min(clock.tick) as i64 - assumed as i64, Relaxed);

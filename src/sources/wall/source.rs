@@ -89,7 +89,7 @@ impl Source for WallSource {
             flows.add_all(&mem::take(&mut running));
             (self.running, self.cpu) = Default::default();
         }
-        Counts { flows, levels: None, unsettled: running }
+        Counts { flows, levels: None, unsettled: running, ..Counts::default() }
     }
 }
 

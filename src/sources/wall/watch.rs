@@ -14,6 +14,7 @@ use crate::capture::{LoadedCode, StackOptions};
 use crate::diagnostics::Notices;
 use crate::os::clock::CpuClock;
 use crate::os::monitor::lock;
+use crate::os::pace;
 use crate::os::task::{self, ThreadId, ThreadName};
 use crate::profile::Marker;
 use crate::tally::{RunState, Site, Stack, Tally};
@@ -94,6 +95,7 @@ impl Watch {
         let Self { options, notices, threads, left_out, complete_at, .. } = self;
         let looker = Looker::new(code, options.max_stack, notices);
         let check = |id, thread: &mut Thread| {
+            pace::step();
             let lives = thread.check(id, now, &looker, options, bookings).is_some();
             if !lives {
                 lock(bookings).move_thread(id, thread.checked_at, None);
