@@ -24,30 +24,45 @@ async fn client(
     began: Instant,
     length: Duration,
 ) -> io::Result<Vec<Duration>> {
-    let item = |n: usize| json!({ "name": format!("red kettle model {}", n * 35), "count": n });
-    let order = json!({ "items": (0..40).map(item).collect::<Vec<_>>() }).to_string();
-    let request = |line: &str, body: &str| {
-        let headers = format!(
-            "host: shop\r\ncontent-type: application/json\r\ncontent-length: {}",
-            body.len()
-        );
-        format!("{line} HTTP/1.1\r\n{headers}\r\n\r\n{body}")
-    };
-    let requests = [
-        request("GET /search/lamp", ""),
-        request("POST /orders", &order),
-        request("GET /bestsellers", ""),
-    ];
-
-    let mut connection = BufReader::new(TcpStream::connect(address).await?);
-    let mut latencies = Vec::new();
-    for request in requests.iter().cycle().take_while(|_| began.elapsed() < length) {
+    let (mut client, mut latencies) = (Client::connect(address).await?, Vec::new());
+    while began.elapsed() < length {
         let sent = Instant::now();
-        connection.write_all(request.as_bytes()).await?;
-        skip_response(&mut connection).await?;
+        client.ask().await?;
         latencies.push(sent.elapsed());
     }
     Ok(latencies)
+}
+
+/// A connection that asks for each route in turn.
+pub struct Client {
+    connection: BufReader<TcpStream>,
+    requests: [String; 3],
+}
+
+impl Client {
+    pub async fn connect(address: SocketAddr) -> io::Result<Self> {
+        let item = |n: usize| json!({ "name": format!("red kettle model {}", n * 35), "count": n });
+        let order = json!({ "items": (0..40).map(item).collect::<Vec<_>>() }).to_string();
+        let request = |line: &str, body: &str| {
+            let headers = format!(
+                "host: shop\r\ncontent-type: application/json\r\ncontent-length: {}",
+                body.len()
+            );
+            format!("{line} HTTP/1.1\r\n{headers}\r\n\r\n{body}")
+        };
+        let requests = [
+            request("GET /search/lamp", ""),
+            request("POST /orders", &order),
+            request("GET /bestsellers", ""),
+        ];
+        Ok(Self { connection: BufReader::new(TcpStream::connect(address).await?), requests })
+    }
+
+    pub async fn ask(&mut self) -> io::Result<()> {
+        self.connection.write_all(self.requests[0].as_bytes()).await?;
+        self.requests.rotate_left(1);
+        skip_response(&mut self.connection).await
+    }
 }
 
 async fn skip_response(connection: &mut BufReader<TcpStream>) -> io::Result<()> {

@@ -76,12 +76,7 @@ impl Sampler {
             drain.iter_mut().for_each(|drain| drain.publish(code.current()));
             ActiveSource { kind, source, drain, counters: Counters::default() }
         };
-        Self {
-            sources: sources().into_iter().map(run).collect(),
-            code,
-            options,
-            counters,
-        }
+        Self { sources: sources().into_iter().map(run).collect(), code, options, counters }
     }
 
     fn run(mut self, requests: &Receiver<Settle>, handovers: &Sender<Handover>, wakeup: &Wakeup) {

@@ -4,6 +4,7 @@
 //! `compare` tells it to.
 
 mod interposer;
+mod kernel;
 pub mod process;
 pub mod service;
 pub mod statistics;

@@ -37,6 +37,22 @@ pub fn cpu_beside_main_thread(pid: u32) -> Duration {
     }
 }
 
+/// The bytes that a process has passed to `write`, less its main thread's. That must be idle.
+pub fn written_beside_main_thread(pid: u32) -> f64 {
+    let written = |path: String| {
+        let counts = fs::read_to_string(path).unwrap();
+        counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse::<f64>().ok()).unwrap()
+    };
+    written(format!("/proc/{pid}/io")) - written(format!("/proc/{pid}/task/{pid}/io"))
+}
+
+/// Gives the programs that this thread starts the same addresses. Where a process's memory happens to
+/// lie can cost it a few percent for life.
+pub fn fix_layout_of_children() {
+    // SAFETY: no memory is involved.
+    unsafe { libc::personality(libc::ADDR_NO_RANDOMIZE as _) };
+}
+
 /// The CPU time of the calling thread.
 pub fn thread_cpu() -> Duration {
     read(libc::CLOCK_THREAD_CPUTIME_ID)

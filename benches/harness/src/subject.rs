@@ -3,7 +3,10 @@
 //! | Run as | Command | Answer |
 //! |---|---|---|
 //! | `service` | `start` | none: the profiler starts |
-//! | | `serve MILLIS` | requests a second, and the 99th percentile of their latency |
+//! | | `serve MILLIS` | requests a second |
+//! | | `offer RATE` | the median, p99 and p99.9 of a window's latencies at that rate, in milliseconds |
+//! | | `spin MILLIS` | the percentage of the time that interrupts and signals took |
+//! | | `switch MILLIS` | the microseconds of a sleep and a wake |
 //! | `handler` | `depth FRAMES` | the handler's time for a batch of signals at that depth |
 //! | | `serve MILLIS` | the handler's time for each sample of the service |
 //! | | `check` | how many signals were sent at the greatest depth, and how many stacks it has |
@@ -14,9 +17,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, io, mem, ptr, thread};
 
+use crate::process::millis;
 use crate::service::Service;
 use crate::statistics::Values;
-use crate::{interposer, timer};
+use crate::{interposer, kernel, timer};
 
 pub const WINDOW: Duration = Duration::from_secs(10);
 /// The peers keep 128 frames at most, some of them their own.
@@ -94,23 +98,30 @@ fn answer(numbers: &[f64]) {
 
 fn serve<P: Profiler>() {
     let service = Service::start();
-    for (command, millis) in commands() {
-        if command == "start" {
-            P::run_for_good();
-            answer(&[]);
-            continue;
+    let mut seed = 0;
+    for (command, number) in commands() {
+        let length = Duration::from_millis(number);
+        match command.as_str() {
+            "start" => {
+                P::run_for_good();
+                answer(&[]);
+            }
+            "spin" => answer(&[kernel::interrupted_share(length)]),
+            "switch" => answer(&[kernel::switch_micros(length)]),
+            "offer" => {
+                seed += 1;
+                let latencies = service.offer(number as f64, WINDOW, seed);
+                let latencies = Values::from_iter(latencies.into_iter().map(millis));
+                answer(&[0.5, 0.99, 0.999].map(|share| latencies.quantile(share)));
+            }
+            _ => {
+                // A second at a time, so that the latencies take the same memory however long it lasts.
+                let (began, seconds) = (Instant::now(), number.div_ceil(1000) as u32);
+                let requests: usize =
+                    (0..seconds).map(|_| service.run(length / seconds).len()).sum();
+                answer(&[requests as f64 / began.elapsed().as_secs_f64()]);
+            }
         }
-        // A second at a time, so that the latencies take the same memory however long it lasts.
-        let (began, seconds) = (Instant::now(), millis.div_ceil(1000));
-        let slice = |_| {
-            let latencies = service.run(Duration::from_millis(millis / seconds));
-            let worst =
-                Values::from_iter(latencies.iter().map(Duration::as_secs_f64)).quantile(0.99);
-            (latencies.len(), worst)
-        };
-        let (requests, worst): (Vec<_>, Vec<_>) = (0..seconds).map(slice).unzip();
-        let throughput = requests.iter().sum::<usize>() as f64 / began.elapsed().as_secs_f64();
-        answer(&[throughput, Values::from_iter(worst).median()]);
     }
 }
 

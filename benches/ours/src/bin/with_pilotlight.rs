@@ -3,7 +3,7 @@
 use std::mem;
 
 use harness::subject::{self, Profiler};
-use pilotlight::agent::{self, Agent};
+use pilotlight::agent::{self, Agent, CpuClock};
 use pilotlight::labels;
 use pilotlight::profile::Kind;
 
@@ -23,17 +23,26 @@ impl Profiler for Pilotlight {
         Self(builder.history(std::time::Duration::from_secs(3600)).start().unwrap())
     }
 
-    /// The agent answers only its own timers, so this is a copy of one of their signals.
+    /// The agent answers only its own clocks, so this is a copy of one of their signals.
     fn signal_info(&self) -> libc::siginfo_t {
+        while self.0.status().cpu_clock.is_none() {
+            std::thread::yield_now();
+        }
+        let is_task = self.0.status().cpu_clock == Some(CpuClock::Task);
+        let signal = if is_task { libc::SIGURG } else { libc::SIGPROF };
         // SAFETY: zeros are valid for all three structures, which outlive the calls.
         unsafe {
+            // SIGPROF stays blocked. By it the agent would find the samples far ahead of the clock.
             let (mut set, mut info, at_once) = mem::zeroed();
-            libc::sigaddset(&mut set, libc::SIGPROF);
+            [libc::SIGPROF, signal].into_iter().for_each(|it| _ = libc::sigaddset(&mut set, it));
             libc::pthread_sigmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
-            while libc::sigtimedwait(&set, &mut info, &at_once) != libc::SIGPROF {}
-            libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
-            // No overruns, so that a signal counts once.
-            (&raw mut info).cast::<libc::c_int>().add(5).write(0);
+            while libc::sigtimedwait(&set, &mut info, &at_once) != signal {
+                (0..100_000).for_each(|round| _ = std::hint::black_box(round));
+            }
+            if !is_task {
+                // No overruns, so that a signal counts once.
+                (&raw mut info).cast::<libc::c_int>().add(5).write(0);
+            }
             // The tables are ready once the worker answers.
             self.0.flush().unwrap();
             info

@@ -1,52 +1,64 @@
-//! The service's throughput and latency with the agent on, against the same program with it off.
+//! The service's latency at half load on one core, with the agent on, against the same with it off.
 //!
-//! The two run at once, each with all its threads on one CPU, and swap CPUs every second. A pair with
-//! the agent off in both shows the noise.
+//! The two run at once, each with all its threads on one CPU. A pair with the agent off in both shows
+//! the noise. Little is left of that, since the two have the same layout in memory, get the same
+//! requests at the same moments, and swap CPUs twice a second.
 
-use harness::process::pin;
+use std::thread;
+
+use harness::process::{fix_layout_of_children, pin};
 use harness::statistics::{Values, percent_above};
+use harness::subject::WINDOW;
 
 use crate::collector::Collector;
 use crate::subject::{OURS, Subject, ask_both};
 
-/// Each has new processes, since where one's memory happens to lie can cost it a few percent for life.
-const PAIRS: usize = 4;
+/// For each pair of processes. A round is as long as a window, so each has one's closing in it.
+const ROUNDS: usize = 4;
+const SWAPS_IN_A_ROUND: u32 = 20;
 
 pub fn compare() {
+    fix_layout_of_children();
     let collector = Collector::start();
     let mut rows =
         [("Agent on, pushing", true, Vec::new()), ("Agent off in both", false, Vec::new())];
-    for _ in 0..PAIRS {
-        for (_, is_on, changes) in &mut rows {
-            changes.extend(changes_in_a_pair(*is_on, &collector));
+    for _ in 0..crate::setting("PAIRS", 6) {
+        for (_, is_on, rounds) in &mut rows {
+            rounds.extend(rounds_of_a_pair(*is_on, &collector));
         }
     }
     assert!(collector.pushes() > 0);
-    println!("| Against the agent off | Throughput | 99th percentile of latency |\n|---|---|---|");
-    for (title, _, changes) in rows {
+    println!("| Against the agent off | Median latency | p99 | p99.9 |\n|---|---|---|---|");
+    for (title, _, rounds) in &rows {
         let column = |index: usize| {
-            let changes = Values::from_iter(changes.iter().map(|change| change[index]));
-            let [low, median, high] = [0.25, 0.5, 0.75].map(|share| changes.quantile(share));
-            format!("{median:+.1}% ({low:+.1} to {high:+.1})")
+            let changes = rounds.iter().map(|[off, on]| percent_above(on[index], off[index]));
+            Values::from_iter(changes).show_change("%")
         };
-        println!("| {title} | {} | {} |", column(0), column(1));
+        println!("| {title} | {} |", [0, 1, 2].map(column).join(" | "));
     }
+    let bare = |index: usize| {
+        format!("{:.2} ms", Values::from_iter(rows[1].2.iter().map(|[off, _]| off[index])).median())
+    };
+    println!("| With the agent off | {} |", [0, 1, 2].map(bare).join(" | "));
 }
 
-/// In percent, for each two seconds.
-fn changes_in_a_pair(is_on: bool, collector: &Collector) -> Vec<[f64; 2]> {
+/// The quantiles of both sides, for each round.
+fn rounds_of_a_pair(is_on: bool, collector: &Collector) -> Vec<[Vec<f64>; 2]> {
     let mut pair = [(); 2].map(|()| Subject::spawn(OURS, "service", [collector.variable()]));
     if is_on {
         pair[1].ask("start");
     }
-    ask_both(&mut pair, "serve 2000");
-    let two_seconds = |_| {
-        let [first, second] = [0, 1].map(|turn| {
-            (0..2).for_each(|side| pin(pair[side].pid(), side + turn));
-            ask_both(&mut pair, "serve 1000")
-        });
-        let sum = |side: usize, figure: usize| first[side][figure] + second[side][figure];
-        [0, 1].map(|figure| percent_above(sum(1, figure), sum(0, figure)))
+    // As long as the agent takes to start.
+    let saturated = ask_both(&mut pair, "serve 5000")[0][0];
+    let round = |_| {
+        for swap in 0..SWAPS_IN_A_ROUND {
+            (0..2).for_each(|side| pin(pair[side].pid(), side + swap as usize));
+            if swap == 0 {
+                pair.iter_mut().for_each(|it| it.tell(&format!("offer {:.0}", saturated / 2.0)));
+            }
+            thread::sleep(WINDOW / SWAPS_IN_A_ROUND);
+        }
+        pair.each_mut().map(Subject::answer)
     };
-    (0..10).map(two_seconds).collect()
+    (0..ROUNDS).map(round).collect()
 }

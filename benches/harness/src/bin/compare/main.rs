@@ -1,7 +1,8 @@
 //! `compare SECTION...` runs the profilers side by side, and prints a table for each section.
 
+mod bursts;
+mod clocks;
 mod collector;
-mod delivery;
 mod growth;
 mod handler;
 mod latency;
@@ -9,11 +10,12 @@ mod subject;
 mod windows;
 
 fn main() {
-    let mut handler_nanos = None;
+    let (mut handler_nanos, mut signals) = (None, None);
     for section in std::env::args().skip(1) {
         match section.as_str() {
             "handler" => handler_nanos = Some(handler::compare()),
-            "windows" => windows::compare(handler_nanos),
+            "clocks" => signals = Some(clocks::compare()),
+            "windows" => windows::compare(handler_nanos.zip(signals)),
             "growth" => growth::measure(),
             "latency" => latency::compare(),
             _ => panic!("there is no section {section}"),

@@ -5,24 +5,26 @@
 
 use std::time::Duration;
 
-use harness::process::{Memory, cpu_beside_main_thread, memory, millis};
+use harness::process::{
+    Memory, cpu_beside_main_thread, memory, millis, written_beside_main_thread,
+};
 use harness::statistics::Values;
 use harness::subject::WINDOW;
 use harness::timer::FREQUENCY;
 
+use crate::bursts::Bursts;
 use crate::collector::Collector;
-use crate::delivery;
 use crate::subject::{OURS, PEERS, PYROSCOPE, Profiler, Subject};
 
 const PUSHING: Profiler = ("pilotlight, pushing", OURS.1);
 
-/// `handler_nanos` is the mean time of our handler, if that has been measured.
-pub fn compare(handler_nanos: Option<f64>) {
+/// `of_samples` is our handler's mean time in nanoseconds and the signals' percentage, if they are known.
+pub fn compare(of_samples: Option<(f64, f64)>) {
     let windows = crate::setting("WINDOWS", 18);
     println!(
-        "| Profiler | Memory kept | Peak | First window | Next 11 | A steady one | ÷ pilotlight: memory, CPU |"
+        "| Profiler | Memory kept | Peak | First window | 15th to 35th second | A steady window | Worst 100 ms: starting, later | Written an hour | ÷ pilotlight: memory, CPU |"
     );
-    println!("|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|");
     let mut last_steady = f64::NAN;
     for (ours, peers) in [OURS, PUSHING].into_iter().zip(PEERS.chunks(2)) {
         let mut ours = Run::start(ours);
@@ -48,9 +50,8 @@ pub fn compare(handler_nanos: Option<f64>) {
         }
         last_steady = ours.steady.mean();
     }
-    if let Some(handler) = handler_nanos {
-        let percent = |nanos: f64| nanos * f64::from(FREQUENCY) / 1e7;
-        let (signals, handler) = (percent(delivery::nanos()), percent(handler));
+    if let Some((handler, signals)) = of_samples {
+        let handler = handler * f64::from(FREQUENCY) / 1e7;
         let threads = 100.0 * last_steady / millis(WINDOW);
         println!(
             "\n| Share of a saturated core | Signals | Handler | The agent's threads | All in |"
@@ -64,8 +65,10 @@ pub fn compare(handler_nanos: Option<f64>) {
 struct Run {
     subject: Subject,
     collector: Option<Collector>,
-    /// With the milliseconds of the profiler's threads. The first is from before it started.
-    readings: Vec<(Memory, f64)>,
+    /// With the milliseconds of the profiler's threads, and the bytes that they have written. The first
+    /// is from before it started.
+    readings: Vec<(Memory, f64, f64)>,
+    bursts: Option<Bursts>,
 }
 
 /// The later half of a run counts as steady.
@@ -82,9 +85,10 @@ impl Run {
         let collector = [PUSHING, PYROSCOPE].contains(&profiler).then(Collector::start);
         let subject =
             Subject::spawn(profiler, "service", collector.as_ref().map(Collector::variable));
-        let mut run = Self { subject, collector, readings: Vec::new() };
+        let mut run = Self { subject, collector, readings: Vec::new(), bursts: None };
         run.serve(WINDOW / 2);
         run.read();
+        run.bursts = Some(Bursts::watch(run.subject.pid()));
         run.subject.ask("start");
         // Each reading is taken half-way between the ends of two windows.
         run.serve(WINDOW / 2);
@@ -100,28 +104,35 @@ impl Run {
     fn read(&mut self) {
         if !self.subject.answer().is_empty() {
             let pid = self.subject.pid();
-            self.readings.push((memory(pid), millis(cpu_beside_main_thread(pid))));
+            self.readings.push((
+                memory(pid),
+                millis(cpu_beside_main_thread(pid)),
+                written_beside_main_thread(pid),
+            ));
         }
     }
 
     fn finish(self) -> Footprint {
-        let Self { subject, collector, readings } = self;
+        let Self { subject, collector, readings, bursts } = self;
+        let [starting, later_on] = bursts.map_or([f64::NAN; 2], Bursts::worst);
         let files = subject.folder.path().read_dir().unwrap().count();
         let delivered = collector.as_ref().map_or(files, Collector::pushes);
         assert!(delivered > 0 || subject.has_failed, "{} delivered nothing", subject.name);
 
         let half = readings.len() / 2;
-        let later = || readings[half..].iter().map(|(memory, _)| memory);
+        let later = || readings[half..].iter().map(|(memory, ..)| memory);
         let most = |values: Values| values.quantile(1.0) - readings[0].0.now;
         let kept = most(later().map(|memory| memory.now).collect());
         let peak = most(later().map(|memory| memory.peak).collect());
         let costs = || readings.windows(2).map(|two| two[1].1 - two[0].1);
         let first = costs().next().unwrap_or(f64::NAN);
-        let early = Values::from_iter(costs().skip(1).take(11)).median();
+        let early = 100.0 * Values::from_iter(costs().skip(1).take(2)).mean() / millis(WINDOW);
+        let written = Values::from_iter(readings[half..].windows(2).map(|two| two[1].2 - two[0].2));
+        let hourly = written.mean() * 3600.0 / WINDOW.as_secs_f64() / 1e6;
         let steady = Values::from_iter(costs().skip(half));
         let (title, shown) = (subject.title(), steady.show(1, "ms"));
         let cells = format!(
-            "| {title} | {kept:.1} MiB | {peak:.1} MiB | {first:.0} ms | {early:.1} ms | {shown} |"
+            "| {title} | {kept:.1} MiB | {peak:.1} MiB | {first:.0} ms | {early:.2}% | {shown} | {starting:.1}, {later_on:.1} ms | {hourly:.0} MB |"
         );
         Footprint { cells, kept, steady }
     }
