@@ -7,12 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, Receiver, Sender, TryRecvError};
-
 use super::timeline::Timeline;
 use crate::capture::{LoadedCode, MET_UNKNOWN_CODE, Record, WAKE_SAMPLING_THREAD, saved};
 use crate::diagnostics;
 use crate::image::{Loader, RuntimeAddress};
+use crate::os::channel::{self, Receiver, Sender, TryRecvError};
 use crate::os::thread;
 use crate::tally::{ImageSet, Stack};
 use crate::unwind::{Method, Tables};

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 
-use crossbeam::channel::{Receiver, Sender, TryRecvError};
-
 use crate::capture::WAKE_SAMPLING_THREAD;
+use crate::os::channel::{Receiver, Sender, TryRecvError};
 use crate::profile::Kind;
 use crate::sources::{Batch, Counters, Reach};
 use crate::tally::ImageSet;

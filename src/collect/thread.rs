@@ -4,12 +4,11 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, Receiver, Sender, TryRecvError};
-
 use super::code::CodeWatch;
 use super::handover::{Handover, Moment, SamplingThread, Settle, SourceCounters};
 use crate::capture::{Drain, Record, StackOptions, WAKE_SAMPLING_THREAD, saved};
 use crate::image::RuntimeAddress;
+use crate::os::channel::{self, Receiver, Sender, TryRecvError};
 use crate::os::monitor::lock;
 use crate::os::pace::{self, Hurry};
 use crate::os::thread;

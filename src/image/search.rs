@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Instant;
 
 use super::{BuildId, ElfFile, FileOffset, Reading};
+use crate::os::sort;
 
 const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
 /// A folder that holds more than this is searched only in part.
@@ -138,7 +139,7 @@ impl Search {
     fn builds(&self) -> &HashMap<BuildId, Vec<PathBuf>> {
         self.by_build_id.get_or_init(|| {
             let mut files: Vec<_> = self.listing().values().flatten().cloned().collect();
-            files.sort();
+            sort::by(&mut files, Ord::cmp);
             let mut builds: HashMap<_, Vec<_>> = HashMap::new();
             for file in opened(files.into_iter()) {
                 if let Some(id) = file.build_id {
@@ -194,7 +195,7 @@ fn files_under(top: &Path) -> Vec<PathBuf> {
             if is_folder { &mut folders } else { &mut files }.push(entry.path());
         }
     }
-    files.sort();
+    sort::by(&mut files, Ord::cmp);
     files
 }
 

@@ -7,11 +7,10 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::mpsc;
 
 use super::monitor::Monitor;
 use super::per_process::PerProcess;
-use super::thread;
+use super::{channel, thread};
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -39,7 +38,7 @@ pub(crate) fn spawn(job: impl FnOnce() + Send + 'static) -> Result<(), Job> {
 /// Waits for `job`, and passes on its panic. If no thread can be started, the caller runs it.
 /// A job must not call this.
 pub(crate) fn run<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> T {
-    let (sender, outcome) = mpsc::sync_channel(1);
+    let (sender, outcome) = channel::unbounded();
     spawn(move || drop(sender.send(catch_unwind(AssertUnwindSafe(job)))))
         .unwrap_or_else(|job| job());
     outcome.recv().expect("every job is run").unwrap_or_else(|panic| resume_unwind(panic))

@@ -17,6 +17,8 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::sort;
+
 /// Above the agent's peak, and within the 64 MiB of address space that an arena has anyway.
 const RESERVE_BYTES: usize = 48 << 20;
 /// Small enough never to be mapped.
@@ -41,7 +43,7 @@ impl Reserve {
         let (count, mut pieces) =
             (allowed_bytes() / PIECE, Vec::with_capacity(RESERVE_BYTES / PIECE));
         pieces.extend(std::iter::from_fn(piece).take(count));
-        pieces.sort_unstable_by_key(|piece| piece.address);
+        sort::by_key(&mut pieces, |piece| piece.address);
         let fence = pieces.pop()?;
         let bounds = (pieces.first()?.address.addr(), fence.address.addr());
         let claim = |place: &&AtomicPtr<c_void>| {

@@ -1,5 +1,7 @@
 //! Safe wrappers over what the operating system offers and the standard library does not.
 
+#[cfg_attr(not(sampling), allow(dead_code, reason = "most of it is for the agent"))]
+pub(crate) mod channel;
 pub(crate) mod job_thread;
 pub(crate) mod lock;
 pub(crate) mod monitor;
@@ -7,6 +9,7 @@ pub(crate) mod pace;
 pub(crate) mod per_process;
 pub(crate) mod random;
 pub(crate) mod signal_names;
+pub(crate) mod sort;
 pub(crate) mod thread;
 pub(crate) mod user;
 

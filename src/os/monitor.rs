@@ -18,6 +18,10 @@ pub(crate) struct Monitor<T> {
 }
 
 impl<T> Monitor<T> {
+    pub(crate) fn new(state: T) -> Self {
+        Self { state: Mutex::new(state), changed: Condvar::new() }
+    }
+
     /// For reading, and for changes that nobody waits for.
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         lock(&self.state)

@@ -9,6 +9,7 @@ use super::{
     Function, FunctionId, Header, Label, Line, Location, LocationId, Mapping, MappingId, Marker,
     Profile, StringId, ValueType,
 };
+use crate::os::sort;
 
 /// Builds a [`Profile`]. Whatever is added twice is stored once, and equal samples are summed.
 #[derive(Clone)]
@@ -133,7 +134,7 @@ impl Builder {
         self.sorted_labels.clear();
         self.sorted_labels.extend_from_slice(labels);
         // A stable sort: the values of a repeated key keep their order.
-        self.sorted_labels.sort_by_key(|label| label.key);
+        sort::by_key(&mut self.sorted_labels, |label| label.key);
         LabelSetId(self.label_sets.intern_slice(&mut self.profile.label_sets, &self.sorted_labels))
     }
 

@@ -17,6 +17,7 @@
 use super::entities::{LocationId, Sample};
 use super::model::Profile;
 use super::unlink::{self, weight};
+use crate::os::sort;
 
 const FOLDED: &str = "[folded]";
 
@@ -124,7 +125,7 @@ impl<'a> Tree<'a> {
         let from_root = |sample: Sample<'a>| sample.stack.iter().rev();
         let sample = |(index, _): (u32, u32)| profile.sample(index as usize);
         let mut samples: Vec<_> = (0..profile.samples().len() as u32).map(|at| (at, 0)).collect();
-        samples.sort_unstable_by(|&a, &b| {
+        sort::by(&mut samples, |&a, &b| {
             let (a, b) = (sample(a), sample(b));
             a.label_set_id.cmp(&b.label_set_id).then_with(|| from_root(a).cmp(from_root(b)))
         });

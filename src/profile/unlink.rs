@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::entities::{Label, Sample};
 use super::model::Profile;
+use crate::os::sort;
 
 /// What decides which detail is kept. Time and bytes outweigh counts, and both what a stack
 /// allocated and what it holds count.
@@ -45,7 +46,7 @@ pub(super) fn to_samples(profile: &Profile, limit: usize) -> Option<Profile> {
     let mut kept = BTreeSet::new();
     let mut room = limit.saturating_sub(keeping(&kept).samples().len());
     let mut spans = Vec::from_iter(spans);
-    spans.sort_by_key(|&(_, (sum, _))| Reverse(sum));
+    sort::by_key(&mut spans, |&(_, (sum, _))| Reverse(sum));
     for (span, (_, samples)) in spans {
         if samples <= room {
             room -= samples;

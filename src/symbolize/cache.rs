@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::frame::{Frame, Frames, ITEM_OVERHEAD, Interner};
 use crate::image::ElfAddress;
+use crate::os::sort;
 
 /// Stands for one build of an image, however often it is loaded.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -46,7 +47,7 @@ impl AddressCache {
                 None => missing.push(address),
             }
         }
-        missing.sort_unstable();
+        sort::by(&mut missing, Ord::cmp);
         missing.dedup();
         missing
     }
@@ -80,7 +81,7 @@ impl AddressCache {
         while self.bytes() > max_bytes {
             let mut by_age =
                 Vec::from_iter(self.entries.iter().map(|(&key, it)| (it.last_use, key)));
-            by_age.sort_unstable_by_key(|&(last_use, _)| last_use);
+            sort::by_key(&mut by_age, |&(last_use, _)| last_use);
             for &(_, (image, address)) in &by_age[..by_age.len().div_ceil(4)] {
                 self.forget(image, address);
             }

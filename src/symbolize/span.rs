@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::image::{ElfAddress, ElfFile, ImageError, Result};
+use crate::os::sort;
 
 /// How far an address is from the start of its image's code. Half the size of an address, which
 /// halves every index.
@@ -119,7 +120,7 @@ impl<T: Copy + Ord> SpanList<T> {
     /// overlap otherwise, the one that starts later does, and the other resumes after it.
     pub(super) fn finish_by<K: Ord>(self, mut rank: impl FnMut(T) -> K) -> SpanMap<T> {
         let mut entries = self.entries;
-        entries.sort_unstable_by_key(|&(span, value)| (span.start, Reverse(span.end), value));
+        sort::by_key(&mut entries, |&(span, value)| (span.start, Reverse(span.end), value));
         for twins in entries.chunk_by_mut(|a, b| a.0 == b.0).filter(|twins| twins.len() > 1) {
             twins[0] = twins.iter().copied().min_by_key(|&(_, it)| rank(it)).unwrap_or(twins[0]);
         }
@@ -146,7 +147,7 @@ impl<T: Copy + Ord> SpanList<T> {
             interrupted.pop_if(|(end, _)| *end <= next);
         }
         entries.retain(|(span, _)| span.start < span.end);
-        entries.sort_unstable_by_key(|(span, _)| span.start);
+        sort::by_key(&mut entries, |(span, _)| span.start);
         SpanMap(entries.into())
     }
 }

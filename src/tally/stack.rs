@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::fast::FixedState;
 
 use crate::image::{ImageId, LoadedImage, RuntimeAddress};
+use crate::os::sort;
 use crate::profile::Marker;
 
 /// The images that were loaded at one time.
@@ -23,7 +24,7 @@ impl ImageSet {
         let numbered = images.iter().zip(0..);
         let segments = numbered.flat_map(|(image, at)| image.code().map(move |code| (code.0, at)));
         let mut code: Vec<_> = segments.collect();
-        code.sort_by_key(|(range, _)| range.start);
+        sort::by_key(&mut code, |(range, _)| range.start);
         Self { images, code }
     }
 

@@ -1,7 +1,6 @@
 //! The table that adds weights up, and what a source hands over.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::site::Site;
 use super::weight::Weight;
-use crate::os::pace;
+use crate::os::{pace, sort};
 
 /// The usual bound: about 9,000 distinct stacks of 40 frames, in full detail.
 pub(crate) const TALLY_BYTES: usize = 6 << 20;
@@ -111,7 +110,7 @@ impl Tally {
         }
         let heaviest = |(key, amounts): (&str, HashMap<&str, u64>)| {
             let mut amounts = Vec::from_iter(amounts);
-            amounts.sort_unstable_by_key(|&(_, amount)| Reverse(amount));
+            sort::by_key(&mut amounts, |&(_, amount)| Reverse(amount));
             (key.to_owned(), amounts.iter().take(kept).map(|&(value, _)| value.into()).collect())
         };
         let crowded = amounts.into_iter().filter(|(_, values)| values.len() > most);
@@ -136,7 +135,7 @@ pub(crate) struct Counts {
     /// An estimate of the flows that the source is keeping back. Its next counts replace this.
     pub unsettled: Tally,
     /// What the profile is to say about them.
-    pub comments: BTreeSet<String>,
+    pub comments: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -165,7 +164,9 @@ impl Counts {
         self.flows.limit_label_values(2 * LABEL_VALUES, LABEL_VALUES);
         self.levels = later.levels.clone().or(self.levels.take());
         self.unsettled.clone_from(&later.unsettled);
-        self.comments.extend(later.comments.iter().cloned());
+        for comment in &later.comments {
+            self.comments.extend((!self.comments.contains(comment)).then(|| comment.clone()));
+        }
     }
 }
 

@@ -13,8 +13,8 @@ use super::rule::{Cfa, FrameRule, Rule, Saved};
 use super::table::{Table, TableBuilder};
 use super::{cpu, plt};
 use crate::image::ElfAddress;
-use crate::os::pace;
 use crate::os::process::discard;
+use crate::os::{pace, sort};
 
 /// What compilers' CFI takes, for an estimate of how much there will be.
 const LEAST_BYTES_A_FUNCTION: usize = 20;
@@ -53,7 +53,7 @@ pub(super) fn compile(
         None => cfi.list_functions(&mut pieces),
     }
     pieces.retain(|(start, _)| code.contains(start));
-    pieces.sort_unstable();
+    sort::by(&mut pieces, Ord::cmp);
 
     let mut table = TableBuilder::new(code, eh_frame.bytes.len() / LEAST_BYTES_A_ROW);
     let mut covered_to = ElfAddress(0);

@@ -11,6 +11,7 @@ use super::{cpu, source};
 use crate::image::{ImageId, ImageKind, LoadBias, LoadedImage, RuntimeAddress};
 use crate::os::prefetch::Hint;
 use crate::os::process::auxiliary;
+use crate::os::sort;
 
 /// How callers are found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +52,7 @@ impl Tables {
         method: Method,
         signal_return: Option<RuntimeAddress>,
     ) -> Self {
-        code.sort_by_key(|code| code.range.start);
+        sort::by_key(&mut code, |code| code.range.start);
         let entry = RuntimeAddress(auxiliary(libc::AT_ENTRY));
         Self { code: code.into(), cache: RuleCache::new(), method, signal_return, entry }
     }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::settings::KindSettings;
 use crate::image::{ImageId, LoadedImage, RuntimeAddress};
-use crate::os::pace;
+use crate::os::{pace, sort};
 use crate::profile::{Builder, Header, Label, LocationId, Mapping, MappingId, Profile};
 use crate::symbolize::Symbolizer;
 use crate::tally::{RunState, Site, Stack, Tally, Weight};
@@ -63,9 +63,9 @@ impl Draft {
 
     pub(super) fn add(&mut self, column: Column, tally: &Tally) {
         // Stacks that are alike compress better side by side.
-        let mut sites = Vec::from_iter(tally.iter());
-        sites.sort_by_cached_key(|(site, _)| site.stack.sort_key());
-        for (site, weight) in sites {
+        let mut sites = Vec::from_iter(tally.iter().map(|entry| (entry.0.stack.sort_key(), entry)));
+        sort::by_key(&mut sites, |&(key, _)| key);
+        for (_, (site, weight)) in sites {
             let before = self.total;
             self.total = before.saturating_add(weight.amount);
             let count = self.count(weight, self.total) - self.count(Weight::default(), before);

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, Receiver, Sender, TryRecvError};
-
 use super::dump_signal;
 use super::history::Recent;
 use super::request::Progress;
 use crate::diagnostics::{self, Notices};
 use crate::export::Snapshot;
+use crate::os::channel::{self, Receiver, Sender, TryRecvError};
 use crate::os::pace::Hurry;
 use crate::os::thread;
 use crate::profile::Profile;
@@ -64,7 +63,7 @@ impl Dumps {
     pub(super) fn write(&mut self, recent: Vec<Recent>) {
         let (progress, notices) = (self.progress.clone(), self.notices.clone());
         let (reason, (alive, writing)) =
-            (std::mem::take(&mut self.reasons).join("; "), channel::bounded(1));
+            (std::mem::take(&mut self.reasons).join("; "), channel::unbounded());
         (self.due, self.last, self.writing) = (None, Some(Instant::now()), Some(writing));
         self.run(move || {
             let _alive = alive;
@@ -112,7 +111,10 @@ impl Dumps {
         let (jobs, later) = channel::unbounded::<Job>();
         self.jobs = Some(jobs);
         let run_all = move || {
-            [first].into_iter().chain(later).for_each(|job| (job(), thread::between_jobs()).0)
+            [first]
+                .into_iter()
+                .chain(later.iter())
+                .for_each(|job| (job(), thread::between_jobs()).0)
         };
         if let Err(error) = thread::spawn(c"pilotlight-dump", run_all) {
             self.notices.warn(format_args!("cannot start a thread to merge the history: {error}"));

@@ -5,8 +5,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::Sender;
-
 use super::history::{History, Recent};
 use super::request::Progress;
 use super::settings::{KindSettings, WindowSettings};
@@ -14,6 +12,7 @@ use super::window::Window;
 use super::writer::Writer;
 use crate::collect::{Handover, Moment, SamplingThread};
 use crate::diagnostics::Notices;
+use crate::os::channel::Sender;
 use crate::os::pace::Hurry;
 use crate::os::thread;
 use crate::profile::{Kind, Origin, Profile, WindowState};

@@ -5,9 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, Receiver, Sender, TryRecvError};
-
 use crate::export::Exporter;
+use crate::os::channel::{self, Receiver, Sender, TryRecvError};
 use crate::os::wakeup::Wakeup;
 use crate::profile::{Kind, Profile};
 
@@ -72,7 +71,7 @@ impl ProfileThread {
 
     /// The channel closes unanswered if the thread ends first.
     pub(crate) fn ask<T>(&self, request: impl FnOnce(Sender<T>) -> Request) -> Receiver<T> {
-        let (reply, answer) = channel::bounded(1);
+        let (reply, answer) = channel::unbounded();
         self.tell(request(reply));
         answer
     }

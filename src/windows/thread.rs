@@ -5,8 +5,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, Receiver};
-
 use super::dump::Dumps;
 use super::recorder::Recorder;
 use super::request::{ProfileThread, Progress, Request, WAKE_PROFILE_THREAD};
@@ -15,6 +13,7 @@ use crate::collect::{self, Moment, Sampling};
 use crate::diagnostics::{self, Notices};
 use crate::export::settings::ExportSettings;
 use crate::export::{Exporter, Sinks};
+use crate::os::channel::{self, Receiver};
 use crate::os::thread;
 use crate::triggers::{TriggerSettings, Triggers};
 
@@ -36,7 +35,7 @@ pub(crate) struct Launch {
 /// Starts the profile thread, which starts the others. It first waits for the end of `previous`,
 /// since the sources' channels are global.
 pub(crate) fn start(launch: Launch, previous: Option<&ProfileThread>) -> io::Result<ProfileThread> {
-    let ((requests, requested), (alive, ended)) = (channel::unbounded(), channel::bounded(1));
+    let ((requests, requested), (alive, ended)) = (channel::unbounded(), channel::unbounded());
     let handle = ProfileThread { progress: Arc::default(), ended, requests };
     let (progress, previous) = (handle.progress.clone(), previous.map(|it| it.ended.clone()));
     thread::spawn(c"pilotlight", move || {

@@ -10,6 +10,7 @@ use super::values::{
 use super::{Config, CpuClock, DumpSignal, Separate, Unwind, signal};
 use crate::export::settings::{Credentials, MAX_PROFILE_LABELS, Proxy, Secret};
 use crate::export::{Protocol, Url};
+use crate::os::sort;
 use crate::profile::{Kind, Pruner};
 use crate::symbolize::Symbols;
 use crate::triggers::MemoryThreshold;
@@ -164,7 +165,7 @@ fn without_hertz(text: &str) -> &str {
 fn profiles(text: &str) -> Parsed<Vec<Kind>> {
     let words = Vec::from_iter(Kind::ALL.iter().map(|&kind| (kind.name(), kind)));
     let mut kinds = list(text).map(|name| choice(name, &words)).collect::<Parsed<Vec<_>>>()?;
-    kinds.sort();
+    sort::by(&mut kinds, Ord::cmp);
     kinds.dedup();
     if kinds.is_empty() { Err(format!("expected any of {}", Kind::names(","))) } else { Ok(kinds) }
 }

@@ -6,8 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{Receiver, RecvTimeoutError, Sender};
-
 use super::kinds;
 use crate::agent::config::{Config, DumpSignal};
 use crate::agent::error::{Error, ErrorKind};
@@ -15,6 +13,7 @@ use crate::agent::status::{State, Status};
 use crate::collect::SourceCounters;
 use crate::diagnostics::Notices;
 use crate::export::Exporter;
+use crate::os::channel::{Receiver, RecvTimeoutError, Sender};
 use crate::os::fork::Incarnation;
 use crate::os::monitor::lock;
 use crate::os::pace::Hurry;

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use super::name::{FileName, Role, SPOOL_PREFIX};
 use crate::os::lock::LockedFile;
-use crate::os::pace;
+use crate::os::{pace, sort};
 use crate::profile::Kind;
 
 /// Creates a folder and its missing parents, for the user's eyes only.
@@ -122,7 +122,7 @@ pub(super) fn list(folder: &Path) -> Vec<Listed> {
             let _ = fs::remove_file(entry.path());
         }
     }
-    files.sort_unstable_by_key(Listed::order);
+    sort::by_key(&mut files, Listed::order);
     files
 }
 

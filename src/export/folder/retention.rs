@@ -13,6 +13,7 @@ use super::files::{self, Listed};
 use super::name::Role;
 use crate::export::settings::Retention;
 use crate::os::lock::LockedFile;
+use crate::os::sort;
 
 const SWEEPS_PER_RETENTION: u32 = 16;
 /// A byte of the count stands for this part of what a sweep frees ahead, or for a block of the disk.
@@ -44,7 +45,7 @@ impl Area {
         let files_in = |folder| files::list(folder).into_iter().map(move |file| (folder, file));
         let mut files: Vec<(&Path, Listed)> =
             folders.iter().map(|it| &**it).flat_map(files_in).collect();
-        files.sort_by_key(|(_, file)| file.order());
+        sort::by_key(&mut files, |(_, file)| file.order());
         let (mut total, mut unsent) = (files.iter().map(|(_, file)| file.bytes).sum::<u64>(), 0);
         for (folder, file) in files {
             if total <= retention.bytes && !file.is_older_than(retention.age) {

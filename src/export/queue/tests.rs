@@ -1,10 +1,9 @@
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{Receiver, Sender, unbounded};
-
 use super::*;
 use crate::export::sink::{Retry, Sink, SinkError};
 use crate::export::snapshot::Snapshot;
+use crate::os::channel::{Receiver, Sender, unbounded};
 use crate::os::job_thread;
 use crate::profile::testing::profile_of;
 

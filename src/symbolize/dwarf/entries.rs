@@ -12,6 +12,7 @@ use gimli::{
 };
 
 use super::reader::Reader;
+use crate::os::sort;
 
 /// Compilers write some thousands at the most.
 const MAX_ATTRIBUTES: usize = u16::MAX as usize;
@@ -94,7 +95,7 @@ impl Abbreviations {
             let attributes = first as u16..attributes.len() as u16;
             list.push(Abbreviation { code, tag, has_children, has_code, attributes, size });
         }
-        list.sort_unstable_by_key(|abbreviation| abbreviation.code);
+        sort::by_key(&mut list, |abbreviation| abbreviation.code);
         Ok(Self { list, attributes, constants, length: before - section.len().into_u64() })
     }
 

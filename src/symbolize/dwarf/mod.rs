@@ -30,6 +30,7 @@ use super::frame::{Frames, Interner};
 use super::inputs::{ImageFiles, LookupOptions};
 use super::span::{CodeOffset, CodeRange};
 use crate::image::{ElfFile, ImageError, Reading, Result};
+use crate::os::sort;
 
 const MAX_PACKAGES: usize = 8;
 
@@ -90,7 +91,7 @@ impl DwarfIndex {
         let unit_of = |(index, &address)| Some((self.unit_map.unit_at(address)?, index));
         let mut by_unit: Vec<(u64, usize)> =
             query.addresses.iter().enumerate().filter_map(unit_of).collect();
-        by_unit.sort_unstable();
+        sort::by(&mut by_unit, Ord::cmp);
         for group in by_unit.chunk_by(|a, b| a.0 == b.0) {
             let addresses: Vec<_> =
                 group.iter().map(|&(_, index)| query.addresses[index]).collect();

@@ -8,6 +8,7 @@ use super::functions::{EntryOffset, Functions};
 use super::lines::{Checkpoint, LineTable, Program};
 use super::memo::Memo;
 use crate::image::Result;
+use crate::os::sort;
 use crate::symbolize::budget::{Allowance, Charge};
 use crate::symbolize::span::{SpanList, SpanMap};
 
@@ -76,7 +77,8 @@ impl UnitIndexes {
         let bytes = unit_index.bytes();
         while allowance.room() < bytes && !self.kept.is_empty() {
             let mut uses: Vec<_> = self.kept.values().map(|kept| kept.last_use).collect();
-            let oldest_quarter = *uses.select_nth_unstable(self.kept.len() / 4).1;
+            sort::by(&mut uses, Ord::cmp);
+            let oldest_quarter = uses[uses.len() / 4];
             self.kept.retain(|_, kept| kept.last_use > oldest_quarter);
         }
         if let Ok(_charge) = allowance.charge(bytes) {

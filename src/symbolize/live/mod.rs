@@ -22,6 +22,7 @@ use super::budget::Budget;
 use super::cache::{AddressCache, ImageNumber};
 use super::inputs::LookupOptions;
 use crate::image::{BuildId, ImageId, LoadedImage, RuntimeAddress, Search};
+use crate::os::sort;
 use crate::profile::{LocationId, SymbolEditor};
 
 /// New addresses that are looked up at once. The cache exceeds its budget by their frames at most.
@@ -92,7 +93,7 @@ impl Symbolizer {
             let is_cached = |&(_, it): &(_, u64)| self.cache.has(number, to_elf(it));
             let (cached, mut uncached): (Vec<_>, Vec<_>) =
                 locations.into_iter().partition(is_cached);
-            uncached.sort_unstable_by_key(|&(_, address)| address);
+            sort::by_key(&mut uncached, |&(_, address)| address);
             let mut is_complete = true;
             for batch in cached.chunks(usize::MAX).chain(uncached.chunks(BATCH)) {
                 let new = self.cache.missing(number, batch.iter().map(|&(_, it)| to_elf(it)));
