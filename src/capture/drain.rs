@@ -9,8 +9,8 @@ use super::record::{Generation, HEADER_WORDS, Record, marker_for};
 use super::ring::{self, Consumer, Producer};
 use super::saved;
 use crate::label_store;
-use crate::os::pace;
 use crate::os::prefetch::Hint;
+use crate::os::{pace, process};
 use crate::tally::{Distinctions, ImageSet};
 use crate::unwind::{Tables, walk};
 
@@ -48,6 +48,7 @@ impl Drain {
         // The ring rounds up to a power of two.
         let most_slots = 1 << (RING_BYTES / (slot_words * 8)).ilog2();
         let (producer, consumer) = ring::ring(slots.min(most_slots), slot_words);
+        process::release_pages(consumer.words());
         channel.lost.store(0, Relaxed);
         Self { channel, options, publisher: Publisher::new(&channel.setup), producer, consumer }
     }

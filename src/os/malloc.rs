@@ -17,7 +17,7 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::sort;
+use super::{pace, sort};
 
 /// Above the agent's peak, and within the 64 MiB of address space that an arena has anyway.
 const RESERVE_BYTES: usize = 48 << 20;
@@ -42,7 +42,7 @@ impl Reserve {
         piece().filter(|probe| cfg!(target_env = "gnu") && probe.discard())?;
         let (count, mut pieces) =
             (allowed_bytes() / PIECE, Vec::with_capacity(RESERVE_BYTES / PIECE));
-        pieces.extend(std::iter::from_fn(piece).take(count));
+        pieces.extend(std::iter::from_fn(piece).take(count).inspect(|_| pace::step()));
         sort::by_key(&mut pieces, |piece| piece.address);
         let fence = pieces.pop()?;
         let bounds = (pieces.first()?.address.addr(), fence.address.addr());

@@ -27,7 +27,7 @@ pub(crate) fn at_exit(hook: extern "C" fn()) {
 }
 
 /// Gives the system back the whole pages among `words`, whose values are of no more use.
-pub(crate) fn release_pages(words: &'static [AtomicU64]) {
+pub(crate) fn release_pages(words: &[AtomicU64]) {
     // SAFETY: atomics may change at any time, and to any value.
     unsafe { release_range(words.as_ptr().cast_mut().cast(), size_of_val(words)) };
 }

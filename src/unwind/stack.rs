@@ -51,6 +51,12 @@ impl StackBounds {
         self.reached_guard.store(false, Relaxed);
     }
 
+    /// Whether `address` is known to be on this stack.
+    #[inline(always)]
+    pub(crate) fn holds(&self, address: u64) -> bool {
+        self.proven.load(Relaxed) <= address && address < self.top.load(Relaxed)
+    }
+
     /// Proves what it can of the pages down to `low`, and says whether they are all proven.
     #[inline]
     fn reach(&self, low: u64) -> bool {

@@ -10,6 +10,8 @@
 //! times, and then gives up; the caller counts the loss. Samples are only ever added up, so their
 //! order does not matter, and the consumer simply takes every slot that is ready. A producer that
 //! is preempted half-way therefore holds up its one slot and nobody else.
+//!
+//! After each drain the turns begin again, so only as many slots take memory as one drain has needed.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -27,8 +29,6 @@ const ATTEMPTS: usize = 3;
 
 struct Ring {
     next_turn: CachePadded<AtomicUsize>,
-    /// The first turn that the latest drain may have missed.
-    drained_to: AtomicUsize,
     /// A power of two of them.
     states: Box<[AtomicU32]>,
     words: Box<[AtomicU64]>,
@@ -49,7 +49,6 @@ pub(crate) fn ring(slots: usize, slot_words: usize) -> (Producer, Consumer) {
     let slots = slots.next_power_of_two();
     let ring = Arc::new(Ring {
         next_turn: CachePadded::new(AtomicUsize::new(0)),
-        drained_to: AtomicUsize::new(0),
         states: (0..slots).map(|_| AtomicU32::new(FREE)).collect(),
         words: (0..slots * slot_words).map(|_| AtomicU64::new(0)).collect(),
         slot_words,
@@ -87,8 +86,7 @@ impl Producer {
     /// Whether it is time to wake the consumer.
     #[inline]
     pub(crate) fn is_half_full(&self) -> bool {
-        let drained_to = self.0.drained_to.load(Relaxed);
-        self.0.next_turn.load(Relaxed).wrapping_sub(drained_to) >= self.0.states.len() / 2
+        self.0.next_turn.load(Relaxed) >= self.0.states.len() / 2
     }
 }
 
@@ -112,8 +110,21 @@ pub(crate) struct Consumer(Arc<Ring>);
 impl Consumer {
     /// Gives `each` the words of every published record, and frees its slot.
     pub(crate) fn drain(&mut self, mut each: impl FnMut(&[u64])) {
+        let turns = self.0.next_turn.load(Relaxed);
+        self.sweep(&mut each);
+        // Records that came meanwhile would be in the way of the new turns.
+        if self.0.next_turn.swap(0, Relaxed) != turns {
+            self.sweep(&mut each);
+        }
+    }
+
+    /// All the slots' words.
+    pub(crate) fn words(&self) -> &[AtomicU64] {
+        &self.0.words
+    }
+
+    fn sweep(&mut self, each: &mut impl FnMut(&[u64])) {
         let (ring, mut copy) = (&*self.0, Vec::new());
-        ring.drained_to.store(ring.next_turn.load(Relaxed), Relaxed);
         for (state, words) in (0..).map_while(|index| ring.slot(index)) {
             if let Some(length) = state.load(Acquire).checked_sub(READY) {
                 let record = words.get(..length as usize).unwrap_or(words);

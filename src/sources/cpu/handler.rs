@@ -135,7 +135,7 @@ fn sample(
 ) {
     let (nanos, cause) = match expiry {
         // A signal that was blocked may have outlived its clock, whose number is now another thread's.
-        Expiry::TaskClock(_) if state.thread() != ThreadId::current() => return,
+        Expiry::TaskClock(_) if !is_own(state, registers) => return,
         Expiry::TaskClock(task_clock) => by_task_clock(clock, state, task_clock),
         Expiry::Timer { overruns, .. } => by_timer(clock, (ticket, state), overruns),
         Expiry::KernelTimer { .. } if state.mode() == Mode::Timer => return,
@@ -158,6 +158,13 @@ fn sample(
         FIRST_TICKS
             .fetch_sub(if matches!(cause, Cause::FirstTick) { nanos as i64 } else { 0 }, Relaxed);
     }
+}
+
+/// Whether `state` is the calling thread's. Its stack usually says so, without a system call.
+#[cfg_attr(not(unoptimized), inline(always))]
+fn is_own(state: &ThreadState, registers: &Interrupted) -> bool {
+    state.has_sampled.load(Relaxed) && state.bounds.holds(registers.stack_pointer())
+        || state.thread().0 == ThreadId::current().0
 }
 
 #[cfg_attr(not(unoptimized), inline(always))]
