@@ -9,7 +9,7 @@
 //! starved holder would stall the host.
 
 #[cfg(sampling)]
-pub(crate) use paced::{Hurry, begin, finish_by, step};
+pub(crate) use paced::{Hurry, apply_to_this_thread, begin, finish_by, step};
 
 #[cfg(not(sampling))]
 pub(crate) fn step() {}
@@ -23,7 +23,6 @@ mod paced {
     use crate::os::clock::CpuClock;
     use crate::os::fork::PerProcess;
     use crate::os::monitor::lock;
-    use crate::os::thread;
 
     /// How long a request on the same core may have to wait. Each sleep costs some tens of microseconds.
     const SLICE: Duration = Duration::from_micros(500);
@@ -45,11 +44,16 @@ mod paced {
     static SCHEDULE: PerProcess<Mutex<Schedule>> = PerProcess::new();
 
     thread_local! {
+        static IS_PACED: Cell<bool> = const { Cell::new(false) };
         /// This thread's clock at the end of its last slice.
         static PAID_TO: Cell<Duration> = const { Cell::new(Duration::ZERO) };
         /// Its slice cannot be over before this, so its clock need not be read.
         static NOT_BEFORE: Cell<Option<Instant>> = const { Cell::new(None) };
         static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
+    }
+
+    pub(crate) fn apply_to_this_thread() {
+        IS_PACED.set(true);
     }
 
     /// Says that an agent is starting.
@@ -66,7 +70,7 @@ mod paced {
     /// It does nothing on a thread of the host's, nor in an unoptimized build, which would never catch up.
     #[inline(never)]
     pub(crate) fn step() {
-        if !thread::is_agents() || cfg!(unoptimized) {
+        if !IS_PACED.get() || cfg!(unoptimized) {
             return;
         }
         let now = Instant::now();

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::{fmt, fs, io};
 
 use super::signal::Signal;
-use super::{pace, process, syscall};
+use super::{process, syscall};
 
 pub(super) const TASKS: &str = "/proc/self/task";
 
@@ -82,13 +82,13 @@ impl fmt::Display for ThreadName {
 }
 
 /// Lists the threads. The cost grows with their number.
-pub(crate) fn list() -> io::Result<Vec<ThreadId>> {
+pub(crate) fn list() -> io::Result<impl Iterator<Item = ThreadId>> {
     let own = format!("{}/task/{}", ThreadId::main().0, ThreadId::current().0);
     if fs::read_link("/proc/thread-self").ok().is_none_or(|link| link.as_os_str() != &*own) {
         return Err(io::Error::other("/proc is not mounted, or is that of another pid namespace"));
     }
-    let entries = fs::read_dir(TASKS)?.flatten().inspect(|_| pace::step());
-    Ok(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(ThreadId)).collect())
+    let entries = fs::read_dir(TASKS)?.flatten();
+    Ok(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(ThreadId)))
 }
 
 /// Ids that other threads of this process are likely to have, for when they cannot be listed. The
@@ -176,7 +176,7 @@ mod tests {
         let check = || {
             assert_eq!(ThreadName::current().to_string(), "a rather long t");
             assert_eq!(ThreadId::current().name(), Some(ThreadName::current()));
-            assert!(list().unwrap().contains(&ThreadId::current()));
+            assert!(list().unwrap().any(|id| id == ThreadId::current()));
         };
         thread.spawn(check).unwrap().join().unwrap();
     }

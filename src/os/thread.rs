@@ -32,8 +32,8 @@ mod posix {
     use crate::os::clock::CpuClock;
     use crate::os::fork::PerProcess;
     use crate::os::malloc::{self, Reserve};
-    use crate::os::signal;
     use crate::os::task::{self, ThreadId, ThreadName};
+    use crate::os::{pace, signal};
 
     /// As for Rust's own threads; musl's default is too small for TLS and DWARF.
     const STACK_BYTES: usize = 2 << 20;
@@ -95,6 +95,7 @@ mod posix {
         // SAFETY: `spawn` made this pointer with `Box::into_raw` and gave it to this thread alone.
         let body = unsafe { Box::from_raw(body.cast::<Body>()) };
         IS_AGENTS.set(true);
+        pace::apply_to_this_thread();
         let own = ThreadId::current();
         roster().running.push(own);
         let _ = catch_unwind(AssertUnwindSafe(body));

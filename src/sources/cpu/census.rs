@@ -194,7 +194,7 @@ impl Census {
     fn list(&self, is_first: bool, ledger: &Ledger) -> Vec<ThreadId> {
         /// Trying the likely ids takes a few milliseconds.
         const WORTH_A_SEARCH: Duration = Duration::from_millis(200);
-        task::list().unwrap_or_else(|error| {
+        task::list().map(|ids| ids.inspect(|_| pace::step()).collect()).unwrap_or_else(|error| {
             self.notices.note(format!("cannot list threads ({error}), so those that C libraries or the kernel start may show as [unsampled]"));
             let searches = is_first || ledger.unexplained() >= WORTH_A_SEARCH;
             searches.then(task::likely_ids).into_iter().flatten().collect()

@@ -109,12 +109,14 @@ impl Watch {
         } else if now >= *complete_at + spacing {
             // A new thread gains about as much before its start as it will lose before its end.
             let since = mem::replace(complete_at, now);
-            let listed = task::list().unwrap_or_else(|error| {
-                notices.warn(format!(
-                    "wall-clock profiles lack threads, which cannot be listed: {error}"
-                ));
-                Vec::new()
-            });
+            let listed: Vec<_> = task::list()
+                .map(|ids| ids.inspect(|_| pace::step()).collect())
+                .unwrap_or_else(|error| {
+                    notices.warn(format!(
+                        "wall-clock profiles lack threads, which cannot be listed: {error}"
+                    ));
+                    Vec::new()
+                });
             for id in listed {
                 if Some(id) != *left_out && !threads.contains_key(&id) {
                     let mut thread = Thread::new(since);
