@@ -1,10 +1,11 @@
-//! A service with a slow leak, hidden under several hundred times as much short-lived memory.
+//! A service with a slow leak, hidden under several hundred times as much short-lived memory, and
+//! with one brief spike.
 //!
 //! ```sh
 //! cargo run --release --example leak [SECONDS]
 //! ```
 //!
-//! It ends by printing the command that finds the leak.
+//! It ends by printing the commands that find both.
 
 use std::alloc::System;
 use std::collections::HashMap;
@@ -29,12 +30,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     // A real service runs for many windows. This one closes its first by hand.
     agent.flush()?;
     let warm = humantime::format_rfc3339_millis(SystemTime::now());
+    shop.export_catalog();
     shop.serve_all(REQUESTS_A_SECOND..REQUESTS_A_SECOND * (u32::from(seconds) + 1));
 
     println!("To see what has grown since the service warmed up:\n");
     println!("pilotlight diff --service leak --kind heap ..{warm} {warm}..");
-    // A service ends while its state is alive.
-    std::process::exit(0)
+    println!("\nTo see what filled the memory for a moment:\n");
+    println!("pilotlight report --service leak --peak");
+    Ok(())
 }
 
 struct Shop {
@@ -75,6 +78,13 @@ impl Shop {
         if request % 8 != 7 {
             self.sessions.remove(&request);
         }
+    }
+
+    /// The other mistake: it holds three copies of everything, for less than a second.
+    #[inline(never)]
+    fn export_catalog(&self) {
+        let formats = [self.catalog.concat(), self.catalog.concat(), self.catalog.concat()];
+        black_box(&formats);
     }
 
     #[inline(never)]

@@ -1,4 +1,4 @@
-//! The program that the tests of kills run. Its first argument picks what it does.
+//! The program that the tests of kills and hangs run. Its first argument picks what it does.
 //!
 //! It stands in for the calls by which the agent changes files, so that it can die inside any of them.
 
@@ -126,6 +126,48 @@ fn steps(run: &str) {
     }
 }
 
+#[inline(never)]
+fn wait_for_ever() {
+    loop {
+        thread::park();
+    }
+}
+
+/// One thread is stuck and one spins, until standard input closes.
+fn hang() {
+    let agent = agent::start();
+    let named = |name: &str| thread::Builder::new().name(name.into());
+    named("stuck").spawn(wait_for_ever).unwrap();
+    named("spinning").spawn(|| compute(Duration::from_secs(600))).unwrap();
+    println!("pid {}", std::process::id());
+    while agent.status().listening.inspect(|address| println!("listening {address}")).is_none() {
+        rest();
+    }
+    let _ = std::io::stdin().read(&mut [0]);
+}
+
+/// Three threads share one CPU. Prints what the kernel says that they waited.
+fn crowded() {
+    let agent = agent::start();
+    // SAFETY: all zeroes is an empty set, which outlives the call.
+    unsafe {
+        let mut one: libc::cpu_set_t = std::mem::zeroed();
+        libc::CPU_SET(libc::sched_getcpu() as usize, &mut one);
+        assert_eq!(libc::sched_setaffinity(0, size_of_val(&one), &one), 0);
+    }
+    let (done, waits) = std::sync::mpsc::channel();
+    for done in vec![done; 3] {
+        thread::spawn(move || {
+            compute(Duration::from_millis(300));
+            let stat = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+            done.send(stat.split(' ').nth(1).unwrap().parse::<u64>().unwrap()).unwrap();
+            wait_for_ever();
+        });
+    }
+    println!("waited = {}", waits.iter().take(3).sum::<u64>());
+    agent.stop().unwrap();
+}
+
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
@@ -137,6 +179,8 @@ fn main() {
             CHANGES_LEFT.store(changes.parse().unwrap(), Relaxed);
             steps(run);
         }
+        ["hang"] => hang(),
+        ["crowded"] => crowded(),
         ["once"] => drop(agent::start()),
         ["idle"] => {
             let _kept = hoard();

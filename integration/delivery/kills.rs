@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
@@ -240,7 +240,7 @@ fn die_again_and_again(seed: u64) {
             assert!(counts.contains_key(&(run, count - 1)), "run {run} in the {place}");
         }
     }
-    let is_left = |file: &std::path::PathBuf| file.extension() != Some(OsStr::new("given-up"));
+    let is_left = |file: &PathBuf| file.extension() != Some(OsStr::new("given-up"));
     let spool = files_below(folder.path(), "")
         .into_iter()
         .filter(|it| it.to_str().unwrap().contains("/.unsent-"));
@@ -279,10 +279,12 @@ fn a_dump_adds_to_a_folder_exactly_what_the_snapshots_lack() {
     process.signal(libc::SIGUSR2);
     let named = |prefix: &str| {
         let has_prefix =
-            |it: &std::path::PathBuf| it.file_name().unwrap().to_str().unwrap().starts_with(prefix);
+            |it: &PathBuf| it.file_name().unwrap().to_str().unwrap().starts_with(prefix);
         Vec::from_iter(files_below(folder.path(), "").into_iter().filter(has_prefix))
     };
     process.wait_until("a dump", |_| !named("dump-").is_empty());
+    let so_far = rounds(&process.output("stdout")).len();
+    wait_for_rounds(&mut process, so_far + 10);
     kill(process, libc::SIGKILL);
     let figures = |profile: &Profile| {
         ["alloc_objects", "inuse_objects"].map(|it| under(profile, "hoard", it))
@@ -290,11 +292,25 @@ fn a_dump_adds_to_a_folder_exactly_what_the_snapshots_lack() {
     let dumped = Profile::decode(&fs::read(&named("dump-")[0]).unwrap()).unwrap();
     assert!(figures(&dumped)[1] >= 20);
 
+    let start =
+        |file: &PathBuf| Profile::decode(&fs::read(file).unwrap()).unwrap().header().time_nanos;
+    // As if retention, or a collector, had taken the first windows.
+    let (whole, first) = (
+        figures(&read(folder.path(), "heap")),
+        named("heap-").into_iter().min_by_key(start).unwrap(),
+    );
+    let kept = fs::read(&first).unwrap();
+    fs::remove_file(&first).unwrap();
+    assert_eq!(figures(&read(folder.path(), "heap")), whole);
+    assert!(
+        whole[0] > figures(&dumped)[0]
+            && under(&Profile::decode(&kept).unwrap(), "hoard", "alloc_objects") > 0
+    );
+    fs::write(first, kept).unwrap();
+
     // As if it had been killed before any later window reached the disk.
-    let is_late = |file: &std::path::PathBuf| {
-        let time = Profile::decode(&fs::read(file).unwrap()).unwrap().header().time_nanos;
-        time > dumped.header().time_nanos + dumped.header().duration_nanos / 2
-    };
+    let is_late =
+        |file: &_| start(file) > dumped.header().time_nanos + dumped.header().duration_nanos / 2;
     named("heap-")
         .into_iter()
         .filter(is_late)

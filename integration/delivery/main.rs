@@ -6,6 +6,7 @@ mod command_line;
 mod credentials;
 mod folder;
 mod gateways;
+mod hangs;
 mod heap;
 mod kills;
 mod limits;

@@ -18,7 +18,7 @@ pub fn serving(host: Host) -> (Process, String) {
 }
 
 /// The response's head in lower case, and its body.
-fn get(address: &str, path: &str, headers: &str) -> (String, Vec<u8>) {
+pub fn get(address: &str, path: &str, headers: &str) -> (String, Vec<u8>) {
     let mut stream = TcpStream::connect(address).unwrap();
     write!(stream, "GET {path} HTTP/1.1\r\nHost: a\r\nConnection: close\r\n{headers}\r\n").unwrap();
     let mut response = Vec::new();
@@ -172,7 +172,7 @@ fn wall_clock_time_is_served_if_it_is_recorded() {
         assert!(profile.total(0) > 1_000_000_000);
     }
     let (_process, address) = serving(host("exit").set("LISTEN", 0));
-    assert!(text(&address, "/wall?seconds=1").contains("PROFILES"));
+    assert!(text(&address, "/history?kind=wall").contains("PROFILES"));
 }
 
 #[test]

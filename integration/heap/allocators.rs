@@ -17,7 +17,7 @@ fn run_on(allocator: &str, mut host: Host) -> Ended {
 fn estimates_lie_within_their_error_and_freed_memory_is_gone(allocator: &str) {
     const INTERVAL: f64 = 32_768.0;
     let ended = run_on(allocator, host("mixed_sizes").set("HEAP_INTERVAL", INTERVAL));
-    let [holding, _, freed] = &ended.profiles("heap-")[..] else { panic!("not three windows") };
+    let [holding, freed, _] = &ended.profiles("heap-")[..] else { panic!("not three windows") };
     let dump = &ended.profiles("dump-heap-")[0];
     assert_eq!(holding.header().period, INTERVAL as i64);
     for site in ["tiny", "small", "medium", "large", "huge"] {

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod allocators;
+mod on_call;
 mod scraping;
 mod support;
 mod surroundings;

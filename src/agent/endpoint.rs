@@ -51,7 +51,9 @@ impl Served {
 
 impl Provider for Served {
     fn profile(&self, kind: Kind, of: Period, is_wanted: IsWanted<'_>) -> Result<Profile, String> {
-        self.record(kind, of, is_wanted).map_err(|error| error.to_string())
+        let is_scrape = !matches!(of, Period::History);
+        let profile = self.record(kind, of, is_wanted).map_err(|error| error.to_string())?;
+        Ok(is_scrape.then(|| profile.without_peak()).flatten().unwrap_or(profile))
     }
 
     fn service(&self) -> String {

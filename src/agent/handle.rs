@@ -42,7 +42,8 @@ impl Agent {
     /// Closes the open window and delivers it, with all that is queued, within the flush deadline.
     /// Profiling goes on. With no running agent there is nothing to deliver, which is no error.
     ///
-    /// A normal exit does this by itself. Death by a signal, such as an unhandled SIGTERM, does not.
+    /// A normal exit does this by itself. A process that is killed leaves its open window in the
+    /// folder, for the next start to send.
     ///
     /// # Errors
     ///

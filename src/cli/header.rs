@@ -73,6 +73,7 @@ impl Part {
             let text = "The files were sampled at different rates; --split event keeps them apart.";
             lines.push(Topic::Basis.line(text));
         }
+        lines.extend(super::gauges::lines(self, event));
         lines.extend(HeaderLine::warnings(&self.profile));
         lines.extend(HeaderLine::incomplete(event, &self.coverage(event)));
         lines

@@ -7,6 +7,7 @@
 
 mod commands;
 mod destination;
+mod gauges;
 mod header;
 mod http;
 mod input;

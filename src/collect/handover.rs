@@ -7,7 +7,7 @@ use std::time::{Instant, SystemTime};
 use crate::capture::WAKE_SAMPLING_THREAD;
 use crate::os::channel::{Receiver, Sender, TryRecvError};
 use crate::profile::Kind;
-use crate::sources::{Batch, Counters, Reach};
+use crate::sources::{Batch, Counters, Reach, Source};
 use crate::tally::ImageSet;
 
 /// The sampling thread keeps it up to date, for the status.
@@ -35,13 +35,20 @@ pub(crate) struct Handover {
     pub images: Arc<ImageSet>,
 }
 
-/// Asks for a [settled](Reach::Settled) handover, by this time if there is one. With no deadline it waits
-/// for the first unwind tables.
-pub(super) struct Settle(pub Option<Instant>);
+/// Makes a source that runs only while someone wants its samples.
+pub(crate) type MakeSource = Box<dyn Fn() -> Box<dyn Source> + Send>;
+
+pub(super) enum Command {
+    /// Asks for a [settled](Reach::Settled) handover, by this time if there is one. With no deadline it
+    /// waits for the first unwind tables.
+    Settle(Option<Instant>),
+    Start(Kind, Box<dyn Source>),
+    Stop(Kind),
+}
 
 /// Dropping it stops the sampling, and waits for the thread's end.
 pub(crate) struct SamplingThread {
-    pub(super) requests: Option<Sender<Settle>>,
+    pub(super) requests: Option<Sender<Command>>,
     pub(super) handovers: Receiver<Handover>,
 }
 
@@ -58,10 +65,25 @@ impl SamplingThread {
         }
     }
 
-    /// Everything up to this moment. It waits for the sampling thread, as [`Settle`] says.
-    pub(crate) fn settle(&self, deadline: Option<Instant>) -> Vec<Handover> {
-        self.requests.iter().for_each(|requests| _ = requests.send(Settle(deadline)));
+    /// Runs one more source, which must have no channel, until it is [stopped](Self::stop_source).
+    pub(crate) fn start_source(&self, kind: Kind, source: Box<dyn Source>) {
+        self.tell(Command::Start(kind, source));
+    }
+
+    pub(crate) fn stop_source(&self, kind: Kind) {
+        self.tell(Command::Stop(kind));
+    }
+
+    fn tell(&self, command: Command) {
+        if let Some(requests) = &self.requests {
+            let _ = requests.send(command);
+        }
         WAKE_SAMPLING_THREAD.notify();
+    }
+
+    /// Everything up to this moment. It waits for the sampling thread, as [`Command::Settle`] says.
+    pub(crate) fn settle(&self, deadline: Option<Instant>) -> Vec<Handover> {
+        self.tell(Command::Settle(deadline));
         let mut handovers: Vec<Handover> = Vec::new();
         while handovers.last().is_none_or(|last| last.reach == Reach::Partial)
             && let Ok(next) = self.handovers.recv()

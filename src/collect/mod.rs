@@ -12,5 +12,6 @@ mod handover;
 mod thread;
 mod timeline;
 
+pub(crate) use handover::MakeSource;
 pub(crate) use handover::{Handover, Moment, SamplingThread, SourceCounters};
 pub(crate) use thread::{Sampling, Sources, start};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::code::CodeWatch;
-use super::handover::{Handover, Moment, SamplingThread, Settle, SourceCounters};
+use super::handover::{Command, Handover, Moment, SamplingThread, SourceCounters};
 use crate::capture::{Drain, Record, StackOptions, WAKE_SAMPLING_THREAD, saved};
 use crate::image::RuntimeAddress;
 use crate::os::channel::{self, Receiver, Sender, TryRecvError};
@@ -78,15 +78,28 @@ impl Sampler {
         Self { sources: sources().into_iter().map(run).collect(), code, options, counters }
     }
 
-    fn run(mut self, requests: &Receiver<Settle>, handovers: &Sender<Handover>, wakeup: &Wakeup) {
+    fn run(mut self, requests: &Receiver<Command>, handovers: &Sender<Handover>, wakeup: &Wakeup) {
         let (mut asked, mut handover_at) = (None, Instant::now() + BETWEEN_HANDOVERS);
         let (mut released_at, mut hurry) = (Instant::now(), None);
         loop {
             let now = Instant::now();
             match requests.try_recv() {
                 // Waiting for whole tables may take half the time, and only if they are under way.
-                Ok(Settle(Some(_))) if !self.code.is_compiling() => asked = Some(Some(now)),
-                Ok(Settle(deadline)) => asked = Some(deadline.map(|at| now + (at - now) / 2)),
+                Ok(Command::Settle(Some(_))) if !self.code.is_compiling() => {
+                    asked = Some(Some(now))
+                }
+                Ok(Command::Settle(deadline)) => {
+                    asked = Some(deadline.map(|at| now + (at - now) / 2))
+                }
+                Ok(Command::Start(kind, source)) => {
+                    let (drain, counters) = Default::default();
+                    self.sources.push(ActiveSource { kind, source, drain, counters });
+                    continue;
+                }
+                Ok(Command::Stop(kind)) => {
+                    self.sources.retain(|active| active.kind != kind);
+                    continue;
+                }
                 Err(TryRecvError::Empty) => {}
                 Err(TryRecvError::Disconnected) => return self.stop(),
             }
@@ -100,6 +113,7 @@ impl Sampler {
                 true => Some(Reach::Settled),
                 false => (is_due && handovers.is_empty()).then_some(Reach::Partial),
             };
+            self.sources.iter_mut().for_each(|active| active.source.before_drain());
             if let Some(reach) = reach {
                 self.sources.iter_mut().for_each(|active| active.source.prepare(reach));
             }

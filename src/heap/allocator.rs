@@ -6,7 +6,7 @@ use std::alloc::{GlobalAlloc, Layout};
 pub(super) use super::unsupported as platform;
 #[cfg(sampling)]
 pub(super) use crate::sources::heap as platform;
-use platform::{detach, is_due, may_be_sampled, sample};
+use platform::{detach, is_due, may_be_sampled, release, sample};
 
 /// A global allocator that hands every call to `A`, and samples them for heap profiles.
 ///
@@ -100,7 +100,7 @@ impl<A: GlobalAlloc> Allocator<A> {
     #[inline(never)]
     unsafe fn dealloc_watched(&self, block: *mut u8, layout: Layout) {
         if let Some(entry) = detach(block) {
-            entry.release();
+            release(entry);
         }
         // SAFETY: the caller's promise.
         unsafe { self.0.dealloc(block, layout) }
@@ -121,7 +121,7 @@ impl<A: GlobalAlloc> Allocator<A> {
         match entry {
             // A failure leaves the old block in use.
             Some(entry) if new_block.is_null() => entry.restore(),
-            Some(entry) => entry.release(),
+            Some(entry) => release(entry),
             None => {}
         }
         if is_due {

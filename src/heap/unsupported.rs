@@ -8,9 +8,9 @@ pub(super) enum Detached {}
 
 impl Detached {
     pub(super) fn restore(self) {}
-
-    pub(super) fn release(self) {}
 }
+
+pub(super) fn release(_: Detached) {}
 
 #[inline(always)]
 pub(super) fn is_due(_: usize) -> bool {

@@ -16,6 +16,8 @@ pub(crate) mod user;
 #[cfg(sampling)]
 pub(crate) mod activity;
 #[cfg(sampling)]
+pub(crate) mod cgroup;
+#[cfg(sampling)]
 pub(crate) mod clock;
 #[cfg(sampling)]
 pub(crate) mod fork;

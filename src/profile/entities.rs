@@ -211,6 +211,8 @@ impl Label {
     /// The key of the string label, always `true`, of a wall-clock sample in which a task kept its
     /// runtime's worker asleep.
     pub const BLOCKING: &str = "blocking";
+    /// The key of the numeric label that marks, in a dump, the samples of the window that was still open.
+    pub(crate) const WINDOW_START: &str = "window_start";
     /// The key of the numeric label that says for how many seconds the open waits of a sample have lasted.
     pub(crate) const WAIT_AGE: &str = "wait_age";
     /// The key of the label that Go's pprof gives to the negated samples of a diff's base.
@@ -226,7 +228,7 @@ impl Label {
         Self::CPU,
         Self::PID,
         Self::APPLICATION,
-        "window_start",
+        Self::WINDOW_START,
         "window_end",
         Self::STATE,
         Self::BLOCKING,

@@ -13,7 +13,7 @@ struct Facts {
     flows: &'static [(&'static str, &'static str)],
     /// The sample types that tell how things stood at a window's end.
     levels: &'static [(&'static str, &'static str)],
-    /// Whether the levels are what it is mainly about. Those that are come last, where viewers open.
+    /// Whether the levels are what it is mainly about. Those that are come last.
     is_about_levels: bool,
     period_type: (&'static str, &'static str),
     /// The `__name__` under which Pyroscope and Parca list it.
@@ -23,6 +23,9 @@ struct Facts {
     #[cfg_attr(not(feature = "pull"), allow(dead_code))]
     pull_paths: &'static [(&'static str, &'static str)],
 }
+
+/// The levels that hold at the heap's highest point in a window, and not at its end.
+pub(super) const PEAK: [(&str, &str); 2] = [("peak_objects", "count"), ("peak_space", "bytes")];
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $kind:ident => $facts:expr,)*) => {
@@ -71,7 +74,7 @@ kinds! {
     Heap => Facts {
         name: "heap",
         flows: &[("alloc_objects", "count"), ("alloc_space", "bytes")],
-        levels: &[("inuse_objects", "count"), ("inuse_space", "bytes")],
+        levels: &[("inuse_objects", "count"), ("inuse_space", "bytes"), PEAK[0], PEAK[1]],
         is_about_levels: true,
         period_type: ("space", "bytes"),
         collector_name: "memory",
@@ -122,6 +125,12 @@ impl Kind {
         first.iter().chain(last).map(|&(name, unit)| ValueType::new(name, unit)).collect()
     }
 
+    /// The sample type that a viewer should open on, unless that is the last.
+    #[cfg(sampling)]
+    pub(crate) fn default_sample_type(self) -> Option<&'static str> {
+        self.is_about_levels().then(|| self.facts().pull_paths[0].1)
+    }
+
     /// What the distance between two samples is measured in.
     #[cfg_attr(not(any(sampling, feature = "push")), allow(dead_code))]
     pub(crate) fn period_type(self) -> ValueType {
@@ -164,12 +173,11 @@ impl ValueType {
     /// Whether it tells how things stood at the end of a profile's time, as `inuse_space` does,
     /// rather than what happened during it.
     pub(crate) fn is_level(&self) -> bool {
-        let mut levels = Kind::ALL.iter().flat_map(|kind| kind.facts().levels);
-        self.is_peak() || levels.any(|(name, _)| *name == self.name)
+        Kind::ALL.iter().flat_map(|kind| kind.facts().levels).any(|(name, _)| *name == self.name)
     }
 
     /// Whether it is a level that tells how things stood at their highest, rather than at the end.
     pub(crate) fn is_peak(&self) -> bool {
-        self.name.starts_with("peak_")
+        PEAK.iter().any(|(name, _)| *name == self.name)
     }
 }

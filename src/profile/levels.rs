@@ -1,7 +1,8 @@
 //! Operations on levels: values such as memory in use, which tell how things stood at a window's
 //! end. Unlike time spent or bytes allocated, the levels of successive windows do not add up.
 
-use super::{Error, Profile, ValueType};
+use super::peak::HighestPeak;
+use super::{Error, Gauge, Profile, ValueType};
 
 impl Profile {
     /// Sets the values of each [level](ValueType::is_level) to zero. Do so before merging a window
@@ -10,52 +11,27 @@ impl Profile {
         self.clear_values(ValueType::is_level);
     }
 
+    /// The gauges that go with those types go too.
     pub(crate) fn clear_values(&mut self, is_cleared: impl Fn(&ValueType) -> bool) {
+        for cleared in self.sample_types.iter().filter(|each| is_cleared(each)) {
+            let gauges: &[Gauge] = match cleared {
+                _ if cleared.is_peak() => &[Gauge::PeakTime],
+                _ if cleared.is_level() => &[Gauge::Resident, Gauge::LevelsTime],
+                _ => &Gauge::FLOWS,
+            };
+            gauges.iter().for_each(|&gauge| self.header.set_gauge(gauge, None));
+        }
         let is_cleared: Vec<_> = self.sample_types.iter().map(is_cleared).collect();
         let values = self.values.iter_mut().zip(is_cleared.iter().cycle());
         values.filter(|(_, is_cleared)| **is_cleared).for_each(|(value, _)| *value = 0);
     }
 
     /// Merges with a later window of the same process, whose levels replace this one's.
-    pub(crate) fn followed_by(mut self, later: &Self) -> Result<Self, Error> {
+    pub(crate) fn followed_by(mut self, mut later: Self) -> Result<Self, Error> {
+        let mut peak = HighestPeak::default();
+        [&mut self, &mut later].into_iter().for_each(|window| peak.take_from(window));
         self.clear_levels();
-        Self::merge([&self, later])
-    }
-
-    /// The part of a merge of windows that fell in `time`, with the levels as they are.
-    ///
-    /// It is exact if the `others` are all the rest. Whatever else is not in `time` is taken off every
-    /// stack alike, and a warning says so.
-    #[cfg(feature = "cli")]
-    pub(crate) fn part_during(
-        self,
-        time: &std::ops::Range<i64>,
-        others: impl Iterator<Item = Self>,
-    ) -> Result<Self, Error> {
-        let mut merger = super::Merger::default();
-        for mut other in others {
-            other.clear_levels();
-            merger.add(&other)?;
-        }
-        let (others, mut part) = (merger.finish(), self);
-        // Stacks differ if either side was folded to fit.
-        let rest = (!others.sample_types.is_empty()).then(|| part.diff(&others)).transpose()?;
-        if let Some(rest) = rest.filter(|rest| rest.values.iter().all(|&value| value >= 0)) {
-            part = rest;
-            part.header.duration_nanos -= others.header.duration_nanos;
-        }
-        let length = time.end - time.start;
-        let share = length as f64 / part.header.duration_nanos.max(1) as f64;
-        if share < 0.99 {
-            let is_flow = Vec::from_iter(part.sample_types.iter().map(|each| !each.is_level()));
-            let values = part.values.iter_mut().zip(is_flow.iter().cycle());
-            values.filter(|it| *it.1).for_each(|(it, _)| *it = (*it as f64 * share).round() as i64);
-            let warning =
-                "warning: a dump overlaps other files in part, so its share is an estimate";
-            part.header.comments.push(warning.into());
-        }
-        (part.header.time_nanos, part.header.duration_nanos) = (time.start, length);
-        Ok(part)
+        Self::merge([&self, &later].into_iter().chain(&peak.finish()))
     }
 
     /// Makes two profiles of these samples, without their labels: one of what happened during the
@@ -103,7 +79,7 @@ mod tests {
     #[test]
     fn a_later_window_adds_its_allocations_and_replaces_the_levels() {
         let earlier = window(10, &[("kept", [5, 5]), ("freed", [0, 7])]);
-        let both = earlier.followed_by(&window(20, &[("kept", [1, 6])])).unwrap();
+        let both = earlier.followed_by(window(20, &[("kept", [1, 6])])).unwrap();
         assert_eq!((both.total(0), both.total(1), both.samples().len()), (6, 6, 1));
     }
 

@@ -2,6 +2,7 @@
 
 use foldhash::HashSet;
 
+use super::gauges::{Gauge, GaugeSums};
 use super::merge_cache::MergeCache;
 use super::separate::Separator;
 use super::units::Measures;
@@ -14,6 +15,7 @@ pub struct Merger {
     cache: MergeCache,
     separator: Separator,
     comments: HashSet<String>,
+    gauges: GaugeSums,
     /// The sum of the absolute values of each type. While it fits, no sum of samples can wrap.
     magnitudes: Vec<i64>,
 }
@@ -36,6 +38,15 @@ impl Merger {
         profile: &Profile,
         label: Option<(&str, i64)>,
     ) -> Result<(), Error> {
+        match self.builder.as_mut().map(|builder| &mut builder.profile) {
+            Some(sum) if sum.lacks_peak_of(profile) => sum.add_peak(),
+            Some(sum) if profile.lacks_peak_of(sum) => {
+                let mut widened = profile.clone();
+                widened.add_peak();
+                return self.add_labelled(&widened, label);
+            }
+            _ => {}
+        }
         if let Some(builder) = &self.builder {
             check_compatible(builder.profile(), profile)?;
         }
@@ -50,6 +61,7 @@ impl Merger {
         merge_header(builder.header_mut(), profile.header(), &mut self.comments);
         let mut added = self.separator.labels(profile, builder);
         added.extend(label.map(|(key, value)| builder.id_label(key, value)));
+        self.gauges.add(profile);
         let digests = self.cache.digest_locations(profile);
         let mut importer = Importer::new(profile, builder);
         for sample in profile.samples().filter(has_value) {
@@ -94,7 +106,8 @@ impl Merger {
 
     /// The sum. If nothing was added, it has no samples and no types.
     pub fn finish(self) -> Profile {
-        let sum = self.builder.unwrap_or_else(|| Builder::new([])).finish();
+        let mut sum = self.builder.unwrap_or_else(|| Builder::new([])).finish();
+        self.gauges.write(&mut sum.header);
         if sum.samples().all(|it| has_value(&it)) { sum } else { sum.filter_samples(has_value) }
     }
 }
@@ -152,7 +165,7 @@ fn merge_header(sum: &mut Header, other: &Header, comments: &mut HashSet<String>
     sum.duration_nanos = sum.duration_nanos.saturating_add(other.duration_nanos);
     sum.period = sum.period.max(other.period);
     for comment in &other.comments {
-        if comments.insert(comment.clone()) {
+        if Gauge::parse(comment).is_none() && comments.insert(comment.clone()) {
             sum.comments.push(comment.clone());
         }
     }

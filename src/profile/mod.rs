@@ -27,6 +27,8 @@ pub(crate) mod await_chains;
 pub(crate) mod blocking;
 mod builder;
 mod decode;
+#[cfg(any(sampling, feature = "cli"))]
+mod dump_parts;
 mod encode;
 mod entities;
 mod error;
@@ -34,6 +36,7 @@ mod error;
 mod filter;
 mod finish;
 mod fold;
+mod gauges;
 mod import;
 mod kind;
 mod levels;
@@ -45,6 +48,7 @@ mod names;
 mod origin;
 #[cfg(feature = "cli")]
 mod pattern;
+mod peak;
 mod prune;
 mod select;
 mod separate;
@@ -70,9 +74,12 @@ pub use origin::{Origin, WindowState};
 
 #[cfg(sampling)]
 pub(crate) use encode::PieceEncoder;
+pub(crate) use gauges::Gauge;
 pub(crate) use import::Importer;
 pub(crate) use merge::Merger;
 pub(crate) use names::short_name;
+#[cfg(sampling)]
+pub(crate) use peak::HighestPeak;
 pub(crate) use prune::Pruner;
 pub(crate) use separate::MergeKey;
 pub(crate) use symbols::{SymbolEditor, file_name};

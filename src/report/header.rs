@@ -23,6 +23,8 @@ pub enum Topic {
     Basis,
     /// Whether a diff's base was scaled.
     Scaling,
+    /// What the system says of the process over all the time, such as its resident size.
+    Gauge,
     /// Why the profile may mislead.
     Warning,
     /// The shares that were lost, cut short or left unnamed.

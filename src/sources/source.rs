@@ -52,6 +52,9 @@ pub(crate) trait Source: Send {
     /// Does its regular work, and says how soon it is due again. It may be called sooner.
     fn maintain(&mut self, code: &LoadedCode) -> Duration;
 
+    /// Comes before each drain, and before [`prepare`](Self::prepare).
+    fn before_drain(&mut self) {}
+
     /// Comes before the last drain ahead of a handover.
     fn prepare(&mut self, _reach: Reach) {}
 

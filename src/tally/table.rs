@@ -1,8 +1,7 @@
-//! The table that adds weights up, and what a source hands over.
+//! The table that adds weights up.
 
 use std::cmp::Reverse;
 use std::mem;
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -121,51 +120,6 @@ impl Tally {
         let keep = |key: &str, value: &str| heaviest.get(key).is_none_or(|it| it.contains(value));
         for (site, weight) in self.drain() {
             self.add(Site { labels: site.labels.with_values_replaced(keep), ..site }, weight);
-        }
-    }
-}
-
-/// What one source has counted over some time.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Counts {
-    /// What happened during that time.
-    pub flows: Tally,
-    /// How things stood at its end. `None` if the kind has no such values, or they have not changed.
-    pub levels: Option<Arc<Levels>>,
-    /// An estimate of the flows that the source is keeping back. Its next counts replace this.
-    pub unsettled: Tally,
-    /// What the profile is to say about them.
-    pub comments: Vec<String>,
-}
-
-#[derive(Debug)]
-pub(crate) struct Levels {
-    pub tally: Tally,
-    /// Why they may be wrong, for the profile to say.
-    pub warning: Option<&'static str>,
-}
-
-impl Levels {
-    pub(crate) fn new(mut tally: Tally, warning: Option<&'static str>) -> Self {
-        tally.limit_label_values(LABEL_VALUES, LABEL_VALUES);
-        Self { tally, warning }
-    }
-}
-
-impl Counts {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.flows.is_empty() && self.levels.is_none() && self.unsettled.is_empty()
-    }
-
-    /// Adds the counts of the time that came next.
-    pub(crate) fn extend(&mut self, later: &Self) {
-        self.flows.add_all(&later.flows);
-        // Looser than the limit in a profile, so that the tally is seldom rebuilt.
-        self.flows.limit_label_values(2 * LABEL_VALUES, LABEL_VALUES);
-        self.levels = later.levels.clone().or(self.levels.take());
-        self.unsettled.clone_from(&later.unsettled);
-        for comment in &later.comments {
-            self.comments.extend((!self.comments.contains(comment)).then(|| comment.clone()));
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::cgroup::{Cgroup, field};
 use super::settings::MemoryThreshold;
 use crate::diagnostics::Notices;
+use crate::os::cgroup::{Cgroup, field};
 
 pub(super) struct MemoryWatch {
     threshold: MemoryThreshold,
@@ -17,7 +17,7 @@ impl MemoryWatch {
     /// `root` stands for `/`.
     pub(super) fn new(threshold: MemoryThreshold, root: &Path, notices: &Notices) -> Self {
         let is_share = matches!(threshold, MemoryThreshold::Percent(_));
-        let cgroups = if is_share { Cgroup::lineage(root) } else { Vec::new() };
+        let cgroups = if is_share { Cgroup::lineage(root, "memory") } else { Vec::new() };
         let watch = Self { threshold, root: root.into(), cgroups };
         if watch.resident().is_none() {
             notices.warn("cannot read /proc/self/status, so memory triggers no dump");

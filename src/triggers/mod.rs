@@ -1,8 +1,6 @@
 //! Asks for a dump when the process runs hot, or its memory runs short. The profile thread calls it.
 
 #[cfg(sampling)]
-mod cgroup;
-#[cfg(sampling)]
 mod cpu;
 #[cfg(sampling)]
 mod memory;

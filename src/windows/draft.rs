@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::settings::KindSettings;
 use crate::image::{ImageId, LoadedImage, RuntimeAddress};
 use crate::os::{pace, sort};
-use crate::profile::{Builder, Header, Label, LocationId, Mapping, MappingId, Profile};
+use crate::profile::{Builder, Header, Label, LocationId, Mapping, MappingId, Profile, ValueType};
 use crate::symbolize::Symbolizer;
 use crate::tally::{RunState, Site, Stack, Tally, Weight};
 
@@ -17,6 +17,7 @@ use crate::tally::{RunState, Site, Stack, Tally, Weight};
 pub(super) enum Column {
     Flow,
     Level,
+    Peak,
 }
 
 pub(super) struct Draft {
@@ -37,11 +38,16 @@ impl Draft {
     pub(super) fn new(recorded: KindSettings, program: Option<&Arc<LoadedImage>>) -> Self {
         let KindSettings { kind, period } = recorded;
         let types = kind.sample_types();
-        let column = |is_level| if is_level { Column::Level } else { Column::Flow };
-        let columns = types.iter().map(|it| (column(it.is_level()), it.unit == "count")).collect();
+        let column = |it: &ValueType| match it.is_level() {
+            true if it.is_peak() => Column::Peak,
+            true => Column::Level,
+            false => Column::Flow,
+        };
+        let columns = types.iter().map(|it| (column(it), it.unit == "count")).collect();
         let (mut builder, mut locations) = (Builder::new(types), Locations::default());
         let header = builder.header_mut();
         (header.period_type, header.period) = (kind.period_type(), period.cast_signed());
+        header.default_sample_type = kind.default_sample_type().unwrap_or_default().into();
         let period = (header.period_type.unit == "nanoseconds").then_some(period.max(1));
         // Readers take the first mapping for the program's, whether or not it was sampled.
         if let Some(program) = program

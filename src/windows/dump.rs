@@ -126,7 +126,7 @@ impl Dumps {
 fn write(progress: &Progress, recent: Vec<Recent>, reason: &str) -> Result<Vec<PathBuf>, String> {
     let _hurry = Hurry::new();
     let write_one = |recent: Recent| {
-        let mut profile = recent.merge()?;
+        let mut profile = recent.with_open_part_marked().merge()?;
         let mut origin = profile.origin();
         origin.dump = Some(reason.to_owned());
         profile.set_origin(&origin);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::settings::PROFILE_BYTES;
 use crate::export::Snapshot;
-use crate::profile::{Error, Merger, Profile};
+use crate::profile::{Error, HighestPeak, Merger, Profile};
 
 pub(super) struct History {
     reach: Duration,
@@ -54,15 +54,27 @@ pub(super) struct Recent {
 }
 
 impl Recent {
+    /// A profile that has no history.
+    pub(super) fn alone(profile: Profile) -> Self {
+        Self { windows: Vec::new(), open: profile, is_short: false }
+    }
+
+    /// For a dump, whose reader may find the open window in another file too.
+    pub(super) fn with_open_part_marked(self) -> Self {
+        Self { open: self.open.marked_as_open_part(), ..self }
+    }
+
     pub(super) fn merge(self) -> Result<Profile, String> {
         self.sum().map_err(|error| format!("cannot merge the history: {error}"))
     }
 
-    fn sum(self) -> Result<Profile, Error> {
+    fn sum(mut self) -> Result<Profile, Error> {
         let fit = |sum: Profile| sum.folded_by(Profile::memory_bytes, PROFILE_BYTES).unwrap_or(sum);
         let (mut merger, mut added) = (Merger::default(), 0);
+        let mut peak = HighestPeak::default();
         for window in &self.windows {
             let mut profile = window.profile()?;
+            peak.take_from(&mut profile);
             // What is in use is told by the open window alone.
             profile.clear_levels();
             merger.add(&profile)?;
@@ -75,7 +87,8 @@ impl Recent {
                 added = 0;
             }
         }
-        merger.add(&self.open)?;
+        peak.take_from(&mut self.open);
+        [&self.open].into_iter().chain(&peak.finish()).try_for_each(|it| merger.add(it))?;
         let mut merged = fit(merger.finish());
         if self.is_short {
             merged

@@ -10,8 +10,10 @@
 mod draft;
 mod dump;
 pub(crate) mod dump_signal;
+mod gauges;
 mod history;
 mod recorder;
+mod recordings;
 mod request;
 mod settings;
 mod thread;

@@ -5,21 +5,25 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use super::gauges::Gauges;
 use super::history::{History, Recent};
+use super::recordings::Recordings;
 use super::request::Progress;
 use super::settings::{KindSettings, WindowSettings};
 use super::window::Window;
 use super::writer::Writer;
-use crate::collect::{Handover, Moment, SamplingThread};
+use crate::collect::{Handover, MakeSource, Moment, SamplingThread};
 use crate::diagnostics::Notices;
-use crate::os::channel::Sender;
+use crate::os::channel::{self, Sender};
 use crate::os::pace::Hurry;
 use crate::os::thread;
 use crate::profile::{Kind, Origin, Profile, WindowState};
-use crate::tally::{Counts, TALLY_BYTES};
+use crate::tally::Counts;
 
 /// The part of a dump's one second that may go on finding lines.
 const LINES_FOR_A_DUMP: Duration = Duration::from_millis(300);
+/// Long enough for a thread that is running to have a CPU sample, which gives its stack.
+const LOOK_FOR_A_DUMP: Duration = Duration::from_millis(50);
 
 /// All that is kept of one kind.
 struct Track {
@@ -30,16 +34,6 @@ struct Track {
     cumulative: Counts,
 }
 
-/// A profile of a set length, which a caller waits for.
-struct Recording {
-    recorded: KindSettings,
-    counts: Counts,
-    began: Moment,
-    due: Option<Instant>,
-    caller: Weak<()>,
-    done: Sender<Profile>,
-}
-
 /// Where a method takes a `deadline`, it waits for no unwind tables past that, and addresses not looked
 /// up by then get names but no lines.
 pub(super) struct Recorder {
@@ -48,7 +42,10 @@ pub(super) struct Recorder {
     progress: Arc<Progress>,
     notices: Arc<Notices>,
     tracks: Vec<Track>,
-    recordings: Vec<Recording>,
+    recordings: Recordings,
+    on_demand: Option<(KindSettings, MakeSource)>,
+    is_on_demand_running: bool,
+    gauges: Gauges,
     window_length: Duration,
     began: Moment,
     window_began: Moment,
@@ -59,7 +56,7 @@ pub(super) struct Recorder {
 impl Recorder {
     pub(super) fn new(
         sampling: SamplingThread,
-        settings: WindowSettings,
+        mut settings: WindowSettings,
         began: Moment,
         progress: Arc<Progress>,
         notices: Arc<Notices>,
@@ -74,10 +71,13 @@ impl Recorder {
             sampling,
             tracks: settings.kinds.iter().map(track).collect(),
             window_length: settings.window,
+            on_demand: settings.on_demand.take(),
+            is_on_demand_running: false,
+            gauges: Gauges::new("/".into()),
             writer: Writer::new(settings, began, notices.clone()),
             progress,
             notices,
-            recordings: Vec::new(),
+            recordings: Recordings::default(),
             began,
             window_began: began,
             has_added: false,
@@ -103,26 +103,28 @@ impl Recorder {
 
     /// When the window or a recording is next to end.
     pub(super) fn due(&self) -> Instant {
-        let recordings = self.recordings.iter().filter_map(|recording| recording.due);
-        recordings.fold(self.window_began.instant + self.window_length, Instant::min)
+        self.recordings
+            .due()
+            .into_iter()
+            .fold(self.window_began.instant + self.window_length, Instant::min)
     }
 
     /// Ends the recordings whose time is up, and the window if its time is up or it has grown large.
     /// Otherwise what is new in it goes to the folder.
     pub(super) fn end_what_is_due(&mut self, now: Instant) {
-        self.recordings.retain(|recording| recording.caller.strong_count() > 0);
-        let is_over = |recording: &Recording| recording.due.is_some_and(|due| due <= now);
-        if self.recordings.iter().any(is_over) {
+        self.recordings.drop_unwanted();
+        if self.recordings.due().is_some_and(|due| due <= now) {
             self.settle(None);
-            self.end_recordings(None, is_over);
+            self.recordings.end(Some(now), &mut self.writer, None);
         }
+        self.follow_demand();
         if now >= self.window_began.instant + self.window_length
             || self.tracks.iter().any(|track| track.window.is_large())
         {
             self.settle(None);
             // Closing is paced, and a kill meanwhile must not cost this last second too.
             self.submit_pieces();
-            self.close(None, None, |_, _| ());
+            self.close(None, None);
         } else if mem::take(&mut self.has_added) {
             self.submit_pieces();
             let since = self.writer.reached().instant;
@@ -130,12 +132,12 @@ impl Recorder {
         }
     }
 
-    /// Ends the last window and all the recordings. Returns what a dump would hold, if `is_dumping`.
-    pub(super) fn end_everything(&mut self, deadline: Instant, is_dumping: bool) -> Vec<Recent> {
+    /// Ends the last window and all the recordings.
+    pub(super) fn end_everything(&mut self, deadline: Instant) {
         self.settle(Some(deadline));
-        let recent = self.close_and_recall(deadline, Some(WindowState::Last), is_dumping);
-        self.end_recordings(Some(deadline), |_| true);
-        recent
+        self.writer.resident = self.gauges.resident_before_shutdown();
+        self.close(Some(deadline), Some(WindowState::Last));
+        self.recordings.end(None, &mut self.writer, Some(deadline));
     }
 
     pub(super) fn record(
@@ -146,55 +148,57 @@ impl Recorder {
         done: Sender<Profile>,
     ) {
         self.settle(None);
-        let (began, counts) = (self.writer.reached(), Counts::default());
-        let mut recorded = self.tracks.iter().map(|track| track.window.recorded);
-        let Some(recorded) = recorded.find(|it| it.kind == kind) else { return };
-        let due = began.instant.checked_add(length);
-        self.recordings.push(Recording { recorded, counts, began, due, caller, done });
-        // They share the room of one.
-        let share = TALLY_BYTES / self.recordings.len();
-        self.recordings.iter_mut().for_each(|recording| recording.counts.flows.most_bytes = share);
+        let recorded = self.tracks.iter().map(|track| track.window.recorded);
+        let mut recorded = recorded.chain(self.on_demand.as_ref().map(|(recorded, _)| *recorded));
+        if let Some(recorded) = recorded.find(|it| it.kind == kind) {
+            self.recordings.start(recorded, (self.writer.reached(), length), caller, done);
+            self.follow_demand();
+        }
+    }
+
+    fn follow_demand(&mut self) {
+        let Some((KindSettings { kind, .. }, make_source)) = &self.on_demand else { return };
+        let is_wanted = self.recordings.has(*kind);
+        match (mem::replace(&mut self.is_on_demand_running, is_wanted), is_wanted) {
+            (false, true) => self.sampling.start_source(*kind, make_source()),
+            (true, false) => self.sampling.stop_source(*kind),
+            _ => {}
+        }
     }
 
     pub(super) fn flush(&mut self, deadline: Instant) {
         self.settle(Some(deadline));
-        self.close(Some(deadline), None, |_, _| ());
+        self.close(Some(deadline), None);
     }
 
-    /// The history of each kind. It closes the window, so that a dump holds whole windows only, and a
-    /// reader can tell exactly what it adds to the other files.
-    pub(super) fn close_for_dump(&mut self) -> Vec<Recent> {
+    /// The history of each kind. Where that lacks wall-clock time, a look at every thread stands in,
+    /// unless there is a `deadline`.
+    pub(super) fn for_dump(&mut self, deadline: Option<Instant>) -> Vec<Recent> {
         let _hurry = Hurry::new();
-        self.settle(None);
-        self.close_and_recall(Instant::now() + LINES_FOR_A_DUMP, None, true)
-    }
-
-    fn close_and_recall(
-        &mut self,
-        deadline: Instant,
-        state: Option<WindowState>,
-        is_recalling: bool,
-    ) -> Vec<Recent> {
-        let (mut recent, now) = (Vec::new(), self.writer.reached().instant);
-        self.close(Some(deadline), state, |history, profile| {
-            recent.extend(is_recalling.then(|| history.recent(now, profile.clone())));
-        });
+        let (caller, (done, look)) = (Arc::new(()), channel::unbounded());
+        if let (Some((KindSettings { kind, .. }, _)), None) = (&self.on_demand, deadline) {
+            self.record(*kind, Duration::ZERO, Arc::downgrade(&caller), done);
+            std::thread::sleep(LOOK_FOR_A_DUMP);
+        }
+        self.settle(deadline);
+        let (now, deadline) = (self.writer.reached().instant, Instant::now() + LINES_FOR_A_DUMP);
+        let mut recent = self.recent_of(|_| true, deadline);
+        self.recordings.end(Some(now), &mut self.writer, Some(deadline));
+        recent.extend(look.try_recv().map(Recent::alone));
         recent
     }
 
-    /// Submits a profile of each kind, after showing it to `inspect` with the history before it.
-    fn close(
-        &mut self,
-        deadline: Option<Instant>,
-        state: Option<WindowState>,
-        mut inspect: impl FnMut(&History, &Profile),
-    ) {
+    /// Submits a profile of each kind.
+    fn close(&mut self, deadline: Option<Instant>, state: Option<WindowState>) {
         let began = mem::replace(&mut self.window_began, self.writer.reached());
+        let shortage = self.gauges.cpu_shortage();
         for Track { window, history, .. } in &mut self.tracks {
             let is_idle = window.is_idle();
-            let mut profile = window.close(&mut self.writer, began, deadline);
+            let mut profile = window.close(&mut self.writer, began, deadline, state.is_some());
+            if window.recorded.kind.period_type().unit == "nanoseconds" {
+                shortage.write(profile.header_mut());
+            }
             profile.set_origin(&Origin { window: state, ..profile.origin() });
-            inspect(history, &profile);
             let encoded = self.progress.exporter.wait().submit(profile, is_idle);
             history.push(self.window_began.instant, encoded);
         }
@@ -205,12 +209,18 @@ impl Recorder {
     /// The history of this kind, up to this moment.
     pub(super) fn recent(&mut self, kind: Kind) -> Option<Recent> {
         self.settle(None);
-        let deadline = Some(Instant::now() + LINES_FOR_A_DUMP);
-        let Track { window, history, .. } =
-            self.tracks.iter_mut().find(|track| track.window.recorded.kind == kind)?;
-        let open =
-            self.writer.profile(window.recorded, &mut window.counts, self.window_began, deadline);
-        Some(history.recent(self.writer.reached().instant, open))
+        self.recent_of(|own| own == kind, Instant::now() + LINES_FOR_A_DUMP).pop()
+    }
+
+    fn recent_of(&mut self, is_wanted: impl Fn(Kind) -> bool, deadline: Instant) -> Vec<Recent> {
+        let wanted = self.tracks.iter_mut().filter(|track| is_wanted(track.window.recorded.kind));
+        let recent =
+            wanted.map(|Track { window: Window { recorded, counts, .. }, history, .. }| {
+                let open =
+                    self.writer.profile(*recorded, counts, self.window_began, Some(deadline));
+                history.recent(self.writer.reached().instant, open)
+            });
+        recent.collect()
     }
 
     pub(super) fn cumulative(&mut self, kind: Kind) -> Option<Profile> {
@@ -225,9 +235,7 @@ impl Recorder {
     }
 
     fn add(&mut self, handover: Handover) {
-        for Recording { recorded, counts, .. } in &mut self.recordings {
-            handover.batch.get(&recorded.kind).into_iter().for_each(|later| counts.extend(later));
-        }
+        self.recordings.add(&handover);
         for Track { window, cumulative, .. } in &mut self.tracks {
             let kind = window.recorded.kind;
             let Some(later) = handover.batch.get(&kind) else { continue };
@@ -244,13 +252,7 @@ impl Recorder {
             }
         }
         self.has_added = true;
+        self.writer.resident = self.gauges.resident();
         self.writer.advance(handover.taken_at, handover.images);
-    }
-
-    fn end_recordings(&mut self, deadline: Option<Instant>, is_over: impl Fn(&Recording) -> bool) {
-        for mut it in self.recordings.extract_if(.., |recording| is_over(recording)) {
-            let _ =
-                it.done.send(self.writer.profile(it.recorded, &mut it.counts, it.began, deadline));
-        }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::collect::MakeSource;
 use crate::profile::{Kind, Pruner};
 use crate::symbolize::Symbolizer;
 
@@ -19,6 +20,8 @@ pub(crate) struct KindSettings {
 
 pub(crate) struct WindowSettings {
     pub kinds: Vec<KindSettings>,
+    /// Wall-clock time, unless it is among the `kinds`. It is sampled for a recording, and for a dump.
+    pub on_demand: Option<(KindSettings, MakeSource)>,
     pub service: String,
     pub labels: BTreeMap<String, String>,
     pub window: Duration,

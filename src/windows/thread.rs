@@ -87,9 +87,7 @@ impl ProfileLoop {
                         self.recorder.flush(halfway_to(deadline));
                         let _ = done.send(());
                     }
-                    Request::Dump(done) => {
-                        self.dumps.write_for(self.recorder.close_for_dump(), done)
-                    }
+                    Request::Dump(done) => self.dumps.write_for(self.recorder.for_dump(None), done),
                     Request::History(kind, done) => {
                         self.dumps.merge_for(self.recorder.recent(kind), done);
                     }
@@ -104,7 +102,7 @@ impl ProfileLoop {
             let now = Instant::now();
             self.triggers.look(now).into_iter().for_each(|reason| self.dumps.ask(reason, now));
             if self.dumps.due(now).is_some_and(|due| due <= now) {
-                self.dumps.write(self.recorder.close_for_dump());
+                self.dumps.write(self.recorder.for_dump(None));
             }
             self.recorder.end_what_is_due(now);
             // With time to spare, so that it comes along with a handover.
@@ -120,12 +118,10 @@ impl ProfileLoop {
     fn finish(mut self, deadline: Instant) {
         let halfway = halfway_to(deadline);
         // A dump asked for just before an exit is the one that is wanted most.
-        let is_dumping = self.dumps.due(Instant::now()).is_some();
-        let recent = self.recorder.end_everything(halfway, is_dumping);
+        let recent = self.dumps.due(Instant::now()).map(|_| self.recorder.for_dump(Some(halfway)));
+        self.recorder.end_everything(halfway);
         self.dumps.wait(halfway);
-        if is_dumping {
-            self.dumps.write(recent);
-        }
+        recent.into_iter().for_each(|recent| self.dumps.write(recent));
         let Self { recorder, dumps, .. } = self;
         drop(recorder);
         dumps.wait(halfway_to(deadline));

@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 
 use super::draft::{Column, Draft};
 use super::settings::{KindSettings, PROFILE_BYTES};
-use super::writer::Writer;
+use super::writer::{Writer, epoch_nanos};
 use crate::collect::Moment;
 use crate::export::Piece;
-use crate::profile::{PieceEncoder, Profile, WindowState};
+use crate::profile::{Gauge, PieceEncoder, Profile, WindowState};
 use crate::tally::{Counts, LABEL_VALUES, Levels, Site, Tally};
 
 /// How long a piece waits for lines. What is left has its name there, and its lines in the closed window.
@@ -31,6 +31,8 @@ pub(super) struct Window {
     unwritten: Tally,
     /// The levels that the last piece or closed window had.
     last_levels: Option<Arc<Levels>>,
+    /// The resident bytes beyond the heap's profile when the window began, or when they were first known.
+    unexplained: Option<i64>,
     file: Option<OpenFile>,
 }
 
@@ -40,13 +42,14 @@ struct OpenFile {
     encoder: PieceEncoder,
     bytes: usize,
     unsettled: Tally,
+    peak: Option<Arc<Levels>>,
     lacks_lines: bool,
 }
 
 impl Window {
     pub(super) fn new(recorded: KindSettings) -> Self {
-        let (counts, unwritten, last_levels, file) = Default::default();
-        Self { recorded, counts, unwritten, last_levels, file }
+        let (counts, unwritten, last_levels, unexplained, file) = Default::default();
+        Self { recorded, counts, unwritten, last_levels, unexplained, file }
     }
 
     pub(super) fn add(&mut self, later: &Counts) {
@@ -89,11 +92,19 @@ impl Window {
             return None;
         }
         let (none, is_first) = (Tally::default(), self.file.is_none());
+        let growth = self.unexplained_growth(writer);
         let file = self.file.get_or_insert_with(|| {
-            let (encoder, bytes, unsettled, lacks_lines) = Default::default();
-            OpenFile { draft: writer.draft(self.recorded), encoder, bytes, unsettled, lacks_lines }
+            let (encoder, bytes, unsettled, peak, lacks_lines) = Default::default();
+            OpenFile {
+                draft: writer.draft(self.recorded),
+                encoder,
+                bytes,
+                unsettled,
+                peak,
+                lacks_lines,
+            }
         });
-        let OpenFile { draft, unsettled, .. } = file;
+        let OpenFile { draft, unsettled, peak, .. } = file;
         self.unwritten.limit_label_values(LABEL_VALUES, LABEL_VALUES);
         draft.add(Column::Flow, &mem::take(&mut self.unwritten));
         draft.add_change(Column::Flow, unsettled, &self.counts.unsettled);
@@ -103,10 +114,21 @@ impl Window {
             let earlier = earlier.as_ref().filter(|_| !is_first).map_or(&none, |it| &it.tally);
             draft.add_change(Column::Level, earlier, &later.tally);
         }
+        if let Some(later) = &self.counts.peak
+            && let earlier = peak.replace(later.clone())
+            && earlier.as_ref().is_none_or(|earlier| !Arc::ptr_eq(earlier, later))
+        {
+            draft.add_change(
+                Column::Peak,
+                earlier.as_ref().map_or(&none, |it| &it.tally),
+                &later.tally,
+            );
+        }
         let deadline = Instant::now() + LINES_FOR_A_PIECE;
         writer.name_new(draft, Some(deadline));
         file.lacks_lines |= Instant::now() >= deadline;
         writer.describe(draft, self.recorded, &self.counts, began, Some(WindowState::Open));
+        draft.header_mut().set_gauge(Gauge::UnexplainedGrowth, growth);
         let bytes = file.encoder.encode(draft.profile());
         draft.clear_samples();
         file.bytes += bytes.len();
@@ -122,22 +144,35 @@ impl Window {
         file.lacks_lines = Instant::now() >= deadline;
     }
 
-    /// Ends it, and begins the next.
+    /// Only the heap explains any memory.
+    fn unexplained_growth(&mut self, writer: &Writer) -> Option<i64> {
+        let in_use = self.counts.peak.as_ref().and(self.counts.levels.as_ref())?.total;
+        let now = writer.resident?.saturating_sub_unsigned(in_use);
+        Some(now - *self.unexplained.get_or_insert(now))
+    }
+
+    /// Ends it, and begins the next. The `last` one has the levels from before the shutdown began.
     pub(super) fn close(
         &mut self,
         writer: &mut Writer,
         began: Moment,
         deadline: Option<Instant>,
+        is_last: bool,
     ) -> Profile {
-        let next = Counts { levels: self.counts.levels.clone(), ..Counts::default() };
-        (self.unwritten, self.last_levels) = (Tally::default(), next.levels.clone());
+        let before_fall = self.counts.before_fall.take().filter(|_| is_last);
+        self.counts.levels = before_fall.clone().or(self.counts.levels.take());
+        // The resident size is not of the same moment as the levels from before a fall.
+        let growth = self.unexplained_growth(writer).filter(|_| before_fall.is_none());
+        self.unexplained = self.unexplained.zip(growth).map(|(before, growth)| before + growth);
+        let next = self.counts.next();
+        let mut counts = mem::replace(&mut self.counts, next);
+        counts.peak = Levels::highest([counts.peak, before_fall.clone()]);
+        (self.unwritten, self.last_levels) = (Tally::default(), counts.levels.clone());
         let draft = self.file.take().map_or_else(|| writer.draft(self.recorded), |file| file.draft);
-        writer.finish(
-            draft,
-            self.recorded,
-            &mut mem::replace(&mut self.counts, next),
-            began,
-            deadline,
-        )
+        let mut profile = writer.finish(draft, self.recorded, &mut counts, began, deadline);
+        let header = profile.header_mut();
+        header.set_gauge(Gauge::UnexplainedGrowth, growth);
+        header.set_gauge(Gauge::LevelsTime, before_fall.map(|levels| epoch_nanos(levels.time)));
+        profile
     }
 }

@@ -1,13 +1,13 @@
 //! Turns counts into a profile: values, then names, then pruning.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use super::draft::{Column, Draft};
 use super::settings::{KindSettings, PROFILE_BYTES, WindowSettings};
 use crate::collect::Moment;
 use crate::diagnostics::Notices;
-use crate::profile::{Origin, Profile, Pruner, WindowState};
+use crate::profile::{Gauge, Origin, Profile, Pruner, WindowState};
 use crate::symbolize::Symbolizer;
 use crate::tally::{Counts, ImageSet, LABEL_VALUES};
 
@@ -19,6 +19,8 @@ pub(super) struct Writer {
     /// When the latest counts were taken, and what was loaded then.
     reached: Moment,
     images: Arc<ImageSet>,
+    /// The bytes that the process had in memory then.
+    pub resident: Option<i64>,
 }
 
 impl Writer {
@@ -30,6 +32,7 @@ impl Writer {
             notices,
             reached: began,
             images: Arc::default(),
+            resident: None,
         }
     }
 
@@ -69,6 +72,7 @@ impl Writer {
         counts.flows.limit_label_values(LABEL_VALUES, LABEL_VALUES);
         draft.add(Column::Flow, &counts.flows);
         counts.levels.iter().for_each(|levels| draft.add(Column::Level, &levels.tally));
+        counts.peak.iter().for_each(|peak| draft.add(Column::Peak, &peak.tally));
         draft.reopen_unfinished();
         self.name_new(&mut draft, deadline);
         self.describe(&mut draft, recorded, counts, began, None);
@@ -93,15 +97,25 @@ impl Writer {
         began: Moment,
         window: Option<WindowState>,
     ) {
-        let nanos = |time: Duration| time.as_nanos().try_into().unwrap_or(i64::MAX);
         let header = draft.header_mut();
-        header.time_nanos = nanos(began.time.duration_since(UNIX_EPOCH).unwrap_or_default());
+        header.time_nanos = epoch_nanos(began.time);
         header.duration_nanos = nanos(self.reached.instant - began.instant);
         (header.drop_frames, header.keep_frames) =
             window.map(|_| self.pruner.patterns()).unwrap_or_default();
         let warning = counts.levels.as_ref().and_then(|levels| levels.warning);
         header.comments = Vec::from_iter(warning.map(|it| format!("warning: {it}")));
         header.comments.extend(counts.comments.iter().cloned());
+        header.set_gauge(Gauge::Resident, self.resident);
+        let peak_time = counts.peak.as_ref().map(|peak| epoch_nanos(peak.time.max(began.time)));
+        header.set_gauge(Gauge::PeakTime, peak_time);
         header.set_origin(&Origin { kind: Some(recorded.kind), window, ..self.origin.clone() });
     }
+}
+
+fn nanos(time: Duration) -> i64 {
+    time.as_nanos().try_into().unwrap_or(i64::MAX)
+}
+
+pub(super) fn epoch_nanos(time: SystemTime) -> i64 {
+    nanos(time.duration_since(UNIX_EPOCH).unwrap_or_default())
 }

@@ -3,6 +3,7 @@
 //! Each allocation of interest is made in a function of its own, by whose name the tests find it.
 
 #[cfg(target_os = "linux")]
+mod on_call;
 mod preloaded;
 #[cfg(target_os = "linux")]
 mod scenarios;

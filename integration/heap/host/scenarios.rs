@@ -11,7 +11,7 @@ use pilotlight::labels;
 use pilotlight::profile::Kind;
 
 use crate::preloaded::Preloaded;
-use crate::variety;
+use crate::{on_call, variety};
 
 /// So many intervals that such a block is always sampled, and stands for itself alone.
 const LARGE: usize = 32 << 20;
@@ -27,6 +27,9 @@ pub fn run(scenario: &str) {
         "overflow" => overflow(),
         "grow" => grow(),
         "spin" => spin(),
+        "spike" => on_call::spike(),
+        "foreign_leak" => on_call::foreign_leak(),
+        "leak_and_return" => on_call::leak_and_return(),
         "requests" => variety::requests(false),
         "requests_with_ids" => variety::requests(true),
         "reloads" => variety::reloads(),
@@ -78,7 +81,7 @@ fn mixed_sizes() {
     agent.flush().unwrap();
     agent.dump().unwrap();
     drop(kept);
-    agent.stop().unwrap();
+    agent.flush().unwrap();
     agent.stop().unwrap();
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::agent::Status;
 use crate::agent::config::{Config, CpuClock};
 use crate::capture::StackOptions;
-use crate::collect::Sources;
+use crate::collect::{MakeSource, Sources};
 use crate::diagnostics::Notices;
 use crate::profile::Kind;
 use crate::sources::awaits::{self, AwaitSource};
@@ -41,6 +41,18 @@ pub(super) fn sources(
     // Wall-clock profiles take the stacks of running threads from the CPU source.
     let is_needed = |&kind: &Kind| wants(kind) || kind == Kind::Cpu && wants(Kind::Wall);
     Kind::ALL.iter().copied().filter(is_needed).map(|kind| (kind, source(kind))).collect()
+}
+
+/// A restart to turn wall-clock profiles on would destroy the hang that they are wanted for.
+pub(super) fn on_demand(
+    config: &Config,
+    options: StackOptions,
+    notices: &Arc<Notices>,
+) -> Option<(KindSettings, MakeSource)> {
+    let (period, notices) = (config.wall_period(), notices.clone());
+    let make: MakeSource =
+        Box::new(move || Box::new(WallSource::new(period, options, notices.clone())));
+    (!config.profiles.contains(&Kind::Wall)).then(|| (recorded(Kind::Wall, config), make))
 }
 
 pub(super) fn recorded(kind: Kind, config: &Config) -> KindSettings {

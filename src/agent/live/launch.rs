@@ -85,7 +85,7 @@ pub(in crate::agent) fn launch(
     let counters = sampling.counters.clone();
     let launch = Launch {
         sampling,
-        windows: window_settings(&config),
+        windows: window_settings(&config, options, notices),
         triggers: TriggerSettings {
             cpu: config.trigger_cpu.zip(Some(config.trigger_cpu_for)),
             memory: config.trigger_memory,
@@ -104,9 +104,14 @@ pub(in crate::agent) fn launch(
     Ok(Some(running))
 }
 
-fn window_settings(config: &Config) -> WindowSettings {
+fn window_settings(
+    config: &Config,
+    options: StackOptions,
+    notices: &Arc<Notices>,
+) -> WindowSettings {
     WindowSettings {
         kinds: config.profiles.iter().map(|&kind| kinds::recorded(kind, config)).collect(),
+        on_demand: kinds::on_demand(config, options, notices),
         service: config.service.clone(),
         labels: config.labels.clone(),
         window: config.window,

@@ -190,7 +190,9 @@ impl Running {
         duration: Duration,
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<Profile, Error> {
-        self.check_recorded(kind)?;
+        if kind != Kind::Wall {
+            self.check_recorded(kind)?;
+        }
         let waiting = Arc::new(());
         let caller = Arc::downgrade(&waiting);
         let answer =

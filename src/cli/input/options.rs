@@ -55,6 +55,10 @@ struct Shaping {
     #[arg(long, value_name = "TYPE", allow_negative_numbers = true)]
     sample_index: Option<String>,
 
+    /// The heap at its highest point, rather than at the end
+    #[arg(long, conflicts_with = "sample_index")]
+    peak: bool,
+
     /// Only samples with this label. Repeat it for more keys, or for more values of one
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label)]
     label: Vec<(String, String)>,
@@ -101,7 +105,15 @@ pub fn parse_label(text: &str) -> Result<(String, String), &'static str> {
 
 impl Options {
     pub fn sample_index(&self) -> Option<&str> {
-        self.shaping.sample_index.as_deref().map(str::trim)
+        self.shaping
+            .sample_index
+            .as_deref()
+            .map(str::trim)
+            .or(self.shaping.peak.then_some("peak_space"))
+    }
+
+    pub fn kind(&self) -> Option<Kind> {
+        self.selection.kind.or(self.shaping.peak.then_some(Kind::Heap))
     }
 
     pub fn forget_sample_index(&mut self) {

@@ -111,7 +111,11 @@ fn remainder(dump: &AgentFile<'_>, others: &[&AgentFile<'_>]) -> Option<Remainde
         other.name.role != Role::Dump && other.length() - dump.shared_time(other) <= SLACK_NANOS
     };
     let inside = others.iter().filter(is_inside);
+    let goes_on = |other: &&AgentFile<'_>| {
+        other.name.role != Role::Dump && other.time.end - dump.time.end > SLACK_NANOS
+    };
     (length > 0).then(|| Remainder {
+        has_open_part: !others.iter().any(goes_on),
         time: end - length..end,
         inside: inside.filter_map(|other| Some(other.source.path()?.to_owned())).collect(),
     })

@@ -55,7 +55,7 @@ impl<'a> Plan<'a> {
         let mut plan = Self {
             sources: list(paths)?,
             services: &options.selection.service,
-            kind: options.selection.kind,
+            kind: options.kind(),
             other_kinds: Vec::new(),
             range,
             place: match paths {
@@ -124,7 +124,9 @@ impl<'a> Plan<'a> {
             self.sources.retain(|source| source.agent_name.is_some());
         }
         // A page has room for every kind, so there it may be any file that brings another.
-        let found = self.sources.iter().filter(|source| source.is_found || request.timeline);
+        // And one dump is a file of each kind, which a shell's `dump-*` names together.
+        let is_offered = |it: &&ProfileSource| it.is_found || it.role() == Some(Role::Dump);
+        let found = self.sources.iter().filter(|source| is_offered(source) || request.timeline);
         let kinds: BTreeSet<Kind> =
             found.filter_map(|source| Some(source.agent_name?.kind)).collect();
         if self.kind.is_none() && kinds.len() > 1 && request.apart < Apart::Events {
@@ -150,8 +152,11 @@ impl<'a> Plan<'a> {
 
     /// Decodes a source, and checks what its name could not tell. `None` if it is not selected.
     pub fn read(&self, source: &ProfileSource, shaper: &Shaper<'_>) -> Result<Option<Accepted>> {
-        let (profile, warnings) = source.decode_with_warnings()?;
+        let (mut profile, warnings) = source.decode_with_warnings()?;
         let origin = profile.origin();
+        if origin.kind == Some(Kind::Heap) && profile.lacks_peak() {
+            profile.add_peak();
+        }
         let has_service = |service: &String| origin.service.as_ref() == Some(service);
         if !(self.services.is_empty() || self.services.iter().any(has_service))
             || self.kind.zip(origin.kind).is_some_and(|(wanted, own)| wanted != own)

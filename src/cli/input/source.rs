@@ -31,6 +31,8 @@ pub struct Remainder {
     pub time: Range<i64>,
     /// The windows that the dump holds whole, and that are read from their own files.
     pub inside: Vec<PathBuf>,
+    /// Whether no other file has all that the dump has of the window that was open then.
+    pub has_open_part: bool,
 }
 
 pub struct ProfileSource {
@@ -108,11 +110,19 @@ impl ProfileSource {
         let is_live = self.role() == Some(Role::Open) && is_locked(&file);
         let size = file.metadata()?.len();
         let (mut profile, warnings) = Profile::decode_any(&read_within_limit(file, size)?)?;
+        if profile.origin().dump.is_some() {
+            profile = profile.unmarked(self.remainder.as_ref().is_none_or(|it| it.has_open_part));
+        }
         // If it has gone meanwhile, its process has closed it.
-        if profile.origin().window == Some(WindowState::Open) && !is_live && path.exists() {
+        let is_own_file = self.role().is_some_and(|role| role != Role::Snapshot);
+        if profile.origin().window == Some(WindowState::Open)
+            && is_own_file
+            && !is_live
+            && path.exists()
+        {
             profile.mark_abandoned();
         }
-        let Some(Remainder { time, inside }) = &self.remainder else {
+        let Some(Remainder { time, inside, .. }) = &self.remainder else {
             return Ok((profile, warnings));
         };
         let inside = inside.iter().filter_map(|path| Self::file(path.clone(), true).decode().ok());

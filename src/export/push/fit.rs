@@ -45,6 +45,9 @@ impl Fitter {
     pub(super) fn fit<'a>(&mut self, snapshot: &'a Snapshot) -> Result<Fitted<'a>, Error> {
         let labels = labels::of_window(snapshot, self.protocol);
         let (mut profile, mut is_changed) = (snapshot.borrow_profile()?, false);
+        if let Some(rest) = profile.without_peak() {
+            (profile, is_changed) = (Cow::Owned(rest), true);
+        }
         if let Some(relabelled) = self.relabel(&profile, labels::room_beside(labels.len())) {
             (profile, is_changed) = (Cow::Owned(relabelled), true);
         }

@@ -67,7 +67,7 @@ fn shortest_pair(windows: &VecDeque<Snapshot>) -> Option<(usize, usize)> {
 
 fn merge(older: &Snapshot, newer: &Snapshot) -> Result<Snapshot, Error> {
     let folded = |window: &Snapshot| Ok(window.borrow_profile()?.fold_to(MERGED_BYTES));
-    let merged = Profile::followed_by(folded(older)?, &folded(newer)?)?;
+    let merged = Profile::followed_by(folded(older)?, folded(newer)?)?;
     Ok(Snapshot::covering(&merged, older.windows() + newer.windows()))
 }
 

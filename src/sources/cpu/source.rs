@@ -235,7 +235,12 @@ impl Source for CpuSource {
             Reach::Partial => self.ledger.unsettled(5 * self.period),
             Reach::Settled => Default::default(),
         };
-        Counts { flows: mem::take(&mut self.ledger.tally), levels: None, unsettled, comments }
+        Counts {
+            flows: mem::take(&mut self.ledger.tally),
+            unsettled,
+            comments,
+            ..Counts::default()
+        }
     }
 
     fn report(&self, counters: &mut Counters) {

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::countdown;
+use super::marks::{self, FreeCount};
 use super::table::{BlockId, Detached, Fate, Table};
 use crate::capture::{Capture, Channel, Delivery, Payload};
 use crate::os::fork::{self, Incarnation};
@@ -24,9 +25,6 @@ pub(super) static TABLE: Table<8192> = Table::new();
 /// Samples that found the table full.
 pub(super) static UNTRACKED: AtomicU64 = AtomicU64::new(0);
 
-/// Counts the samples, and the frees of sampled blocks.
-pub(super) static CHANGES: AtomicU64 = AtomicU64::new(0);
-
 /// False for nearly every block that was not sampled, and never for one that was.
 #[inline(always)]
 pub(crate) fn may_be_sampled(block: *mut u8) -> bool {
@@ -35,7 +33,14 @@ pub(crate) fn may_be_sampled(block: *mut u8) -> bool {
 
 /// Takes hold of the block's entry, if it was sampled.
 pub(crate) fn detach(block: *mut u8) -> Option<Detached<'static, 8192>> {
-    TABLE.detach(block.addr()).inspect(|_| _ = CHANGES.fetch_add(1, Relaxed))
+    TABLE.detach(block.addr())
+}
+
+/// The block is being freed.
+pub(crate) fn release(entry: Detached<'static, 8192>) {
+    let (block, bytes) = entry.describe();
+    marks::note_free(block, bytes);
+    entry.release();
 }
 
 /// Follows an allocation that was due, whether it failed or not.
@@ -53,10 +58,12 @@ pub(crate) fn sample(address: *mut u8, size: usize) {
         objects.fetch_add(weight.objects, Relaxed);
     }
     match block {
-        Some(block) => TABLE.set_fate(block, fate),
+        Some(block) => {
+            TABLE.set_fate(block, fate);
+            marks::note_allocation(weight.amount, fate != Fate::Agent);
+        }
         None => _ = UNTRACKED.fetch_add(1, Relaxed),
     }
-    CHANGES.fetch_add(1, Relaxed);
 }
 
 fn send(registers: &Interrupted, block: Option<BlockId>, weight: Weight) -> Fate {
@@ -78,8 +85,8 @@ fn send(registers: &Interrupted, block: Option<BlockId>, weight: Weight) -> Fate
         // SAFETY: the bounds are this thread's own, and have been reset for its top.
         unsafe { LiveStack::within(bounds, registers.stack_pointer()) }
     });
-    let block = block.map_or(NO_BLOCK, |it| u64::from(it.serial) << 32 | u64::from(it.slot));
-    let payload = [weight.amount, weight.objects, block];
+    let objects = FreeCount::now().low_bits() << 32 | weight.objects.min(u32::MAX.into());
+    let payload = [weight.amount, objects, block.map_or(NO_BLOCK, BlockId::to_word)];
     match CHANNEL.capture(&mut Capture { thread, registers, stack, payload }) {
         Delivery::Sent => Fate::Sent,
         Delivery::RingFull => Fate::Lost,
@@ -87,10 +94,12 @@ fn send(registers: &Interrupted, block: Option<BlockId>, weight: Weight) -> Fate
     }
 }
 
-/// A sample's weight, and its block unless the table was full.
-pub(super) fn read_payload([amount, objects, block]: Payload) -> (Weight, Option<BlockId>) {
-    let id = BlockId { slot: block as u32, serial: (block >> 32) as u32 };
-    (Weight { amount, objects }, (block != NO_BLOCK).then_some(id))
+/// A sample's weight and, unless the table was full, its block and when that was allocated.
+pub(super) fn read_payload(
+    [amount, objects, block]: Payload,
+) -> (Weight, Option<(BlockId, FreeCount)>) {
+    let tracked = (BlockId::from_word(block), FreeCount::from_low_bits(objects >> 32));
+    (Weight { amount, objects: objects as u32 as u64 }, (block != NO_BLOCK).then_some(tracked))
 }
 
 /// What has been allocated with this fate, and so without a record, since the last call.

@@ -81,7 +81,10 @@ impl Source for WallSource {
         let mut flows = Tally::default();
         for (site, weight) in watched.drain() {
             let is_running = site.state == Some(RunState::Running);
-            if is_running { &mut self.running } else { &mut flows }.add(site, weight);
+            // The agent's own sleep would be a quarter of a small service's profile.
+            if is_running || !site.is_agents() {
+                if is_running { &mut self.running } else { &mut flows }.add(site, weight);
+            }
         }
         let mut running = running::with_stacks(self.running.clone(), &self.cpu);
         // The longer the time, the more of the threads that were seen running have a CPU sample.
@@ -89,7 +92,7 @@ impl Source for WallSource {
             flows.add_all(&mem::take(&mut running));
             (self.running, self.cpu) = Default::default();
         }
-        Counts { flows, levels: None, unsettled: running, ..Counts::default() }
+        Counts { flows, unsettled: running, ..Counts::default() }
     }
 }
 

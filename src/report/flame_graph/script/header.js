@@ -70,7 +70,7 @@ function headerLines(figures) {
   const source = [kind.name, describeSpan(kind.current, allBars(kind.current))].filter(Boolean).join(" · ");
   const lines = [
     ...line("Source", !hasSource && source),
-    ...type.header.filter(({ topic }) => !TOPICS_WITH_FIGURES.includes(topic)),
+    ...type.header.filter(({ topic }) => !TOPICS_WITH_FIGURES.includes(topic) && !(span && topic === "Gauge")),
   ];
   if (base && span && !kind.base) lines.push(...comparisonLines(figures, span, base));
   else {

@@ -50,6 +50,16 @@ pub(crate) struct BlockId {
     pub serial: u32,
 }
 
+impl BlockId {
+    pub(crate) fn to_word(self) -> u64 {
+        u64::from(self.serial) << 32 | u64::from(self.slot)
+    }
+
+    pub(crate) fn from_word(word: u64) -> Self {
+        Self { slot: word as u32, serial: (word >> 32) as u32 }
+    }
+}
+
 /// All zero until its first use.
 pub(super) struct Slot {
     pub address: AtomicUsize,
@@ -173,6 +183,14 @@ pub(crate) struct Detached<'a, const BUCKETS: usize> {
 }
 
 impl<const BUCKETS: usize> Detached<'_, BUCKETS> {
+    /// The block, and the bytes that it stands for.
+    pub(crate) fn describe(&self) -> (BlockId, u64) {
+        let (home, _) = Table::<BUCKETS>::hash(self.address);
+        let slot = (self.position * BUCKETS + (home + self.distance) % BUCKETS) as u32;
+        let serial = self.slot.state.load(Relaxed) >> PHASE_BITS;
+        (BlockId { slot, serial }, self.slot.bytes.load(Relaxed))
+    }
+
     /// The block was not freed after all.
     pub(crate) fn restore(self) {
         self.slot.address.store(self.address, Relaxed);
