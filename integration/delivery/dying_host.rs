@@ -149,6 +149,7 @@ fn hang() {
 /// Three threads share one CPU. Prints what the kernel says that they waited.
 fn crowded() {
     let agent = agent::start();
+    agent.flush().unwrap();
     // SAFETY: all zeroes is an empty set, which outlives the call.
     unsafe {
         let mut one: libc::cpu_set_t = std::mem::zeroed();

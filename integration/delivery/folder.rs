@@ -55,7 +55,8 @@ fn with_only_a_url_the_folder_gets_just_the_dumps() {
     let _ended = process.finish();
     let mut files = files_below(&state, "");
     files.retain(|file| !file.file_name().unwrap().to_str().unwrap().starts_with('.'));
-    let [file] = &files[..] else { panic!("more than the dump") };
+    files.sort();
+    let [file, _look_at_the_threads] = &files[..] else { panic!("more than the dump") };
     let (folder, name) = file.to_str().unwrap().rsplit_once('/').unwrap();
     assert!(folder.contains("/pilotlight/_._a_shop~") && name.starts_with("dump-cpu-"), "{file:?}");
 }

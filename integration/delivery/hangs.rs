@@ -56,7 +56,7 @@ fn a_report_says_when_threads_were_ready_and_got_no_cpu() {
         text.unwrap().parse::<f64>().unwrap()
     };
     let (recorded, least) =
-        (ended.profiles("cpu-").iter().map(wait).sum::<f64>(), ended.fact("waited"));
+        (ended.profiles("cpu-").iter().skip(1).map(wait).sum::<f64>(), ended.fact("waited"));
     println!("{recorded} ns against {least} ns");
     // The main thread waits too, and the three may once more as they go to sleep.
     assert!(least > 1e9 && (least..1.5 * least).contains(&recorded));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::table::{LABEL_VALUES, Tally};
+use super::table::{KeptValues, LABEL_VALUES, Tally};
 
 /// What one source has counted over some time.
 #[derive(Clone, Debug, Default)]
@@ -22,7 +22,7 @@ pub(crate) struct Counts {
     pub comments: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Levels {
     pub tally: Tally,
     pub total: u64,
@@ -64,6 +64,19 @@ impl Counts {
         for comment in &later.comments {
             self.comments.extend((!self.comments.contains(comment)).then(|| comment.clone()));
         }
+    }
+
+    /// The same with as many values of a label as a profile may have, or `None` if it has no more.
+    pub(crate) fn with_label_values_limited(&self) -> Option<Self> {
+        let levels = [&self.levels, &self.peak].into_iter().flatten().map(|levels| &levels.tally);
+        let all = Vec::from_iter(levels.chain([&self.flows]));
+        let values = KeptValues::of(&all, LABEL_VALUES, LABEL_VALUES)?;
+        let mut limited = self.clone();
+        values.apply(&mut limited.flows);
+        for levels in [&mut limited.levels, &mut limited.peak].into_iter().flatten() {
+            values.apply(&mut Arc::make_mut(levels).tally);
+        }
+        Some(limited)
     }
 
     /// The counts of the time that comes next, before anything has happened in it.

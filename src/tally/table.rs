@@ -97,12 +97,25 @@ impl Tally {
 
     /// Of each label that has over `most` values, keeps the `kept` heaviest. The rest read `[other]`.
     pub(crate) fn limit_label_values(&mut self, most: usize, kept: usize) {
-        if self.labelled <= most {
-            return;
+        if let Some(values) = KeptValues::of(&[self], most, kept) {
+            values.apply(self);
+        }
+    }
+}
+
+/// The heaviest values of each label that has too many.
+pub(super) struct KeptValues(HashMap<String, HashSet<String>>);
+
+impl KeptValues {
+    /// `None` if no label has over `most` values in these tallies together.
+    pub(super) fn of(tallies: &[&Tally], most: usize, kept: usize) -> Option<Self> {
+        if tallies.iter().map(|tally| tally.labelled).sum::<usize>() <= most {
+            return None;
         }
         let mut amounts = HashMap::<&str, HashMap<&str, u64>>::default();
-        for (site, weight) in &self.weights {
-            for (key, value) in site.labels.iter() {
+        for (site, weight) in tallies.iter().flat_map(|tally| &tally.weights) {
+            pace::step();
+            for (key, value) in site.labels.iter().filter(|&(_, value)| value != "[other]") {
                 let amount = amounts.entry(key).or_default().entry(value).or_default();
                 *amount = amount.saturating_add(weight.amount);
             }
@@ -113,13 +126,14 @@ impl Tally {
             (key.to_owned(), amounts.iter().take(kept).map(|&(value, _)| value.into()).collect())
         };
         let crowded = amounts.into_iter().filter(|(_, values)| values.len() > most);
-        let heaviest: HashMap<String, HashSet<String>> = crowded.map(heaviest).collect();
-        if heaviest.is_empty() {
-            return;
-        }
-        let keep = |key: &str, value: &str| heaviest.get(key).is_none_or(|it| it.contains(value));
-        for (site, weight) in self.drain() {
-            self.add(Site { labels: site.labels.with_values_replaced(keep), ..site }, weight);
+        Some(Self(crowded.map(heaviest).collect())).filter(|values| !values.0.is_empty())
+    }
+
+    pub(super) fn apply(&self, tally: &mut Tally) {
+        let keep = |key: &str, value: &str| self.0.get(key).is_none_or(|it| it.contains(value));
+        for (site, weight) in tally.drain() {
+            pace::step();
+            tally.add(Site { labels: site.labels.with_values_replaced(keep), ..site }, weight);
         }
     }
 }

@@ -213,7 +213,7 @@ impl Recorder {
     }
 
     fn recent_of(&mut self, is_wanted: impl Fn(Kind) -> bool, deadline: Instant) -> Vec<Recent> {
-        let wanted = self.tracks.iter_mut().filter(|track| is_wanted(track.window.recorded.kind));
+        let wanted = self.tracks.iter().filter(|track| is_wanted(track.window.recorded.kind));
         let recent =
             wanted.map(|Track { window: Window { recorded, counts, .. }, history, .. }| {
                 let open =
@@ -225,8 +225,8 @@ impl Recorder {
 
     pub(super) fn cumulative(&mut self, kind: Kind) -> Option<Profile> {
         self.settle(None);
-        let track = self.tracks.iter_mut().find(|track| track.window.recorded.kind == kind)?;
-        Some(self.writer.profile(track.window.recorded, &mut track.cumulative, self.began, None))
+        let track = self.tracks.iter().find(|track| track.window.recorded.kind == kind)?;
+        Some(self.writer.profile(track.window.recorded, &track.cumulative, self.began, None))
     }
 
     /// Brings the windows and the recordings up to this moment.

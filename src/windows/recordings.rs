@@ -64,8 +64,8 @@ impl Recordings {
     ) {
         let is_over =
             |it: &mut Recording| time.is_none_or(|time| it.due.is_some_and(|due| due <= time));
-        for mut it in self.0.extract_if(.., is_over) {
-            let _ = it.done.send(writer.profile(it.recorded, &mut it.counts, it.began, deadline));
+        for it in self.0.extract_if(.., is_over) {
+            let _ = it.done.send(writer.profile(it.recorded, &it.counts, it.began, deadline));
         }
     }
 }

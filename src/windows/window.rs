@@ -147,7 +147,7 @@ impl Window {
     /// Only the heap explains any memory.
     fn unexplained_growth(&mut self, writer: &Writer) -> Option<i64> {
         let in_use = self.counts.peak.as_ref().and(self.counts.levels.as_ref())?.total;
-        let now = writer.resident?.saturating_sub_unsigned(in_use);
+        let now = writer.resident?.saturating_sub_unsigned(in_use).max(0);
         Some(now - *self.unexplained.get_or_insert(now))
     }
 
@@ -169,7 +169,7 @@ impl Window {
         counts.peak = Levels::highest([counts.peak, before_fall.clone()]);
         (self.unwritten, self.last_levels) = (Tally::default(), counts.levels.clone());
         let draft = self.file.take().map_or_else(|| writer.draft(self.recorded), |file| file.draft);
-        let mut profile = writer.finish(draft, self.recorded, &mut counts, began, deadline);
+        let mut profile = writer.finish(draft, self.recorded, &counts, began, deadline);
         let header = profile.header_mut();
         header.set_gauge(Gauge::UnexplainedGrowth, growth);
         header.set_gauge(Gauge::LevelsTime, before_fall.map(|levels| epoch_nanos(levels.time)));

@@ -9,7 +9,7 @@ use crate::collect::Moment;
 use crate::diagnostics::Notices;
 use crate::profile::{Gauge, Origin, Profile, Pruner, WindowState};
 use crate::symbolize::Symbolizer;
-use crate::tally::{Counts, ImageSet, LABEL_VALUES};
+use crate::tally::{Counts, ImageSet};
 
 pub(super) struct Writer {
     origin: Origin,
@@ -53,7 +53,7 @@ impl Writer {
     pub(super) fn profile(
         &mut self,
         recorded: KindSettings,
-        counts: &mut Counts,
+        counts: &Counts,
         began: Moment,
         deadline: Option<Instant>,
     ) -> Profile {
@@ -65,11 +65,12 @@ impl Writer {
         &mut self,
         mut draft: Draft,
         recorded: KindSettings,
-        counts: &mut Counts,
+        counts: &Counts,
         began: Moment,
         deadline: Option<Instant>,
     ) -> Profile {
-        counts.flows.limit_label_values(LABEL_VALUES, LABEL_VALUES);
+        let limited = counts.with_label_values_limited();
+        let counts = limited.as_ref().unwrap_or(counts);
         draft.add(Column::Flow, &counts.flows);
         counts.levels.iter().for_each(|levels| draft.add(Column::Level, &levels.tally));
         counts.peak.iter().for_each(|peak| draft.add(Column::Peak, &peak.tally));

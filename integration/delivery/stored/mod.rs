@@ -4,6 +4,8 @@
 //! slept, allocated 32 and 64 MiB in `stock` and freed the first, ran `price` under a label, dumped,
 //! and stopped while its collector was down. The totals here are those that Go's pprof reads.
 
+mod killed;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -30,12 +32,12 @@ fn open(name: &str) -> Profile {
     Profile::decode(&fs::read(stored().join(name)).unwrap()).unwrap()
 }
 
-/// Copies the stored folder into `root`, as if it had been written `age` ago.
-fn restore(root: &Path, age: Duration) -> PathBuf {
-    let folder = root.join("shop");
+/// Copies a stored folder into `root`, as if it had been written `age` ago.
+fn restore(stored: &Path, root: &Path, age: Duration) -> PathBuf {
+    let folder = root.join(stored.file_name().unwrap());
     let backdate = |path: &Path| File::open(path).unwrap().set_modified(SystemTime::now() - age);
-    for file in files_below(&stored(), "") {
-        let copy = folder.join(file.strip_prefix(stored()).unwrap());
+    for file in files_below(stored, "") {
+        let copy = folder.join(file.strip_prefix(stored).unwrap());
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
         fs::write(&copy, fs::read(file).unwrap()).unwrap();
         backdate(&copy).unwrap();
@@ -162,7 +164,7 @@ fn the_next_start_delivers_the_unsent_window() {
     let collector = StandIn::start();
     let host = host("plain").set("URL", "http://collector.invalid/upload").set("PROTOCOL", "post");
     let host = host.set("TENANT", "team-a").set("USERNAME", "shop").set("PROXY", collector.url());
-    let folder = restore(&host.scratch().join("profiles"), Duration::ZERO);
+    let folder = restore(&stored(), &host.scratch().join("profiles"), Duration::ZERO);
     assert_eq!(files_below(&folder, ".unsent").len(), 1);
     let _ended = host.run();
     assert_eq!(cpu_by_window(&collector.windows())[&START], CPU_NANOS);
@@ -175,7 +177,11 @@ fn the_next_start_delivers_the_unsent_window() {
 fn another_service_clears_the_folder_out_after_its_seven_days() {
     for (days, is_kept) in [(6, true), (8, false)] {
         let host = host("plain").set("SERVICE", "till");
-        let folder = restore(&host.scratch().join("profiles"), Duration::from_secs(days * 86_400));
+        let folder = restore(
+            &stored(),
+            &host.scratch().join("profiles"),
+            Duration::from_secs(days * 86_400),
+        );
         let ended = host.run();
         assert_eq!(files_below(&folder, "").len(), if is_kept { 6 } else { 0 });
         assert_eq!(ended.stderr.contains("profiles/shop: 1"), !is_kept);

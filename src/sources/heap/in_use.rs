@@ -58,11 +58,10 @@ impl InUse {
         self.sweep_at = self.blocks.len() * 3 / 2 + 256;
     }
 
-    /// What is still in use of the blocks that a scan found. The records must have been collected
-    /// since the scan: then a block that has none will never have one.
-    pub(super) fn tally(&self, scanned: Vec<(BlockId, Fate, Weight)>) -> Tally {
-        let mut tally =
-            by_site(self.blocks.iter().filter(|(id, _)| TABLE.holds(**id)).map(|it| it.1));
+    /// What was in use at `count`, with the blocks that a scan found after it. The records must have been
+    /// collected since the scan: then a block that has none will never have one.
+    pub(super) fn tally(&self, count: FreeCount, scanned: Vec<(BlockId, Fate, Weight)>) -> Tally {
+        let mut tally = self.recorded_at(count);
         for (block, fate, weight) in scanned {
             if !self.blocks.contains_key(&block) && TABLE.holds(block) {
                 tally.add(without_stack(fate), weight);
@@ -71,14 +70,17 @@ impl InUse {
         tally
     }
 
+    fn recorded_at(&self, count: FreeCount) -> Tally {
+        let older = self.blocks.iter().filter(|(_, block)| block.allocated <= count);
+        let (held, freed): (Vec<_>, Vec<_>) = older.partition(|(id, _)| TABLE.holds(**id));
+        let later = count.freed_since();
+        let freed_later = freed.into_iter().filter(|(id, _)| later.contains(id));
+        by_site(held.into_iter().chain(freed_later).map(|(_, block)| block))
+    }
+
     /// What was in use at a mark since the last sweep. The records must have been collected since.
     pub(super) fn tally_at(&self, mark: Mark) -> Tally {
-        let older = self.blocks.iter().filter(|(_, block)| block.allocated <= mark.frees);
-        let (mut in_use, mut freed): (Vec<_>, Vec<_>) =
-            older.partition(|(id, _)| TABLE.holds(**id));
-        let later = mark.frees.freed_since();
-        in_use.extend(freed.drain(..).filter(|(id, _)| later.contains(id)));
-        let mut tally = by_site(in_use.into_iter().map(|it| it.1));
+        let mut tally = self.recorded_at(mark.frees);
         // A block with no record does not say when it was allocated, so each counts only if there is room.
         let mut rest = mark.bytes.saturating_sub(tally.iter().map(|(_, it)| it.amount).sum());
         for (_, fate, weight) in TABLE.scan().filter(|(_, fate, _)| *fate != Fate::Sent) {

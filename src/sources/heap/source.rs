@@ -158,7 +158,7 @@ impl Source for HeapSource {
         self.fall.take_if(|(_, [began, seen])| {
             seen.elapsed() > LONGEST_PAUSE || began.elapsed() > LONGEST_FALL
         });
-        let levels = self.scanned.take().map(|blocks| self.in_use.tally(blocks));
+        let levels = self.scanned.take().map(|blocks| self.in_use.tally(self.frees, blocks));
         let levels = levels.map(|tally| Arc::new(Levels::new(tally, warning())));
         levels.iter().for_each(|levels| self.follow_fall(levels));
         Counts {
