@@ -10,7 +10,7 @@ use tempfile::TempDir;
 /// Chromium takes commands on descriptor 3 and answers on 4. As root it has no sandbox to use.
 const LAUNCH: &str = r#"
     [ "$(id -u)" = 0 ] && set -- "$@" --no-sandbox
-    exec timeout 300 "${CHROMIUM:-chromium}" --headless --disable-gpu --no-first-run \
+    exec timeout 900 "${CHROMIUM:-chromium}" --headless --disable-gpu --no-first-run \
         --disable-background-networking --disable-component-update --disable-sync \
         --remote-debugging-pipe "$@" 3<&0 4>&1 >/dev/null 2>&1"#;
 

@@ -62,7 +62,9 @@ impl Part {
                     format!("{name} is that at the end, not a sum over the files{ended}.")
                 }
             };
-            lines.push(Topic::Basis.line(text));
+            let has_ended =
+                self.summary.describe_ended().is_some() && !event.value_type().is_peak();
+            lines.push(if has_ended { Topic::Ended } else { Topic::Basis }.line(text));
         }
         if let Some(base) = event.diff_base() {
             let base = units::value(base, &event.value_type().unit);

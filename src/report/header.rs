@@ -21,6 +21,8 @@ pub enum Topic {
     OwnCode,
     /// How the files were summed, and what percentages are of.
     Basis,
+    /// How many processes a level leaves out, since they had ended.
+    Ended,
     /// Whether a diff's base was scaled.
     Scaling,
     /// What the system says of the process over all the time, such as its resident size.

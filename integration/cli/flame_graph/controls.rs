@@ -104,14 +104,13 @@ fn a_link_back_and_a_reload_keep_the_view() {
         assert_eq!(&seen(&mut page), view);
     }
     travel(&mut page, 5);
-    page.0.load("Page.reload", json!({}));
+    page.navigate("location.reload()");
     assert_eq!(seen(&mut page), views[5]);
 
     let link = page.0.evaluate("location.href");
-    page.0.load("Page.navigate", json!({ "url": "about:blank" }));
-    let history = page.0.call("Page.getNavigationHistory", json!({}));
-    let before = &history["entries"][history["currentIndex"].as_u64().unwrap() as usize - 1];
-    page.0.load("Page.navigateToHistoryEntry", json!({ "entryId": before["id"] }));
+    desk.write("other.html", "<link rel=icon href=data:,>");
+    page.navigate("location.assign('other.html')");
+    page.navigate("history.back()");
     assert_eq!(seen(&mut page), views[5]);
     page.replace(&desk, "");
     page.go(link.as_str().unwrap().split_once('#').unwrap().1);
@@ -202,7 +201,7 @@ fn a_finger_on_a_phone_is_enough() {
     let phone = json!({ "width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": true });
     page.0.call("Emulation.setDeviceMetricsOverride", phone);
     page.0.call("Emulation.setTouchEmulationEnabled", json!({ "enabled": true }));
-    page.0.load("Page.reload", json!({}));
+    page.navigate("location.reload()");
     assert_eq!(page.0.evaluate("document.documentElement.scrollWidth"), 390);
 
     page.0.touch("#flames", &[0.9], THIRD_ROW);
@@ -234,7 +233,8 @@ fn a_diff_is_red_where_it_grew_and_sorted_by_growth_and_names_stay_text() {
 
     assert!(page.frame(0.7, 2).starts_with(markup));
     page.zoom(0.7, 2);
-    page.0.load("Page.reload", json!({}));
+    assert_eq!(page.0.text("#name"), markup);
+    page.navigate("location.reload()");
     assert_eq!(page.0.text("#name"), markup);
     let effects = page.0.evaluate("[document.title, document.images.length]");
     assert_eq!(effects, json!(["</title><b>&amp", 0]));

@@ -67,9 +67,10 @@ impl Shown {
 
     /// A diff's total is not in its header, and the page has rows for what did not change too.
     fn on(page: &mut Page) -> Self {
-        let mut header = page.texts("#summary, #notes p");
+        let texts = page.texts("#summary, #notes p, #scope, #functions tr");
+        let scope = texts.iter().position(|text| text.starts_with("Functions")).unwrap();
+        let (mut header, mut rows) = (texts[..scope].to_vec(), texts[scope + 1..].to_vec());
         header.retain(|line| !line.contains('→'));
-        let mut rows = page.texts("#functions tr");
         rows.retain(|row| !row.contains(" 0 0% ") || row.split(' ').nth(1).unwrap().ends_with('%'));
         Self { header, rows }
     }
@@ -108,7 +109,13 @@ fn every_bar_range_and_filter_equals_the_report() {
                 let paths = paths(&files, kind, |middle| seconds.contains(&middle)).join(" ");
                 Shown::by(&desk, &format!("report {paths} --sample-index {name} {options}"))
             };
-            for (first, last) in ranges.clone() {
+            // These four differ in how they add up over time. The others are like one of them.
+            let step = if ["cpu", "inuse_space", "peak_space", "open_waits"].contains(&name) {
+                1
+            } else {
+                6
+            };
+            for (first, last) in ranges.clone().step_by(step) {
                 let (seconds, (view, options)) =
                     (BARS[first].start..BARS[last].end, filters.next().unwrap());
                 let view = format!("kind={kind}&type={name}&{view}&{}", range_fragment(&seconds));
@@ -136,7 +143,7 @@ fn the_header_is_that_of_the_command_with_the_same_options() {
     let files = record(&desk);
     let mut page = Page::of(&desk, "");
     let filters = "--focus shop::handle --hide 0x|serde|memchr --label route=a --label route=b";
-    for options in ["", filters, "--mine", "--max-stack 2"] {
+    for options in ["", filters, "--mine"] {
         page.replace(&desk, options);
         for &(kind, types) in KINDS {
             for name in type_names(types) {

@@ -29,6 +29,11 @@ impl Page {
         self.0.evaluate(&format!("location.replace({})", json!(format!("#{fragment}"))));
     }
 
+    /// Runs a script that loads a page. Asked from outside, the browser might not yet know the URL.
+    pub fn navigate(&mut self, script: &str) {
+        self.0.load("Runtime.evaluate", json!({ "expression": script }));
+    }
+
     /// The text of each such element, with single spaces.
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
         self.each(selector, "it.innerText.split(/\\s+/).join(' ').trim()")

@@ -65,8 +65,7 @@ impl Sum {
         if ours != common {
             let totals = ours.convert(&self.unfiltered_totals, &common)?;
             self.merger.convert(&common)?;
-            // Its bars are in the units that were.
-            (self.unfiltered_totals, self.timeline) = (totals, None);
+            self.unfiltered_totals = totals;
         }
         let names = ours.sample_types.into_iter().chain(theirs.sample_types).map(|it| it.name);
         let is_dropped = |name: &String| common.sample_types.iter().all(|it| it.name != *name);

@@ -72,6 +72,13 @@ function headerLines(figures) {
     ...line("Source", !hasSource && source),
     ...type.header.filter(({ topic }) => !TOPICS_WITH_FIGURES.includes(topic) && !(span && topic === "Gauge")),
   ];
+  const ended = lines.findLastIndex(({ topic }) => topic === "Ended");
+  if (span && ended >= 0) {
+    lines[ended] = {
+      topic: "Ended",
+      text: `${type.name} is that at the end, of the processes that were still running.`,
+    };
+  }
   if (base && span && !kind.base) lines.push(...comparisonLines(figures, span, base));
   else {
     const newSide = lines.findLastIndex(({ topic }) => topic === "Source");
