@@ -248,6 +248,8 @@ fn a_deploy_is_compared_by_label_or_by_build_over_equal_time() {
             "{sides}"
         );
     }
+    let rollback = desk.json("diff version=2 version=1 --mine");
+    assert_eq!(rollback["columns"][0]["rows"][0]["function"], "shop::list", "what grew leads");
     assert!(desk.output("diff").contains("Build bbbb, version=2"));
     assert_eq!(desk.json("diff --no-normalize")["columns"][0]["total"]["base"], 10 * SECOND);
     assert_eq!(
@@ -263,15 +265,15 @@ fn a_deploy_is_compared_by_label_or_by_build_over_equal_time() {
 #[test]
 fn info_lists_each_process_with_its_build_time_and_end() {
     let desk = deployed();
-    for (pid, start, window) in
-        [(6, 10, WindowState::Abandoned), (7, 40, WindowState::Last), (8, 55, WindowState::Open)]
-    {
+    let ends =
+        [(6, 10, Some(WindowState::Abandoned)), (7, 40, Some(WindowState::Last)), (8, 55, None)];
+    for (pid, start, window) in ends {
         let snapshot = Snapshot { pid, seconds: 5, ..SHOP.at(start) };
         let build =
             [Build { id: "0000", version: None, ..FIRST }, FIRST, SECOND_BUILD][pid as usize - 6];
         let mut profile = build.profile(snapshot, &["shop::list 1"]);
         let mut origin = profile.origin();
-        origin.window = Some(window);
+        origin.window = window;
         profile.set_origin(&origin);
         fs::write(desk.path(&desk.record(snapshot, &[])), profile.encode_gzip()).unwrap();
     }
@@ -283,7 +285,7 @@ fn info_lists_each_process_with_its_build_time_and_end() {
             "7 aaaa 2025-03-01 14:00:20 to 14:00:45 UTC",
             "stopped in order · version=1",
             "8 bbbb 2025-03-01 14:00:45 to 14:01:00 UTC",
-            "still running · version=2",
+            "no end in these files · version=2",
         ]
     );
 }
@@ -311,5 +313,6 @@ fn the_example_service_is_read_by_its_own_functions_and_lines() {
     let source = include_str!("../../examples/service/shop.rs");
     let line = source.lines().nth(site["line"].as_u64().unwrap() as usize - 1).unwrap();
     assert!(line.contains("Regex::new("), "{site}");
+    assert!(desk.output("info").contains("stopped in order"));
     assert!(desk.output("source compile_pattern").contains(line));
 }

@@ -168,6 +168,15 @@ impl<'a> Importer<'a> {
         *self.locations[id.index()].insert(copy)
     }
 
+    /// A location in the same image as `id`, with only one of its lines, under another name.
+    pub fn renamed_line(&mut self, id: LocationId, line: Line, name: &str) -> LocationId {
+        let source = self.source.function(line.function);
+        let (name, filename) = (self.target.string(name), self.string(source.filename));
+        let function = self.target.function(Function { name, filename, ..Function::default() });
+        let mapping = self.source.location(id).mapping.map(|mapping| self.mapping(mapping));
+        self.target.location(mapping, 0, &[Line { function, ..line }])
+    }
+
     pub fn stack(&mut self, stack: &[LocationId]) -> StackId {
         pace::step();
         let mut copy = std::mem::take(&mut self.stack_buffer);

@@ -87,6 +87,7 @@ pub(crate) use units::measure;
 #[cfg(feature = "cli")]
 pub(crate) use {
     decode::limits,
+    names::without_closures,
     pattern::Pattern,
     units::{Dimension, Measures, exact_number},
 };

@@ -22,6 +22,15 @@ pub(crate) fn is_primitive_method(name: &str) -> bool {
     })
 }
 
+/// The function in whose source a closure or an async block stands.
+pub(crate) fn without_closures(mut name: &str) -> &str {
+    let is_closure = |last: &str| last == "{{closure}}" || last.starts_with("{closure#");
+    while let Some((outer, _)) = name.rsplit_once("::").filter(|(_, last)| is_closure(last)) {
+        name = outer;
+    }
+    name
+}
+
 fn shorten(name: &str) -> Option<String> {
     let mut short = String::with_capacity(name.len());
     // For each `<` that was kept and is still open, whether paths in it are cut from here on.

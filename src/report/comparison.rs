@@ -27,7 +27,8 @@ pub struct Comparison<'a> {
     pub base: &'a Class,
     pub new: &'a Class,
     pub total: Change,
-    /// Every entry that changed: the largest change first, whichever its sign.
+    /// Every entry that changed: the largest change first, whichever its sign. With call sites,
+    /// those within the layout's limit go by their growth.
     pub changes: Vec<Change>,
 }
 
@@ -66,6 +67,11 @@ impl<'a> Comparison<'a> {
             let mut changes = Vec::from_iter(changes.filter(|(_, change)| change.growth != 0));
             let size = |change: &Change| Reverse(change.growth.unsigned_abs());
             changes.sort_by(|(_, a), (_, b)| (size(a), &a.names).cmp(&(size(b), &b.names)));
+            if layout.call_sites {
+                // A service at capacity pays for a regression with less of everything else.
+                let shown = layout.limit.min(changes.len());
+                changes[..shown].sort_by_key(|(_, change)| Reverse(change.growth));
+            }
             let (ids, mut changes): (Vec<_>, Vec<_>) = changes.into_iter().unzip();
             if layout.call_sites {
                 let shown = || ids.iter().copied().take(layout.limit);

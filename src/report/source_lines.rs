@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::frames::{Dictionary, Frames, Names};
 use super::{Event, Weight};
+use crate::profile::without_closures;
 
 /// One function with its closures, as far as it is in one file.
 #[derive(Default)]
@@ -63,15 +64,6 @@ pub fn listings(event: Event<'_>, is_wanted: &[bool], names: Names) -> Vec<Listi
     listings
         .sort_by_cached_key(|it| (Reverse(it.weight.total.unsigned_abs()), it.function.clone()));
     listings
-}
-
-/// The function in whose source a closure or an async block stands.
-fn without_closures(mut name: &str) -> &str {
-    let is_closure = |last: &str| last == "{{closure}}" || last.starts_with("{closure#");
-    while let Some((outer, _)) = name.rsplit_once("::").filter(|(_, last)| is_closure(last)) {
-        name = outer;
-    }
-    name
 }
 
 #[cfg(test)]

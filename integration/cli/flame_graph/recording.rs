@@ -25,14 +25,15 @@ const PROCESSES: &[(u32, &[i64])] =
 
 const STACKS: &[&str] = &[
     "clone3 tokio::runtime::run shop::handle shop::parse serde::read memchr",
-    "clone3 tokio::runtime::run shop::handle shop::parse shop::parse serde::read",
+    "clone3 tokio::runtime::run shop::handle shop::parse shop::parse std::map shop::parse::{{closure}} serde::read",
     "clone3 tokio::runtime::run shop::handle core::future::poll regex::find shop::key",
-    "clone3 tokio::runtime::run shop::handle shop::draw 0x1234",
+    "clone3 tokio::runtime::run shop::handle shop::draw::{{closure}} 0x1234",
     "clone3 tokio::runtime::run shop::handle core::future::poll",
     "clone3 tokio::runtime::run shop::handle",
     "clone3 tokio::runtime::run hyper::flush write",
     "clone3 tokio::runtime::run",
     "shop::main shop::parse memchr",
+    "clone3 pilotlight::os::thread::run write",
     "[truncated] serde::read memchr",
     "[truncated] shop::parse memchr",
     "[unsampled]",

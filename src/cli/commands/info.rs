@@ -73,6 +73,9 @@ fn details(summary: &Summary, key: &ProcessKey, process: &Process) -> String {
     let service = key.service.clone().filter(|_| summary.services.len() > 1);
     let varies = |name: &str| summary.labels.get(name).is_some_and(|values| values.len() > 1);
     let labels = key.labels.iter().filter(|(name, _)| *name == "version" || varies(name));
+    // The default instance only repeats the host and the pid.
+    let labels =
+        labels.filter(|(name, it)| *name != "instance" || !it.ends_with(&format!(":{}", key.pid)));
     let labels = labels.map(|(name, value)| format!("{name}={value}"));
     Vec::from_iter([ending.to_owned()].into_iter().chain(service).chain(labels)).join(" · ")
 }

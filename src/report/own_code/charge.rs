@@ -1,7 +1,9 @@
 //! Charging each sample to the innermost function of the program's own.
 
+use foldhash::HashMap;
+
 use super::rule::OwnCode;
-use crate::profile::{Line, LocationId, Profile};
+use crate::profile::{Line, LocationId, Profile, without_closures};
 use crate::report::runtime_frames::is_runtime_frame;
 
 /// The frame of the samples that have none of the program's.
@@ -71,15 +73,15 @@ impl<'a> Boundary<'a> {
 }
 
 /// Keeps of each stack only the program's own frames, any marker, and the library function that the
-/// innermost of those frames had called. Values never change.
+/// innermost of those frames had called. Values never change. A closure counts as the function that
+/// it is written in, since whether it has a frame of its own is up to the compiler.
 ///
 /// With `a` and `b` the program's, `x a y b z malloc` becomes `a b z`, and `x y` becomes
 /// `[no own code] x`.
 pub fn charge_to_own(profile: &Profile, own: &OwnCode, callee_as: Callee) -> Profile {
     let boundary = Boundary::new(profile, own);
-    let is_hidden = Vec::from_iter(boundary.is_own.iter().map(|own| !own));
     profile.rebuild(|importer| {
-        let (mut frames, mut named, mut stack) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut frames, mut stack, mut copies) = (Vec::new(), Vec::new(), HashMap::default());
         for sample in profile.samples() {
             let marker = sample.stack.last().and_then(|&root| profile.marker(root));
             let unmarked = &sample.stack[..sample.stack.len() - usize::from(marker.is_some())];
@@ -104,11 +106,21 @@ pub fn charge_to_own(profile: &Profile, own: &OwnCode, callee_as: Callee) -> Pro
                 }
                 (None, _) => {}
             }
-            if innermost.is_some() {
-                named.clear();
-                named.extend(unmarked.iter().filter(|&&id| !profile.location(id).lines.is_empty()));
-                importer.visible_locations(&named, &is_hidden, &mut stack);
-            } else if !frames.is_empty() {
+            // The function that the last frame stood for, if that was a closure.
+            let mut enclosing = None;
+            for (id, line) in frames.iter().filter_map(|&(id, line)| Some((id, line?))) {
+                if !boundary.is_own[line.function.index()] {
+                    continue;
+                }
+                let recorded = profile.function_name(line.function);
+                let name = without_closures(recorded);
+                if enclosing != Some(name) {
+                    let copy = copies.entry((id, line));
+                    stack.push(*copy.or_insert_with(|| importer.renamed_line(id, line, name)));
+                }
+                enclosing = (name != recorded).then_some(name);
+            }
+            if innermost.is_none() && !frames.is_empty() {
                 stack.push(importer.target.frame(nobody));
             }
             stack.extend(marker.map(|marker| importer.target.marker(marker)));
@@ -131,7 +143,7 @@ mod tests {
         let profile = profile_of(&[
             "clone3 a::f lib::sort+a::key+lib::cmp memcmp 1",
             "a::f core::future::poll lib::get malloc 2",
-            "a::f 4",
+            "a::f lib::map a::f::{{closure}}+a::f::{{closure}}::{{closure}} 4",
             "clone3 tokio::runtime::run hyper::parse memchr 8",
             "[truncated] lib::deep 16",
             "[unsampled] 32",

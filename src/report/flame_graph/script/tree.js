@@ -6,6 +6,9 @@ import { addName, data } from "./data.js";
 const ROOT_NAME = data.names.push("all") - 1;
 const RUNTIME_NAME = addName("[runtime]");
 const NO_OWN_CODE_NAME = addName("[no own code]");
+const PROFILER_NAME = addName("[profiler]");
+/** For each name, that of the function in which it is written, if it is a closure's. */
+const FUNCTION_NAMES = data.names.map((name) => addName(name.replace(/(::\{\{closure\}\}|::\{closure#\d+\})+$/, "")));
 
 /**
  * Nodes are in preorder, so those under a node are the ones up to its `ends`. Siblings may share a
@@ -85,6 +88,16 @@ class Pruner {
     this.places[node] = this.kept[node];
   }
 
+  /** Keeps a closure under the name of its function, or in its caller if that is it. @param {number} node */
+  keepAsFunction(node) {
+    const { parents, names, frames } = this.whole;
+    const name = FUNCTION_NAMES[names[node]];
+    const caller = this.kept[parents[node]];
+    const isInCaller = name !== names[node] && name === this.names[caller];
+    this.kept[node] = isInCaller ? caller : this.add(caller, name, frames[node]);
+    this.places[node] = this.kept[node];
+  }
+
   /** Its samples go to a path of new nodes under its nearest kept caller. @param {number} node @param {number[]} path */
   drop(node, path) {
     this.kept[node] = this.kept[this.whole.parents[node]];
@@ -128,16 +141,17 @@ function myTree({ frames }, whole) {
     const [parent, frame] = [whole.parents[node], whole.frames[node]];
     hasOwn[node] = hasOwn[parent] | frames.isMine[frame];
     if (frames.isMine[frame] || (frames.isMarker[frame] && !parent)) {
-      pruner.keep(node);
+      pruner.keepAsFunction(node);
       continue;
     }
     callees[node] = callees[parent] || (frames.hasFunction[frame] && !frames.isRuntime[frame] ? node : 0);
     const callee = whole.names[callees[node] || node];
-    pruner.drop(node, hasOwn[node] ? [callee] : [NO_OWN_CODE_NAME, callee]);
+    const isAgents = callee === PROFILER_NAME || data.names[callee].startsWith("pilotlight::os::thread::");
+    pruner.drop(node, hasOwn[node] ? [callee] : isAgents ? [PROFILER_NAME] : [NO_OWN_CODE_NAME, callee]);
   }
   const tree = pruner.finish();
   tree.isCall = tree.isCall.map((_, node) =>
-    Number(node > 0 && tree.frames[node] < 0 && tree.names[node] !== NO_OWN_CODE_NAME),
+    Number(node > 0 && tree.frames[node] < 0 && ![NO_OWN_CODE_NAME, PROFILER_NAME].includes(tree.names[node])),
   );
   return tree;
 }
