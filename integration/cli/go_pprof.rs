@@ -246,11 +246,10 @@ fn other_tools_files_read_alike() {
     for inputs in ["large.heap small.heap", "nanos micros", "micros nanos", "counted nanos"] {
         desk.run(&format!("merge {inputs} -o ours"));
         let theirs = pprof(&desk, &format!("-proto {inputs}")).stdout;
+        desk.write("theirs", &theirs);
+        assert_eq!(desk.output("folded ours"), desk.output("folded theirs"), "{inputs}");
         let [ours, theirs] = [desk.read("ours"), theirs].map(|it| Profile::decode(&it).unwrap());
-        assert_eq!(
-            (samples(&ours), ours.sample_types()),
-            (samples(&theirs), theirs.sample_types())
-        );
+        assert_eq!((ours.total(0), ours.sample_types()), (theirs.total(0), theirs.sample_types()));
     }
     desk.write("saved", pprof(&desk, "-proto -diff_base nanos slower").stdout);
     let theirs = String::from_utf8(pprof(&desk, "-top saved").stdout).unwrap();

@@ -25,7 +25,7 @@ impl Pattern {
         Self::new(text, text, false)
     }
 
-    /// Matches a whole name. As in Go's pprof, an expression sees it without one leading `.`.
+    /// Matches a whole name. As in Go's pprof, it may leave out one leading `.`.
     pub fn whole(text: &str) -> Result<Self, Error> {
         Self::new(text, &format!("^({text})$"), true)
     }
@@ -68,7 +68,10 @@ impl Pattern {
         for ((id, _), matches) in profile.functions().zip(&mut matches) {
             let name = profile.function_name(id);
             *matches |= match self.is_whole {
-                true => !name.is_empty() && is_match(name.strip_prefix('.').unwrap_or(name)),
+                true => {
+                    let bare = name.strip_prefix('.').unwrap_or(name);
+                    !name.is_empty() && (bare == self.text || is_match(bare))
+                }
                 false => is_in(name) || name.contains('<') && is_in(&short_name(name)),
             };
         }

@@ -21,8 +21,8 @@ const COPY_MARKS: [&str; 8] = [
 const HASH_DIGITS: usize = 16;
 
 pub fn stable(name: &str) -> Cow<'_, str> {
-    if is_mangled(name) {
-        return readable(name).into();
+    if let Some(demangled) = is_mangled(name).then(|| readable(name)).filter(|it| !is_mangled(it)) {
+        return demangled.into();
     }
     // `_[k]`, `_[i]` and so on, which the scripts that collapse stacks append.
     let (bare, annotation) =
