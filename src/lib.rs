@@ -4,7 +4,7 @@
 //! pilotlight::agent::start();
 //! ```
 //!
-//! From then on the process's CPU time is sampled, and a pprof profile of every ten seconds goes to
+//! From then on the process's CPU time is sampled, and a pprof profile of every 15 seconds goes to
 //! a local folder, or to the collector in `PILOTLIGHT_URL`. [`agent`] has the settings and the
 //! handle, [`labels`] says which request a sample belongs to, and [`export`] takes destinations of
 //! your own. [`profile`] and [`report`] read what was recorded.

@@ -88,6 +88,12 @@ impl Builder {
         self.intern_location(Location { mapping, address, lines, is_folded: false })
     }
 
+    /// Adds a location with no lines that the caller knows to be new. It is not found by adding it again.
+    #[cfg(sampling)]
+    pub(crate) fn new_location(&mut self, mapping: Option<MappingId>, address: u64) -> LocationId {
+        self.profile.push_location(Location { mapping, address, lines: &[], is_folded: false })
+    }
+
     pub(super) fn intern_location(&mut self, location: Location<'_>) -> LocationId {
         let profile = &mut self.profile;
         let is_match = |row| profile.location(LocationId(row as u32)) == location;
@@ -152,8 +158,13 @@ impl Builder {
     #[cfg(any(sampling, test))]
     pub(crate) fn clear_samples(&mut self) {
         let Profile { stacks, label_sets, samples, values, .. } = &mut self.profile;
-        (*stacks, *label_sets, *samples, *values) = Default::default();
-        (self.stacks, self.label_sets, self.samples) = Default::default();
+        stacks.clear();
+        label_sets.clear();
+        samples.clear();
+        values.clear();
+        [&mut self.stacks, &mut self.label_sets, &mut self.samples]
+            .into_iter()
+            .for_each(Index::clear);
     }
 
     /// The finished profile.

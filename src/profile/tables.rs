@@ -33,6 +33,12 @@ impl<T> Slices<T> {
         &self.items[span(&self.ends, index)]
     }
 
+    #[cfg(any(sampling, test))]
+    pub fn clear(&mut self) {
+        self.items.clear();
+        self.ends.clear();
+    }
+
     /// The items of all the slices.
     pub fn items(&self) -> &[T] {
         &self.items
@@ -106,6 +112,11 @@ fn widen(hash: u32) -> u64 {
 }
 
 impl Index {
+    #[cfg(any(sampling, test))]
+    pub fn clear(&mut self) {
+        self.slots.clear();
+    }
+
     /// The row with this `key`, which `is_match` recognises.
     pub fn find(&self, key: &impl Hash, is_match: impl Fn(usize) -> bool) -> Option<u32> {
         let hash = self.hasher.hash_one(key) as u32;

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::frame::Frame;
+use super::frame::{self, Frame};
 use crate::os::pace;
-use crate::profile::{Function, Line, LocationId, MappingId, Profile, SymbolEditor};
+use crate::profile::{
+    Function, FunctionId, Line, LocationId, MappingId, Profile, StringId, SymbolEditor,
+};
 
 /// Each mapping, with those of `locations` that are in it, and their addresses.
 pub(super) fn locations_by_mapping(
@@ -23,6 +25,15 @@ pub(super) fn locations_by_mapping(
     all
 }
 
+/// The functions and files that one profile has been given. Frames share their functions, and those
+/// their files, so each is known by its address, and its text is hashed only once.
+#[derive(Default)]
+pub(super) struct Annotated {
+    /// Each is held so that its address, and that of its file, stays its own.
+    functions: HashMap<usize, (Arc<frame::Function>, FunctionId)>,
+    files: HashMap<usize, StringId>,
+}
+
 /// Gives locations of one mapping their frames. If the image `is_complete`, a location that has no
 /// symbol is named by its image and offset.
 ///
@@ -30,25 +41,25 @@ pub(super) fn locations_by_mapping(
 /// pprof skips the mapping, and Pyroscope drops its addresses. So only a complete image may have it.
 pub(super) fn annotate<'f>(
     editor: &mut SymbolEditor<'_>,
+    Annotated { functions, files }: &mut Annotated,
     mapping: MappingId,
     is_complete: bool,
     locations: impl Iterator<Item = (LocationId, &'f [Frame])>,
 ) {
     let (mut has_lines, mut lines) = (false, Vec::new());
-    // Frames share their functions, and those their files, so each text is hashed only once.
-    let (mut functions, mut files) = (HashMap::default(), HashMap::default());
     for (location, frames) in locations {
         pace::step();
         lines.clear();
         for Frame { function, line } in frames {
             has_lines |= !function.file.is_empty();
-            let id = functions.entry(Arc::as_ptr(function)).or_insert_with(|| {
+            let (_, id) = functions.entry(Arc::as_ptr(function).addr()).or_insert_with(|| {
                 let file = files.entry(Arc::as_ptr(&function.file).addr());
                 let filename = *file.or_insert_with(|| editor.string(&function.file));
                 let (name, start_line) =
                     (editor.string(&function.name), function.start_line.into());
                 // The system name stays empty: a mangled name has a hash that changes with every build.
-                editor.function(Function { name, filename, start_line, ..Function::default() })
+                let added = Function { name, filename, start_line, ..Function::default() };
+                (function.clone(), editor.function(added))
             });
             lines.push(Line::new(*id, (*line).into()));
         }

@@ -4,6 +4,7 @@
 //! tables. The indexes are made on the first call, and again whenever a file has changed.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
 
 use super::dwarf::{DwarfIndex, Query};
 use super::frame::{Frames, Interner};
@@ -66,7 +67,12 @@ impl ImageIndex {
 
         let mut found = vec![None; in_code.len()];
         let mut is_final = true;
-        if let Some(file) = files.dwarf().filter(|_| options.wants_lines) {
+        let dwarf =
+            files.dwarf().filter(|_| options.wants_lines && !matches!(self.dwarf, Dwarf::Refused));
+        if dwarf.is_some() && options.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            is_final = false;
+            is_complete |= matches!(self.dwarf, Dwarf::Indexed(_));
+        } else if let Some(file) = dwarf {
             let symbol = &|address| names.symbol(address);
             let (addresses, frames) = (&in_code[..], &mut found[..]);
             let query = &mut Query { file, files, options, addresses, frames, symbol, interner };

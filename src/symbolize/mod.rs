@@ -25,5 +25,5 @@ mod vdso;
 pub(crate) use demangle::{is_mangled, readable};
 pub(crate) use level::Symbols;
 #[cfg(sampling)]
-pub(crate) use live::Symbolizer;
+pub(crate) use live::{Effort, Symbolizer, Unnamed};
 pub use offline::{ImageReport, Outcome, Resolver};

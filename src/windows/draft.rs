@@ -1,7 +1,6 @@
 //! A profile that is being made: sites become samples, and their addresses locations that wait for names.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use foldhash::HashMap;
 
@@ -9,7 +8,7 @@ use super::settings::KindSettings;
 use crate::image::{ImageId, LoadedImage, RuntimeAddress};
 use crate::os::{pace, sort};
 use crate::profile::{Builder, Header, Label, LocationId, Mapping, MappingId, Profile, ValueType};
-use crate::symbolize::Symbolizer;
+use crate::symbolize::{Effort, Symbolizer, Unnamed};
 use crate::tally::{RunState, Site, Stack, Tally, Weight};
 
 /// Which of a kind's sample types a weight goes to.
@@ -30,6 +29,7 @@ pub(super) struct Draft {
     /// Of the flows so far, so that the errors of rounding to periods do not add up.
     total: u64,
     stack: Vec<LocationId>,
+    values: Vec<i64>,
     /// Those of each site, with its stack left out.
     labels: HashMap<Site, Vec<Label>>,
 }
@@ -55,8 +55,8 @@ impl Draft {
         {
             locations.mapping(&mut builder, program, code.start);
         }
-        let (total, stack, labels) = Default::default();
-        Self { builder, locations, columns, period, total, stack, labels }
+        let (total, stack, values, labels) = Default::default();
+        Self { builder, locations, columns, period, total, stack, values, labels }
     }
 
     pub(super) fn header_mut(&mut self) -> &mut Header {
@@ -109,7 +109,9 @@ impl Draft {
             true => count,
             false => amount,
         });
-        builder.sample(stack, labels, &Vec::from_iter(values));
+        self.values.clear();
+        self.values.extend(values);
+        builder.sample(stack, labels, &self.values);
     }
 
     /// Forgets the samples. Their locations stay, with their names.
@@ -122,20 +124,19 @@ impl Draft {
     pub(super) fn name_new<'a>(
         &mut self,
         symbolizer: &'a mut Symbolizer,
-        deadline: Option<Instant>,
+        effort: Effort,
     ) -> &'a [String] {
         let Locations { unnamed, unfinished, images, .. } = &mut self.locations;
         let notices = self
             .builder
-            .edit_symbols(|editor| symbolizer.symbolize(deadline, editor, unnamed, images));
-        unfinished.append(unnamed);
+            .edit_symbols(|editor| symbolizer.symbolize(effort, editor, unnamed, images));
+        unfinished.append(&mut unnamed.locations);
         notices
     }
 
-    /// Has the locations of which another try may know more count as new. Returns how many they are.
-    pub(super) fn reopen_unfinished(&mut self) -> usize {
-        self.locations.unnamed.append(&mut self.locations.unfinished);
-        self.locations.unnamed.len()
+    /// Has the locations of which another try may know more count as new.
+    pub(super) fn reopen_unfinished(&mut self) {
+        self.locations.unnamed.locations.append(&mut self.locations.unfinished);
     }
 
     pub(super) fn finish(self) -> Profile {
@@ -150,7 +151,7 @@ struct Locations {
     mappings: HashMap<(ImageId, RuntimeAddress), MappingId>,
     /// That of each mapping.
     images: Vec<Arc<LoadedImage>>,
-    unnamed: Vec<LocationId>,
+    unnamed: Unnamed,
     /// They have been looked up, and may lack their lines or even their names.
     unfinished: Vec<LocationId>,
 }
@@ -172,8 +173,13 @@ impl Locations {
         address: RuntimeAddress,
     ) -> LocationId {
         let mapping = image.and_then(|image| self.mapping(builder, image, address));
-        let location = builder.location(mapping, address.0, &[]);
-        self.unnamed.extend(mapping.map(|_| location));
+        let location = match image {
+            Some(_) if !self.known.contains_key(&address) => {
+                builder.new_location(mapping, address.0)
+            }
+            _ => builder.location(mapping, address.0, &[]),
+        };
+        self.unnamed.locations.extend(mapping.map(|_| location));
         self.known.extend(image.map(|image| (address, (image.id, location))));
         location
     }

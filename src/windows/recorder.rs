@@ -49,6 +49,7 @@ pub(super) struct Recorder {
     window_length: Duration,
     began: Moment,
     window_began: Moment,
+    window_due: Instant,
     /// Whether a handover has come since the last pieces.
     has_added: bool,
 }
@@ -71,6 +72,7 @@ impl Recorder {
             sampling,
             tracks: settings.kinds.iter().map(track).collect(),
             window_length: settings.window,
+            window_due: began.instant + settings.window,
             on_demand: settings.on_demand.take(),
             is_on_demand_running: false,
             gauges: Gauges::new("/".into()),
@@ -103,10 +105,7 @@ impl Recorder {
 
     /// When the window or a recording is next to end.
     pub(super) fn due(&self) -> Instant {
-        self.recordings
-            .due()
-            .into_iter()
-            .fold(self.window_began.instant + self.window_length, Instant::min)
+        self.recordings.due().into_iter().fold(self.window_due, Instant::min)
     }
 
     /// Ends the recordings whose time is up, and the window if its time is up or it has grown large.
@@ -118,9 +117,7 @@ impl Recorder {
             self.recordings.end(Some(now), &mut self.writer, None);
         }
         self.follow_demand();
-        if now >= self.window_began.instant + self.window_length
-            || self.tracks.iter().any(|track| track.window.is_large())
-        {
+        if now >= self.window_due || self.tracks.iter().any(|track| track.window.is_large()) {
             self.settle(None);
             // Closing is paced, and a kill meanwhile must not cost this last second too.
             self.submit_pieces();
@@ -191,6 +188,11 @@ impl Recorder {
     /// Submits a profile of each kind.
     fn close(&mut self, deadline: Option<Instant>, state: Option<WindowState>) {
         let began = mem::replace(&mut self.window_began, self.writer.reached());
+        // Windows that end on time keep a fixed beat, so that each step of a collector's graph has one.
+        let is_on_time = (self.window_due..self.window_due + self.window_length / 4)
+            .contains(&self.window_began.instant);
+        self.window_due = if is_on_time { self.window_due } else { self.window_began.instant }
+            + self.window_length;
         let shortage = self.gauges.cpu_shortage();
         for Track { window, history, .. } in &mut self.tracks {
             let is_idle = window.is_idle();
@@ -234,22 +236,22 @@ impl Recorder {
         self.sampling.settle(deadline).into_iter().for_each(|handover| self.add(handover));
     }
 
-    fn add(&mut self, handover: Handover) {
+    fn add(&mut self, mut handover: Handover) {
         self.recordings.add(&handover);
         for Track { window, cumulative, .. } in &mut self.tracks {
             let kind = window.recorded.kind;
-            let Some(later) = handover.batch.get(&kind) else { continue };
-            window.add(later);
+            let Some(later) = handover.batch.remove(&kind) else { continue };
             if kind.is_about_levels() && self.progress.is_scraped.load(Relaxed) {
                 later
                     .flows
                     .iter()
                     .for_each(|(site, it)| cumulative.flows.add(site.stack.clone().into(), it));
-                cumulative.levels = window.counts.levels.clone();
+                cumulative.levels = later.levels.clone().or(window.counts.levels.clone());
                 if cumulative.flows.is_crowded() {
                     self.notices.note(format!("the {kind} totals for scrapers have as many stacks as fit, so new ones show under [truncated] or [lost]; windows have them whole"));
                 }
             }
+            window.add(later);
         }
         self.has_added = true;
         self.writer.resident = self.gauges.resident();

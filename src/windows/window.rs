@@ -13,13 +13,17 @@ use super::settings::{KindSettings, PROFILE_BYTES};
 use super::writer::{Writer, epoch_nanos};
 use crate::collect::Moment;
 use crate::export::Piece;
-use crate::profile::{Gauge, PieceEncoder, Profile, WindowState};
+use crate::profile::{Gauge, Kind, PieceEncoder, Profile, WindowState};
+use crate::symbolize::Effort;
 use crate::tally::{Counts, LABEL_VALUES, Levels, Site, Tally};
 
 /// How long a piece waits for lines. What is left has its name there, and its lines in the closed window.
 const LINES_FOR_A_PIECE: Duration = Duration::from_millis(50);
 /// How long the search for those goes on afterwards, which ends before the next piece is due.
 const LINES_BETWEEN_PIECES: Duration = Duration::from_millis(600);
+/// CPU samples never stop landing on new instructions. After the first window, so few of them have only
+/// their names in a piece, and get their lines together as the window closes.
+const FEW_ADDRESSES: usize = 100;
 /// A window whose file has grown to this is closed early.
 const FILE_BYTES: usize = 8 << 20;
 
@@ -33,6 +37,7 @@ pub(super) struct Window {
     last_levels: Option<Arc<Levels>>,
     /// The resident bytes beyond the heap's profile when the window began, or when they were first known.
     unexplained: Option<i64>,
+    defers_lines: bool,
     file: Option<OpenFile>,
 }
 
@@ -48,13 +53,16 @@ struct OpenFile {
 
 impl Window {
     pub(super) fn new(recorded: KindSettings) -> Self {
-        let (counts, unwritten, last_levels, unexplained, file) = Default::default();
-        Self { recorded, counts, unwritten, last_levels, unexplained, file }
+        let (counts, unwritten, last_levels, unexplained, defers_lines, file) = Default::default();
+        Self { recorded, counts, unwritten, last_levels, unexplained, defers_lines, file }
     }
 
-    pub(super) fn add(&mut self, later: &Counts) {
-        self.counts.extend(later);
-        self.unwritten.add_all(&later.flows);
+    pub(super) fn add(&mut self, later: Counts) {
+        self.counts.extend(&later);
+        match self.unwritten.is_empty() {
+            true => self.unwritten = later.flows,
+            false => self.unwritten.add_all(&later.flows),
+        }
     }
 
     /// Whether to close it before its time.
@@ -125,7 +133,8 @@ impl Window {
             );
         }
         let deadline = Instant::now() + LINES_FOR_A_PIECE;
-        writer.name_new(draft, Some(deadline));
+        let least_addresses = if self.defers_lines { FEW_ADDRESSES } else { 0 };
+        writer.name_new(draft, Effort { deadline: Some(deadline), least_addresses });
         file.lacks_lines |= Instant::now() >= deadline;
         writer.describe(draft, self.recorded, &self.counts, began, Some(WindowState::Open));
         draft.header_mut().set_gauge(Gauge::UnexplainedGrowth, growth);
@@ -140,7 +149,7 @@ impl Window {
         let Some(file) = self.file.as_mut().filter(|file| file.lacks_lines) else { return };
         let deadline = since + LINES_BETWEEN_PIECES;
         file.draft.reopen_unfinished();
-        writer.name_new(&mut file.draft, Some(deadline));
+        writer.name_new(&mut file.draft, Effort::until(Some(deadline)));
         file.lacks_lines = Instant::now() >= deadline;
     }
 
@@ -164,6 +173,7 @@ impl Window {
         // The resident size is not of the same moment as the levels from before a fall.
         let growth = self.unexplained_growth(writer).filter(|_| before_fall.is_none());
         self.unexplained = self.unexplained.zip(growth).map(|(before, growth)| before + growth);
+        self.defers_lines = self.recorded.kind == Kind::Cpu;
         let next = self.counts.next();
         let mut counts = mem::replace(&mut self.counts, next);
         counts.peak = Levels::highest([counts.peak, before_fall.clone()]);

@@ -8,7 +8,7 @@ use super::settings::{KindSettings, PROFILE_BYTES, WindowSettings};
 use crate::collect::Moment;
 use crate::diagnostics::Notices;
 use crate::profile::{Gauge, Origin, Profile, Pruner, WindowState};
-use crate::symbolize::Symbolizer;
+use crate::symbolize::{Effort, Symbolizer};
 use crate::tally::{Counts, ImageSet};
 
 pub(super) struct Writer {
@@ -75,7 +75,7 @@ impl Writer {
         counts.levels.iter().for_each(|levels| draft.add(Column::Level, &levels.tally));
         counts.peak.iter().for_each(|peak| draft.add(Column::Peak, &peak.tally));
         draft.reopen_unfinished();
-        self.name_new(&mut draft, deadline);
+        self.name_new(&mut draft, Effort::until(deadline));
         self.describe(&mut draft, recorded, counts, began, None);
         let mut profile = draft.finish().finished_as(recorded.kind);
         if !self.pruner.is_empty() {
@@ -84,8 +84,8 @@ impl Writer {
         profile.folded_by(Profile::memory_bytes, PROFILE_BYTES).unwrap_or(profile)
     }
 
-    pub(super) fn name_new(&mut self, draft: &mut Draft, deadline: Option<Instant>) {
-        let notices = draft.name_new(&mut self.symbolizer, deadline);
+    pub(super) fn name_new(&mut self, draft: &mut Draft, effort: Effort) {
+        let notices = draft.name_new(&mut self.symbolizer, effort);
         notices.iter().for_each(|notice| self.notices.warn(notice));
     }
 

@@ -49,7 +49,7 @@ setters! {
     wall_frequency(hertz: u32) => hertz.to_string();
     /// The mean number of bytes allocated between heap samples, from 1 KiB to 1 GiB. Default: 512 KiB.
     heap_interval(bytes: u64) => bytes.to_string();
-    /// The time that one snapshot covers, from 100 ms to a day. Default: 10 s.
+    /// The time that one snapshot covers, from 100 ms to a day. Default: 15 s.
     window(window: Duration) => time(window);
     /// The most physical frames in a sample, from 1 to 999. The innermost are kept. Default: 256.
     max_stack(frames: usize) => frames.to_string();

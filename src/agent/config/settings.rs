@@ -87,7 +87,7 @@ impl Default for Config {
             cpu_clock: CpuClock::default(),
             wall_frequency: 19,
             heap_interval: heap::DEFAULT_INTERVAL,
-            window: Duration::from_secs(10),
+            window: Duration::from_secs(15),
             max_stack: 256,
             unwind: Unwind::default(),
             symbols: Symbols::default(),

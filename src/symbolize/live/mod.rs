@@ -17,7 +17,7 @@ use std::time::Instant;
 use self::image::LiveImage;
 use self::kept::KeptFiles;
 use super::Symbols;
-use super::annotate::{annotate, locations_by_mapping};
+use super::annotate::{Annotated, annotate, locations_by_mapping};
 use super::budget::Budget;
 use super::cache::{AddressCache, ImageNumber};
 use super::inputs::LookupOptions;
@@ -44,6 +44,27 @@ pub(crate) struct Symbolizer {
     told: Vec<String>,
 }
 
+/// How long lines may be looked for. An address that gets none in time still gets its name.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Effort {
+    pub deadline: Option<Instant>,
+    /// Fewer new addresses in an image are left for later: opening its units would be most of their cost.
+    pub least_addresses: usize,
+}
+
+impl Effort {
+    pub(crate) fn until(deadline: Option<Instant>) -> Self {
+        Self { deadline, least_addresses: 0 }
+    }
+}
+
+/// The locations of one profile that are to be named.
+#[derive(Default)]
+pub(crate) struct Unnamed {
+    pub locations: Vec<LocationId>,
+    annotated: Annotated,
+}
+
 #[derive(PartialEq, Eq, Hash)]
 enum ImageKey {
     /// With the path, because a stripped copy has the same build id.
@@ -62,13 +83,13 @@ impl Symbolizer {
     /// i-th mapping. The program should come first, to have the first call on the budget.
     ///
     /// Those of which another try may know more stay in the list: one whose debug info was not reached
-    /// by `deadline` has only its name. Returns what the user should know and has not been told yet,
+    /// with that `effort` has only its name. Returns what the user should know and has not been told yet,
     /// such as that the program is stripped.
     pub(crate) fn symbolize(
         &mut self,
-        deadline: Option<Instant>,
+        effort: Effort,
         editor: &mut SymbolEditor<'_>,
-        unnamed: &mut Vec<LocationId>,
+        Unnamed { locations: unnamed, annotated }: &mut Unnamed,
         images: &[Arc<LoadedImage>],
     ) -> &[String] {
         let locations = std::mem::take(unnamed).into_iter();
@@ -78,7 +99,6 @@ impl Symbolizer {
         let told_before = self.told.len();
         self.calls += 1;
         let (search, wants_lines) = (&Search::default(), self.level == Symbols::Full);
-        let options = LookupOptions { budget: &self.budget, search, wants_lines, deadline };
         let mappings = locations_by_mapping(editor.profile(), locations).into_iter().zip(images);
         for ((mapping, locations), image) in mappings.filter(|((_, all), _)| !all.is_empty()) {
             let key = image.build_id.clone().map(|id| ImageKey::Build(id, image.path.clone()));
@@ -94,6 +114,9 @@ impl Symbolizer {
             let (cached, mut uncached): (Vec<_>, Vec<_>) =
                 locations.into_iter().partition(is_cached);
             sort::by_key(&mut uncached, |&(_, address)| address);
+            let is_few = uncached.len() < effort.least_addresses;
+            let deadline = if is_few { Some(Instant::now()) } else { effort.deadline };
+            let options = LookupOptions { budget: &self.budget, search, wants_lines, deadline };
             let mut is_complete = true;
             for batch in cached.chunks(usize::MAX).chain(uncached.chunks(BATCH)) {
                 let new = self.cache.missing(number, batch.iter().map(|&(_, it)| to_elf(it)));
@@ -104,7 +127,7 @@ impl Symbolizer {
                 let is_new = |it: &_| self.told.len() < MAX_NOTICES && !self.told.contains(it);
                 self.told.extend(notice.filter(is_new));
                 let frames = batch.iter().map(|&(id, it)| (id, self.cache.get(number, to_elf(it))));
-                annotate(editor, mapping, live.is_complete, frames);
+                annotate(editor, annotated, mapping, live.is_complete, frames);
                 is_complete &= live.is_complete || new.is_empty();
                 if !is_final {
                     unnamed.extend(batch.iter().map(|&(id, _)| id));

@@ -58,9 +58,11 @@ impl Library {
         }
         let mut profile = builder.finish();
         let images = std::slice::from_ref(&self.image);
-        let unnamed = &mut Vec::from_iter(profile.locations().map(|(id, _)| id));
-        let notices =
-            symbolizer.symbolize(deadline, &mut profile.edit_symbols(), unnamed, images).to_vec();
+        let locations = Vec::from_iter(profile.locations().map(|(id, _)| id));
+        let unnamed = &mut super::Unnamed { locations, ..Default::default() };
+        let notices = symbolizer
+            .symbolize(super::Effort::until(deadline), &mut profile.edit_symbols(), unnamed, images)
+            .to_vec();
         let chain = |(_, location): (_, crate::profile::Location<'_>)| {
             let names = location.lines.iter().map(|line| profile.function_name(line.function));
             names.collect::<Vec<_>>().join("<")

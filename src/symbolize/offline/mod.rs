@@ -132,7 +132,7 @@ impl Resolver {
                         |it: Option<_>| it.map_or(&[][..], |it| self.cache.get(number, it));
                     let frames =
                         locations.iter().zip(addresses).map(|(&(id, _), it)| (id, cached(it)));
-                    annotate(&mut editor, id, image.is_complete, frames);
+                    annotate(&mut editor, &mut Default::default(), id, image.is_complete, frames);
                     editor.mapping_mut(id).has_functions |= image.is_complete;
                 }
                 Ok(None) => {}
