@@ -26,6 +26,7 @@ crate::scenarios![
     filter_system_calls,
     own_sigurg,
     block_sigurg,
+    sleep_all_the_time,
 ];
 
 burners!(afterwards);
@@ -178,5 +179,25 @@ fn block_sigurg() {
             wait_for_a_look(agent);
         }
         afterwards(0.3);
+    });
+}
+
+/// Sleeps for moments until a task clock has gone. Then it computes, and waits until that is back.
+fn sleep_all_the_time() {
+    profiled(|agent| {
+        wait_for_the_clock(agent);
+        agent.flush().unwrap();
+        thread::sleep(Duration::from_secs(1));
+        let before = task_clocks().len();
+        // SAFETY: no memory is involved. With no slack, a sleep is as short as it was asked to be.
+        unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1) };
+        while before > 0 && task_clocks().len() >= before {
+            (0..2000).for_each(|_| thread::sleep(Duration::from_micros(10)));
+        }
+        fact("lost", before - task_clocks().len());
+        afterwards(0.5);
+        while task_clocks().len() < before {
+            thread::sleep(Duration::from_millis(100));
+        }
     });
 }

@@ -70,3 +70,10 @@ fn a_thread_that_blocks_only_sigurg_goes_back_to_its_timer() {
     let recorded = storm("block_sigurg").run().recorded();
     assert_within("the work", recorded.under("afterwards"), 0.3, 15.0);
 }
+
+#[test]
+fn a_thread_that_sleeps_all_the_time_has_a_timer_until_it_stops_that() {
+    let ended = storm("sleep_all_the_time").run();
+    assert_eq!(ended.fact("lost") > 0.0, has_task_clocks());
+    assert_clock(&ended, has_task_clocks(), 0.5);
+}

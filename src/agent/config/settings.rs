@@ -127,11 +127,12 @@ pub(crate) enum DumpSignal {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CpuClock {
-    /// The task clock if the process has no seccomp filter, which might kill it for trying.
+    /// The task clock, unless the process has a seccomp filter, which might kill it for trying. A thread
+    /// that sleeps over 5,000 times a second, and would be slowed, has a timer.
     #[default]
     Auto,
     /// The task clock of `perf_event_open`, which is right at any load. As a setting, it is tried
-    /// even under a seccomp filter. If the kernel refuses, timers take its place.
+    /// even in those two cases. If the kernel refuses, timers take its place.
     Task,
     /// POSIX timers. They fire on the kernel's tick, and cannot sample work that is in step with it.
     Timer,

@@ -19,6 +19,7 @@ mod kernel_time;
 mod ledger;
 mod lockstep;
 mod pace;
+mod restless;
 mod signals;
 mod source;
 mod states;

@@ -12,6 +12,7 @@ use foldhash::{HashMap, HashSet};
 use super::clock::Clock;
 use super::descriptors::{Allowance, Descriptor};
 use super::kernel_time::KernelTime;
+use super::restless::Restless;
 use super::signals;
 use super::states::{self, Mode, ThreadState, Ticket, WAKE_AT_THREAD_START};
 use crate::os::clock::CpuClock;
@@ -31,7 +32,7 @@ const CALM_AFTER: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TaskClockUse {
     IfHarmless,
-    /// Even under a seccomp filter.
+    /// Even under a seccomp filter, and for [restless](Restless) threads.
     Always,
     Never,
 }
@@ -59,6 +60,7 @@ pub(super) struct TaskClocks {
     open: HashMap<Ticket, Descriptor>,
     /// Threads that have been seen to block the task clocks' signal.
     refused: HashSet<Ticket>,
+    restless: Restless,
     /// Why some threads are on their timers.
     obstacle: Option<String>,
     has_given_up: bool,
@@ -74,8 +76,19 @@ impl TaskClocks {
         let ((open, refused, obstacle, has_given_up, seen), now) =
             (Default::default(), Instant::now());
         let (looked_at, pause, look_at) = (now, PAUSES[0], now + FIRST_AFTER);
-        let mut clocks =
-            Self { wanted, open, refused, obstacle, has_given_up, seen, looked_at, pause, look_at };
+        let restless = Restless::new();
+        let mut clocks = Self {
+            wanted,
+            open,
+            refused,
+            restless,
+            obstacle,
+            has_given_up,
+            seen,
+            looked_at,
+            pause,
+            look_at,
+        };
         if wanted == TaskClockUse::Never {
             clocks.give_up(TURNED_OFF);
         } else if !signals::take_for_task_clocks() {
@@ -97,11 +110,15 @@ impl TaskClocks {
         self.open.retain(|ticket, _| ticket.state().is_some());
         // A host that closes descriptors which it does not know closes them all.
         if self.open.values().next().is_some_and(|descriptor| !descriptor.is_open()) {
-            self.put_back(clock, |_, descriptor| !descriptor.is_open());
+            self.put_back(clock, &|_, descriptor, _| !descriptor.is_open());
         }
         if !self.open.is_empty() && !signals::take_for_task_clocks() {
-            self.put_back(clock, |_, _| true);
+            self.put_back(clock, &|_, _, _| true);
             self.give_up(SIGNAL_TAKEN);
+        }
+        let may_have_some = !self.has_given_up || !self.open.is_empty();
+        if self.wanted == TaskClockUse::IfHarmless && may_have_some && self.restless.update() {
+            self.put_back(clock, &|_, _, restless| restless);
         }
         let now = Instant::now();
         if self.has_given_up || now < self.look_at {
@@ -130,7 +147,7 @@ impl TaskClocks {
             self.refused.insert(ticket);
         }
         if self.open.get(&ticket).is_some_and(|it| blocks_signal || awaits_first || !it.is_open()) {
-            self.put_back(clock, |&other, _| other == ticket);
+            self.put_back(clock, &|other, _, _| other == ticket);
         }
     }
 
@@ -144,8 +161,11 @@ impl TaskClocks {
         (self.has_given_up, self.obstacle) = (true, Some(why.to_string()));
     }
 
-    fn put_back(&mut self, clock: &Clock, mut which: impl FnMut(&Ticket, &mut Descriptor) -> bool) {
-        for (ticket, descriptor) in self.open.extract_if(&mut which) {
+    /// `which` also learns whether the thread is restless.
+    fn put_back(&mut self, clock: &Clock, which: &dyn Fn(Ticket, &Descriptor, bool) -> bool) {
+        for (ticket, descriptor) in
+            self.open.extract_if(|&ticket, it| which(ticket, it, self.restless.has(ticket)))
+        {
             drop(descriptor);
             ticket.change(|state| state.restart(ticket, clock));
             pace::step();
@@ -157,8 +177,10 @@ impl TaskClocks {
     fn move_threads(&mut self, clock: &Clock) -> bool {
         self.refused.retain(|ticket| ticket.state().is_some());
         let allowance = Allowance::current();
-        let mut excess = self.open.len().saturating_sub(allowance.most);
-        self.put_back(clock, |_, _| excess.checked_sub(1).inspect(|&left| excess = left).is_some());
+        // The host has lowered its limit.
+        if self.open.len() > allowance.most {
+            self.put_back(clock, &|_, _, _| true);
+        }
         // A filter may come at any time.
         if let Err(obstacle) = self.wanted.check() {
             self.give_up(obstacle);
@@ -172,6 +194,8 @@ impl TaskClocks {
             let is_busy = state.booked_to.load(Relaxed) > 2 * clock.period;
             if self.refused.contains(&ticket) && state.thread().blocks(task_clock::SIGNAL) {
                 self.obstacle = Some(format!("a thread blocks {}", task_clock::SIGNAL));
+            } else if self.restless.has(ticket) {
+                self.obstacle = Some(RESTLESS.into());
             } else if self.open.len() >= allowance.most / if is_busy { 1 } else { 2 } {
                 self.obstacle = Some(NO_DESCRIPTORS.into());
             } else if moved == MOVED_AT_ONCE {
@@ -206,6 +230,7 @@ impl Drop for TaskClocks {
 }
 
 const TURNED_OFF: &str = "PILOTLIGHT_CPU_CLOCK is set to timer";
+const RESTLESS: &str = "they slow a thread that sleeps thousands of times a second; to have them even so, set PILOTLIGHT_CPU_CLOCK=task";
 const SIGNAL_TAKEN: &str = "the program has its own use for SIGURG";
 const NO_DESCRIPTORS: &str =
     "each takes a descriptor, and they have used up their eighth of `ulimit -n`";
