@@ -53,7 +53,7 @@ fn assert_admits_lockstep(clock: Option<&str>, why: &str) {
 
 #[test]
 fn two_thousand_threads_that_work_in_bursts_are_sampled() {
-    let ended = storm("bursty_threads").arg("5").arg("400").arg("600000").run();
+    let ended = storm("bursty_threads").arg("10").arg("400").arg("300000").run();
     let recorded = ended.recorded();
     recorded.assert_share("sampled", 0.95, |stack| stack.marker != Some(Marker::Unsampled));
     assert_within("the bursts", recorded.under("in_a_burst"), ended.fact("in_a_burst"), 25.0);
