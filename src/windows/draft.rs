@@ -134,6 +134,11 @@ impl Draft {
         notices
     }
 
+    /// How many locations may lack their lines.
+    pub(super) fn unfinished(&self) -> usize {
+        self.locations.unfinished.len()
+    }
+
     /// Has the locations of which another try may know more count as new.
     pub(super) fn reopen_unfinished(&mut self) {
         self.locations.unnamed.locations.append(&mut self.locations.unfinished);

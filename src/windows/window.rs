@@ -22,7 +22,7 @@ const LINES_FOR_A_PIECE: Duration = Duration::from_millis(50);
 /// How long the search for those goes on afterwards, which ends before the next piece is due.
 const LINES_BETWEEN_PIECES: Duration = Duration::from_millis(600);
 /// CPU samples never stop landing on new instructions. After the first window, so few of them have only
-/// their names in a piece, and get their lines together as the window closes.
+/// their names in a piece, and get their lines together once they are this many, or as the window closes.
 const FEW_ADDRESSES: usize = 100;
 /// A window whose file has grown to this is closed early.
 const FILE_BYTES: usize = 8 << 20;
@@ -135,7 +135,7 @@ impl Window {
         let deadline = Instant::now() + LINES_FOR_A_PIECE;
         let least_addresses = if self.defers_lines { FEW_ADDRESSES } else { 0 };
         writer.name_new(draft, Effort { deadline: Some(deadline), least_addresses });
-        file.lacks_lines |= Instant::now() >= deadline;
+        file.lacks_lines |= Instant::now() >= deadline || draft.unfinished() >= FEW_ADDRESSES;
         writer.describe(draft, self.recorded, &self.counts, began, Some(WindowState::Open));
         draft.header_mut().set_gauge(Gauge::UnexplainedGrowth, growth);
         let bytes = file.encoder.encode(draft.profile());

@@ -46,6 +46,7 @@ pub(in crate::export) struct ClaimedFile {
 
 impl ClaimedFile {
     /// Says whether a request with it is under way.
+    #[cfg(feature = "push")]
     pub(in crate::export) fn set_sending(&mut self, is_sending: bool) {
         self.change_role(if is_sending { Role::Sending } else { Role::Unsent });
     }
