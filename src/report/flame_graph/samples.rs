@@ -128,6 +128,9 @@ impl Samples {
             }
             samples.sides.push(rows);
         }
+        // No node is looked up again, and writing the page in a host's process needs the room.
+        samples.nodes.index = Index::default();
+        samples.nodes.items.shrink_to_fit();
         samples
     }
 
