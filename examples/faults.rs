@@ -1,12 +1,13 @@
-//! An axum service with three planted faults, under its own load. docs/async.md finds each of them.
+//! An axum service with planted faults, under its own load. docs/async.md finds each of them.
 //!
 //! ```sh
-//! PILOTLIGHT_PROFILES=cpu,wall cargo run --example faults --features tower [ROUNDS] [healthy]
+//! PILOTLIGHT_PROFILES=cpu,wall,await cargo run --example faults --features tower [ROUNDS] [healthy]
 //! ```
 
 use std::error::Error;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::hint::black_box;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -16,7 +17,9 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::get;
 use pilotlight::labels::{self, FutureExt};
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 use tokio::task::JoinSet;
+use tokio::time::sleep;
 use tower_service::Service;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,10 +39,15 @@ async fn main() -> Result<(), Box<dyn Error>> {
             number => rounds = number.parse().map_err(|_| "usage: faults [ROUNDS] [healthy]")?,
         }
     }
+    // A fault: the pool has two connections for twenty clients.
+    let pool = Pool(Semaphore::new(if health == Health::Faulty { 2 } else { 20 }));
     let app = Router::new()
         .route("/cart/{items}", get(cart))
         .route("/recommendations", get(recommendations))
         .route("/invoice", get(invoice))
+        .route("/checkout", get(checkout).with_state(Arc::new(pool)))
+        .route("/sell", get(sell))
+        .route("/refund", get(refund))
         .layer(middleware::from_fn(label_tenant))
         .layer(labels::tower::Layer::new(|found| found.get().map(MatchedPath::as_str)))
         .with_state(health);
@@ -47,8 +55,20 @@ async fn main() -> Result<(), Box<dyn Error>> {
     // A fault: one tenant's carts are enormous.
     let initech = if health == Health::Faulty { 600 } else { 10 };
     let tenants = [("acme", 10), ("globex", 10), ("initech", initech)];
-    let clients = tenants.map(|(tenant, items)| client(app.clone(), tenant, items, rounds));
-    let requests: u32 = JoinSet::from_iter(clients).join_all().await.into_iter().sum();
+    let mut clients = JoinSet::new();
+    for (tenant, items) in tenants {
+        let paths = vec![format!("/cart/{items}"), "/recommendations".into(), "/invoice".into()];
+        clients.spawn(client(app.clone(), tenant, paths, rounds));
+    }
+    for _ in 0..20 {
+        clients.spawn(client(app.clone(), "acme", vec!["/checkout".into()], rounds / 5));
+    }
+    // Nobody waits for these, which is as well.
+    for path in ["/sell", "/refund"] {
+        tokio::spawn(client(app.clone(), "globex", vec![path.into()], rounds));
+    }
+    tokio::spawn(expire_carts().watched());
+    let requests: u32 = clients.join_all().await.into_iter().sum();
     println!("Served {requests} requests");
     Ok(agent.stop()?)
 }
@@ -79,6 +99,51 @@ async fn invoice(State(health): State<Health>) -> String {
     }
 }
 
+struct Pool(Semaphore);
+
+impl Pool {
+    async fn get(&self) -> SemaphorePermit<'_> {
+        self.0.acquire().await.expect("the pool is never closed")
+    }
+}
+
+async fn checkout(State(pool): State<Arc<Pool>>) {
+    load_cart(&pool).await;
+}
+
+async fn load_cart(pool: &Pool) {
+    let _connection = pool.get().await;
+    query().await;
+}
+
+async fn query() {
+    sleep(Duration::from_millis(20)).await;
+}
+
+static STOCK: Mutex<()> = Mutex::const_new(());
+static TILL: Mutex<()> = Mutex::const_new(());
+
+async fn sell() {
+    let _stock = STOCK.lock().await;
+    query().await;
+    let _till = TILL.lock().await;
+}
+
+/// A fault: it takes the locks of `sell` in the other order.
+async fn refund(State(health): State<Health>) {
+    let [first, second] = if health == Health::Faulty { [&TILL, &STOCK] } else { [&STOCK, &TILL] };
+    let _first = first.lock().await;
+    query().await;
+    let _second = second.lock().await;
+}
+
+/// No fault: it is idle by design.
+async fn expire_carts() {
+    loop {
+        sleep(Duration::from_secs(3600)).await;
+    }
+}
+
 // The `inline(never)` attributes keep these functions' names in a build with no debug info.
 
 #[inline(never)]
@@ -95,14 +160,13 @@ fn score(products: u32) -> u64 {
 }
 
 /// Calls the router as a server's connection would. Returns how many requests were answered.
-async fn client(mut app: Router, tenant: &str, items: u32, rounds: usize) -> u32 {
-    let paths = [&format!("/cart/{items}"), "/recommendations", "/invoice"];
+async fn client(mut app: Router, tenant: &str, paths: Vec<String>, rounds: usize) -> u32 {
     let mut answered = 0;
-    for path in paths.into_iter().cycle().take(rounds.saturating_mul(paths.len())) {
+    for path in paths.iter().cycle().take(rounds.saturating_mul(paths.len())) {
         let request = Request::get(path).header("x-tenant", tenant).body(Body::empty());
         let Ok(response) = app.call(request.expect("the request is well-formed")).await;
         answered += u32::from(response.status().is_success());
-        tokio::time::sleep(Duration::from_millis(10)).await;
+        sleep(Duration::from_millis(10)).await;
     }
     answered
 }

@@ -12,5 +12,7 @@ mod inputs;
 mod other_tools;
 mod own_code;
 mod reports;
+#[cfg(all(target_os = "linux", feature = "tower", feature = "pull"))]
+mod stuck;
 mod support;
 mod terminal;

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod awaits;
 mod command_line;
 mod credentials;
 mod folder;

@@ -1,7 +1,8 @@
 //! Tasks that wait in known places, for known times.
 
 use std::collections::BTreeMap;
-use std::future::pending;
+use std::future::{pending, poll_fn};
+use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -15,9 +16,9 @@ use tokio::time::{sleep, timeout};
 
 use crate::{argument, scenarios};
 
-scenarios![ways_to_wait];
+scenarios![behind_a_hog, deadlocked_and_blocked, ways_to_wait];
 
-const fn millis(count: u64) -> Duration {
+pub const fn millis(count: u64) -> Duration {
     Duration::from_millis(count)
 }
 
@@ -41,8 +42,21 @@ pub fn stopwatch(name: &'static str) -> Stopwatch {
 
 impl Drop for Stopwatch {
     fn drop(&mut self) {
-        *SPENT.lock().unwrap().entry(self.0).or_default() += self.1.elapsed();
+        let spent = self.1.elapsed();
+        *SPENT.lock().unwrap().entry(self.0).or_default() += spent;
     }
+}
+
+/// Adds the time between the polls of `future` to that of the name.
+pub async fn between_polls<T>(name: &'static str, future: impl Future<Output = T>) -> T {
+    let (mut future, mut running) = (pin!(future), None);
+    poll_fn(|context| {
+        drop(running.take());
+        let polled = future.as_mut().poll(context);
+        running = polled.is_pending().then(|| stopwatch(name));
+        polled
+    })
+    .await
 }
 
 pub fn print_times() {
@@ -80,7 +94,10 @@ async fn on_a_socket() {
 
 async fn on_a_channel() {
     let (sender, mut receiver) = mpsc::channel(1);
-    tokio::spawn(async move { sender.send(sleep(WAIT).await).await });
+    tokio::spawn(async move {
+        sleep(WAIT).await;
+        sender.send(()).await
+    });
     let _stopwatch = stopwatch("on_a_channel");
     receiver.recv().await;
 }
@@ -119,11 +136,10 @@ fn ways_to_wait() {
     runtime().block_on(async {
         let (mut tasks, (_stop, shutdown)) = (JoinSet::new(), watch::channel(()));
         let pool = Arc::new(Pool(Semaphore::new(0)));
-        let mut spawn =
-            |name: &'static str, task: std::pin::Pin<Box<dyn Future<Output = ()> + Send>>| {
-                let task = task.with_labels([("task", name)]);
-                tasks.spawn(async move { (stopwatch(name), task.await).1 });
-            };
+        let mut spawn = |name: &'static str, task: Pin<Box<dyn Future<Output = ()> + Send>>| {
+            let task = task.with_labels([("task", name)]);
+            tasks.spawn(async move { (stopwatch(name), task.await).1 });
+        };
         spawn("pool", Box::pin(checkout(pool.clone())));
         spawn("socket", Box::pin(on_a_socket()));
         spawn("channel", Box::pin(on_a_channel()));
@@ -162,4 +178,72 @@ fn ways_to_wait() {
     });
     agent.stop().unwrap();
     print_times();
+}
+
+/// A task waits, is woken while another holds the only thread, computes, and gives way to the other.
+fn behind_a_hog() {
+    async fn woken_early(signal: oneshot::Receiver<()>) {
+        let _ = signal.await;
+    }
+    async fn giving_way() {
+        tokio::spawn(async { hold("yielded") });
+        tokio::task::yield_now().await;
+    }
+    fn hold(name: &'static str) {
+        let _stopwatch = stopwatch(name);
+        std::thread::sleep(WAIT / 3);
+    }
+    let agent = pilotlight::agent::start();
+    runtime().block_on(async {
+        let (wake, signal) = oneshot::channel();
+        let task = async {
+            let _life = stopwatch("life");
+            woken_early(signal).await;
+            hold("polled");
+            giving_way().await;
+        };
+        let (task, waiting) = (tokio::spawn(task.watched()), stopwatch("waiting"));
+        sleep(WAIT / 3).await;
+        drop((waiting, wake));
+        hold("ready");
+        task.await.unwrap();
+    });
+    agent.stop().unwrap();
+    print_times();
+}
+
+/// Two tasks deadlock, and then every worker is blocked, with one more task that is ready. It dumps.
+fn deadlocked_and_blocked() {
+    static LOCKS: [tokio::sync::Mutex<()>; 2] = [const { tokio::sync::Mutex::const_new(()) }; 2];
+    static BOTH_HOLD_ONE: Semaphore = Semaphore::const_new(0);
+    async fn one_way() {
+        let _held = (LOCKS[0].lock().await, BOTH_HOLD_ONE.acquire().await);
+        drop(LOCKS[1].lock().await);
+    }
+    async fn other_way() {
+        let _held = (LOCKS[1].lock().await, BOTH_HOLD_ONE.acquire().await);
+        drop(LOCKS[0].lock().await);
+    }
+    async fn starved(signal: oneshot::Receiver<()>) {
+        let _ = signal.await;
+    }
+    let (agent, runtime, (wake, signal)) =
+        (pilotlight::agent::start(), runtime(), oneshot::channel());
+    runtime.spawn(one_way().watched());
+    runtime.spawn(other_way().watched());
+    runtime.spawn(starved(signal).watched());
+    while LOCKS.iter().any(|lock| lock.try_lock().is_ok()) {
+        std::thread::sleep(millis(50));
+    }
+    BOTH_HOLD_ONE.add_permits(2);
+    std::thread::sleep(WAIT);
+    let blocked = Arc::new(std::sync::Barrier::new(3));
+    for blocked in [blocked.clone(), blocked.clone()] {
+        runtime.spawn(async move { (blocked.wait(), std::thread::sleep(99 * WAIT)) });
+    }
+    blocked.wait();
+    drop(wake);
+    std::thread::sleep(WAIT);
+    agent.dump().unwrap();
+    std::process::exit(0);
 }

@@ -3,6 +3,8 @@
 //! A scenario prints what it measured as `name = number`, and asserts what only it can see.
 
 mod agent;
+mod await_hazards;
+mod await_loads;
 mod awaits;
 mod daemon;
 mod labels;
@@ -17,6 +19,8 @@ use scenario::{argument, scenarios};
 fn main() {
     scenario::run(&[
         agent::SCENARIOS,
+        await_hazards::SCENARIOS,
+        await_loads::SCENARIOS,
         awaits::SCENARIOS,
         daemon::SCENARIOS,
         labels::SCENARIOS,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use pin_project_lite::pin_project;
 
@@ -77,6 +77,8 @@ pin_project! {
 #[derive(Debug, Default)]
 struct Watch {}
 
+type PollFn<F, T> = fn(Pin<&mut F>, &mut Context<'_>) -> Poll<T>;
+
 struct State {
     own: Labels,
     nested: Nested,
@@ -111,14 +113,14 @@ impl<F> WithLabels<F> {
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
         is_stream: bool,
-        mut poll: impl FnMut(Pin<&mut F>, &mut Context<'_>) -> Poll<T>,
+        poll: PollFn<F, T>,
     ) -> Poll<T> {
         let this = self.project();
         let Some(inner) = this.inner.as_pin_mut() else { return Poll::Pending };
         let (entered, spans) = this.state.enter();
         #[cfg(sampling)]
-        let polled = match Watch::is_on() {
-            true => poll_watched(this.watch, inner, context, is_stream, &mut poll),
+        let polled = match this.watch.is_needed(context.waker()) {
+            true => poll_watched(this.watch, inner, context, is_stream, poll),
             false => poll(inner, context),
         };
         #[cfg(not(sampling))]
@@ -137,10 +139,11 @@ fn poll_watched<F, T>(
     mut inner: Pin<&mut F>,
     context: &mut Context<'_>,
     is_stream: bool,
-    poll: &mut impl FnMut(Pin<&mut F>, &mut Context<'_>) -> Poll<T>,
+    poll: PollFn<F, T>,
 ) -> Poll<T> {
-    let mut polled = Poll::Pending;
-    watch.poll(context.waker(), &mut |waker| {
+    // So the future keeps a frame of its own, and its name in a build with no debug info.
+    let (poll, mut polled) = (std::hint::black_box(poll), Poll::Pending);
+    watch.poll(context.waker(), &mut |waker: &Waker| {
         polled = poll(inner.as_mut(), &mut Context::from_waker(waker));
         match polled {
             Poll::Pending => Polled::Pending,

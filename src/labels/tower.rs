@@ -98,10 +98,9 @@ impl<F: Future<Output = Result<Response<B>, E>>, B, E> Future for ResponseFuture
     type Output = Result<Response<ResponseBody<B>>, E>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        // With those of the layers outside, which are no longer in force when the body is sent.
-        let label = |body| ResponseBody { inner: WithLabels::new(body, Labels::current()) };
-        let inner = self.project().inner;
-        inner.poll_inner(context, false, |future, context| {
+        self.project().inner.poll_inner(context, false, |future, context| {
+            // With those of the layers outside, which are no longer in force when the body is sent.
+            let label = |body| ResponseBody { inner: WithLabels::new(body, Labels::current()) };
             future.poll(context).map_ok(|response| response.map(label))
         })
     }

@@ -47,7 +47,7 @@ pub fn blocking_sites(event: Event<'_>, own: &OwnCode) -> Vec<BlockingSite> {
     sites
 }
 
-fn programs_labels(profile: &Profile, sample: Sample<'_>) -> BTreeMap<String, String> {
+pub(super) fn programs_labels(profile: &Profile, sample: Sample<'_>) -> BTreeMap<String, String> {
     let named = sample.labels.iter().map(|label| (profile.string(label.key), label.value));
     let own =
         named.filter(|(key, _)| !Label::RESERVED.contains(key) && !Label::LINKS.contains(key));

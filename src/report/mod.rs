@@ -45,6 +45,8 @@ mod folded;
 mod images;
 #[cfg(feature = "cli")]
 mod source_lines;
+#[cfg(feature = "cli")]
+mod stuck;
 
 pub use classes::Classes;
 pub use entries::{Weight, percent};
@@ -72,4 +74,5 @@ pub(crate) use {
     own_code::{Callee, OwnCode, charge_to_own, crates_in},
     runtime_frames::fold_runtime,
     source_lines::{Listing, listings},
+    stuck::{ChainFrame, Concern, OpenWaits, Waiters, open_waits},
 };

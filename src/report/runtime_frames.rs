@@ -20,6 +20,7 @@ const PREFIXES: &[&str] = &[
     "pilotlight::labels::future::",
     "pilotlight::labels::tower::",
     "pilotlight::labels::scope::",
+    "pilotlight::sources::awaits::",
     "tracing::instrument::Instrumented as Future>",
     "hyper::proto::h1::dispatch::",
     "hyper::server::conn::",

@@ -73,7 +73,7 @@ impl Dictionary {
             let of = of.ok_or("a type is missing")?;
             names.extend([self.string(of.type_strindex)?, self.string(of.unit_strindex)?]);
         }
-        let is_moment = names[0].starts_with("inuse_");
+        let is_moment = names[0].starts_with("inuse_") || names[0] == "open_waits";
         require((profile.duration_nano == 0) == is_moment, "only a moment has no duration")?;
         Ok(Window {
             profile_type: names.join(":"),

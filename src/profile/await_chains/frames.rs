@@ -44,6 +44,7 @@ const RESOURCES: &[(&str, Resource)] = &[
     ("tokio::net::", Resource::Input),
     ("tokio::io::", Resource::Input),
     ("tokio::runtime::io::", Resource::Input),
+    ("tokio_util::codec::", Resource::Input),
     ("async_channel::", Resource::Input),
     ("async_io::", Resource::Input),
     ("async_net::", Resource::Input),
@@ -63,6 +64,7 @@ const PLUMBING: &[&str] = &[
     "core::",
     "std::",
     "alloc::",
+    "__rust",
     "pilotlight::labels::",
     "pilotlight::sources::",
     "tokio::future::",
@@ -79,17 +81,16 @@ const PLUMBING: &[&str] = &[
     "futures_util::stream::try_stream::",
     "futures_lite::",
     "tracing::instrument::",
+    "tower::macros::",
     "tower::util::",
     "tower::timeout::",
     "axum::handler::",
     "axum::middleware::",
     "axum::routing::",
     "axum::util::",
-    "F as Handler>",
-    "F as TryFuture>",
-    "F as Future>",
-    "S as TryStream>",
 ];
+
+const OWN_FILES: [&str; 3] = ["src/labels/future.rs", "src/labels/tower.rs", "src/sources/awaits/"];
 
 /// Wrappers that give up when their own timer fires.
 const TIMEOUTS: &[&str] = &["tokio::time::timeout::", "tower::timeout::", "tower_http::timeout::"];
@@ -132,12 +133,16 @@ impl Facts {
             false => module_of(file).unwrap_or_default() + &short,
         };
         let is_in = |prefixes: &[&str]| prefixes.iter().any(|prefix| path.starts_with(prefix));
+        // As in `<F as TryFuture>::try_poll`.
+        let is_for_any_type = path.split_once(" as ").is_some_and(|(of, _)| !of.contains("::"));
+        // A checkout's folder may have any name.
+        let is_ours = OWN_FILES.iter().any(|own| file.contains(own));
         let is_timeout = is_in(TIMEOUTS);
         let resource = RESOURCES.iter().find(|(prefix, _)| path.starts_with(prefix) && !is_timeout);
         Self {
             name: name.to_owned(),
             resource: resource.map(|&(_, resource)| resource),
-            is_plumbing: is_in(PLUMBING),
+            is_plumbing: is_in(PLUMBING) || is_ours || is_for_any_type,
             is_timeout,
             is_runtime: is_in(RUNTIMES),
             file: file.to_owned(),
@@ -159,7 +164,7 @@ fn without_closures(mut name: &str) -> (&str, usize) {
 }
 
 /// `…/tokio-1.55.0/src/sync/mutex.rs` is `tokio::sync::mutex::`.
-fn module_of(file: &str) -> Option<String> {
+pub(super) fn module_of(file: &str) -> Option<String> {
     let (package, within) = file.strip_suffix(".rs")?.rsplit_once("/src/")?;
     let words = package.rsplit('/').next()?.split('-');
     let name = Vec::from_iter(words.take_while(|word| !word.starts_with(char::is_numeric)));

@@ -10,15 +10,19 @@
 
 mod blame;
 pub(crate) mod frames;
+#[cfg(test)]
+mod tests;
 
 use blame::Leaf;
 use frames::{Frame, Functions};
 
-use super::{Function, Importer, Label, Line, LocationId, Profile};
+use super::{Function, Importer, Label, Line, LocationId, Profile, file_name};
 
 /// Addresses that no code can have.
 pub(crate) const END_OF_LEAF: u64 = 1;
 pub(crate) const END_OF_WAKING_LEAF: u64 = 2;
+
+const NO_DEBUG_INFO: &str = "warning: most async functions are inlined, and with no debug info they are missing from these chains; add `debug = \"limited\"` under [profile.release]";
 
 impl Profile {
     /// Values never change. Frames that have no names stay, so it can be done again once they have.
@@ -42,7 +46,19 @@ impl Profile {
             }
         });
         // Leaves behind the locations that were copied only to be cut.
-        chains.filter_samples(|_| true)
+        let mut chains = chains.filter_samples(|_| true);
+        if self.lacks_inlined_functions() && !self.remarks().any(|it| it == NO_DEBUG_INFO) {
+            chains.header.comments.push(NO_DEBUG_INFO.into());
+        }
+        chains
+    }
+
+    /// Whether the program's functions have names and no files.
+    fn lacks_inlined_functions(&self) -> bool {
+        let own = self.locations().filter(|(_, it)| it.mapping.is_some_and(|id| id.index() == 0));
+        let mut lines = own.flat_map(|(_, location)| location.lines).peekable();
+        lines.peek().is_some()
+            && lines.all(|line| self.string(self.function(line.function).filename).is_empty())
     }
 
     fn leaves<'a>(&self, stack: &[LocationId], functions: &'a Functions) -> Vec<Leaf<'a>> {
@@ -69,9 +85,17 @@ fn import(importer: &mut Importer<'_>, chain: &[Frame<'_>]) -> Vec<LocationId> {
         let whole = target.profile().location(whole);
         let (mapping, address, all) = (whole.mapping, whole.address, whole.lines.to_vec());
         let lines = frames.iter().rev().filter_map(|frame| {
-            let (line, name) = (*all.get(frame.depth)?, target.string(&frame.function?.name));
-            let function = Function { name, ..*target.profile().function(line.function) };
-            Some(Line { function: target.function(function), ..line })
+            let (line, name) = (*all.get(frame.depth)?, &frame.function?.name);
+            let function = *target.profile().function(line.function);
+            // With line tables alone, the body of an inlined async function is only `{async_fn#0}`.
+            let name = match name.starts_with('{') {
+                true => {
+                    let file = file_name(target.profile().string(function.filename));
+                    target.string(&format!("await at {file}:{}", line.line))
+                }
+                false => target.string(name),
+            };
+            Some(Line { function: target.function(Function { name, ..function }), ..line })
         });
         let lines = Vec::from_iter(lines);
         target.location(mapping, address, &lines)

@@ -40,7 +40,7 @@ const MOST_SAVED: f64 = 32.0;
 /// That of the last, at each look.
 const OLD_PROBES: usize = 20;
 /// Keeps a look to a few hundred microseconds.
-const MOST_VISITS: usize = 2500;
+const MOST_VISITS: usize = 2000;
 /// In the inbox, and in any one stage. Waits beyond it have only the chance of their start.
 const MOST_WAITS: usize = 1 << 18;
 
@@ -48,7 +48,7 @@ const MOST_WAITS: usize = 1 << 18;
 const LATEST_WAKE: Duration = millis(200);
 
 pub(super) static LISTED: Inbox<Sighting> = Inbox::closed();
-pub(super) static UNWOKEN: Inbox<(Arc<Task>, Time)> = Inbox::closed();
+pub(super) static UNWOKEN: Inbox<Sighting> = Inbox::closed();
 /// Whether the sampling thread will look soon without being woken.
 static IS_LOOKING: AtomicBool = AtomicBool::new(false);
 static HAS_OVERFLOWED: AtomicBool = AtomicBool::new(false);
@@ -92,12 +92,14 @@ pub(super) fn list(task: &Arc<Task>) {
 /// For the poller of a task that has finished in a probe, with no wake but ours.
 pub(super) fn report_unwoken(task: &Arc<Task>) {
     const MOST: usize = 64;
-    UNWOKEN.send(0, MOST, (task.clone(), Time::now()));
+    UNWOKEN.send(0, MOST, Sighting::of(task.clone(), Time::now()));
 }
 
 pub(super) struct Aging {
     listed: OpenInbox<Sighting>,
-    unwoken: (OpenInbox<(Arc<Task>, Time)>, Vec<(Arc<Task>, Time)>),
+    unwoken: OpenInbox<Sighting>,
+    /// Those of them whose wake may still come.
+    suspects: Vec<Sighting>,
     /// Oldest first.
     stages: [VecDeque<Sighting>; AGES.len()],
     saved: [f64; LAST],
@@ -109,9 +111,9 @@ impl Aging {
     pub(super) fn new() -> Self {
         HAS_OVERFLOWED.store(false, Relaxed);
         IS_LOOKING.store(false, SeqCst);
-        let (stages, looked_at, waking) = Default::default();
-        let (listed, unwoken) = (LISTED.open(), (UNWOKEN.open(), Vec::new()));
-        Self { listed, unwoken, stages, saved: [MOST_SAVED; LAST], looked_at, waking }
+        let (suspects, stages, looked_at, waking) = Default::default();
+        let (listed, unwoken) = (LISTED.open(), UNWOKEN.open());
+        Self { listed, unwoken, suspects, stages, saved: [MOST_SAVED; LAST], looked_at, waking }
     }
 
     /// Looks at the waits that are due, unless it has just done so. Returns how soon to call again.
@@ -220,10 +222,9 @@ impl Aging {
 
     /// The labels of a task that finished when we woke it, and that nothing else has woken since.
     pub(super) fn lost_wake(&mut self, now: Time) -> Option<SampleLabels> {
-        let (inbox, suspects) = &mut self.unwoken;
-        suspects.extend(inbox.messages());
-        let decided = suspects.extract_if(.., |(_, at)| now.since(*at) >= LATEST_WAKE);
-        decided.filter(|(task, _)| !task.is_woken()).last().map(|(task, _)| task.sample_labels())
+        self.suspects.extend(self.unwoken.messages());
+        let decided = self.suspects.extract_if(.., |it| now.since(it.at) >= LATEST_WAKE);
+        decided.filter(|it| !it.task.is_woken()).last().map(|it| it.task.sample_labels())
     }
 }
 

@@ -19,6 +19,8 @@ mod events;
 mod inbox;
 mod leaves;
 mod ledger;
+#[cfg(test)]
+mod model;
 mod probe;
 mod source;
 mod stack;

@@ -32,7 +32,7 @@ const BETWEEN_BOOKINGS: Duration = Duration::from_millis(200);
 /// How long a program may take to poll its first labelled future.
 const FIRST_TASK_WITHIN: Duration = Duration::from_secs(10);
 
-const NO_TASKS: &str = "no task has been watched, so await profiles are empty; add pilotlight::labels::tower::Layer to the router, or write tokio::spawn(task.watched())";
+const NO_TASKS: &str = "no task has been watched for await profiles yet; add pilotlight::labels::tower::Layer to the router, or write tokio::spawn(task.watched())";
 const ESTIMATES: &str =
     "more waits are open than have been probed yet, so their counts are estimates";
 

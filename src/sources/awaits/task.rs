@@ -34,14 +34,17 @@ const SLOWEST_PACE: u64 = 10_000;
 pub(super) struct Phase(u64);
 
 impl Phase {
+    #[inline]
     fn polling(number: u64) -> Self {
         Self(number << 1)
     }
 
+    #[inline]
     fn number(self) -> u64 {
         self.0 >> 1
     }
 
+    #[inline]
     pub(super) fn is_waiting(self) -> bool {
         self.0 & 1 != 0
     }
@@ -110,6 +113,7 @@ impl Task {
         WaitId { task: std::ptr::from_ref(self).addr(), number }
     }
 
+    #[inline]
     pub(super) fn is_woken(&self) -> bool {
         self.is_woken.load(Relaxed)
     }
@@ -119,6 +123,7 @@ impl Task {
     }
 
     /// Whether the ledger has that wait, if it is still open.
+    #[inline]
     pub(super) fn is_chosen(&self, phase: Phase) -> bool {
         [&self.chosen, &self.asked].iter().any(|number| number.load(Relaxed) == phase.number())
     }
@@ -148,6 +153,7 @@ impl Task {
     }
 
     /// The ledger heeds only the first that comes after it has the wait.
+    #[cold]
     pub(super) fn tell_if_woken(&self, phase: Phase, at: Time) {
         if self.is_woken() {
             let by = self.woken_by.load(Relaxed).try_into().ok().map(LeafIndex);
@@ -245,6 +251,7 @@ impl Task {
         events::send(Event::Opened { wait: self.wait(phase), at, chance, labels });
     }
 
+    #[cold]
     fn tell_of_end(&self, number: u64) {
         if number != NO_WAIT {
             events::send(Event::Ended { wait: self.numbered(number), at: Time::now() });

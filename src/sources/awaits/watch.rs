@@ -40,25 +40,25 @@ pub(crate) enum Polled {
     Done,
 }
 
-type Poll<'a> = &'a mut dyn FnMut(&Waker) -> Polled;
+/// Polls the watched future. Only the rare paths take it as `dyn`.
+pub(crate) trait Poll: FnMut(&Waker) -> Polled {}
+
+impl<F: FnMut(&Waker) -> Polled + ?Sized> Poll for F {}
 
 #[derive(Default)]
 pub(crate) struct Watch(Option<Arc<Task>>);
 
 impl Watch {
-    /// Whether a poll is to go through [`poll`](Self::poll).
+    /// Whether a poll with this waker is to go through [`poll`](Self::poll). It need not if a future around
+    /// this one is watched already.
     #[inline(always)]
-    pub(crate) fn is_on() -> bool {
-        RUN.load(Relaxed) != OFF
+    pub(crate) fn is_needed(&self, waker: &Waker) -> bool {
+        RUN.load(Relaxed) != OFF && (self.0.is_some() || !waker::is_ours(waker))
     }
 
     /// Calls `poll` once, with a waker that wakes `executor`.
-    pub(crate) fn poll(&mut self, executor: &Waker, poll: Poll<'_>) {
-        if waker::is_ours(executor) {
-            self.release();
-            poll(executor);
-            return;
-        }
+    #[inline(always)]
+    pub(crate) fn poll(&mut self, executor: &Waker, poll: &mut impl Poll) {
         // A lent waker and its clones may have different tables.
         let wakes = |own: &Waker| own.will_wake(executor) || own.will_wake(&executor.clone());
         let run = RUN.load(Relaxed);
@@ -73,21 +73,23 @@ impl Watch {
         }
     }
 
-    #[inline(never)]
-    fn poll_first(&mut self, executor: &Waker, run: u32, poll: Poll<'_>) -> Polled {
+    #[inline(always)]
+    fn poll_first(&mut self, executor: &Waker, run: u32, poll: &mut impl Poll) -> Polled {
         self.release();
+        // It has been moved into another watched future.
+        if waker::is_ours(executor) {
+            return poll(executor);
+        }
         expect_tasks();
         let (lazy, chance) =
             (LazyTask { executor, run, task: OnceLock::new() }, budget::chance(FIRST_PACE));
         if budget::draw(chance) {
-            return probe(self.0.insert(lazy.get().clone()), chance, poll);
+            return probe(self.0.insert(lazy.into_task()), chance, poll);
         }
         let polled = waker::lend_hook(&lazy, poll);
         if polled == Polled::Pending {
-            take_labels(lazy.get());
-            begin_wait(lazy.get(), chance);
+            begin_wait(self.0.insert(lazy.into_task()), chance);
         }
-        self.0 = lazy.task.into_inner();
         polled
     }
 
@@ -123,6 +125,10 @@ impl LazyTask<'_> {
     fn get(&self) -> &Arc<Task> {
         self.task.get_or_init(|| Arc::new(Task::new(self.executor.clone(), self.run)))
     }
+
+    fn into_task(mut self) -> Arc<Task> {
+        self.task.take().unwrap_or_else(|| self.get().clone())
+    }
 }
 
 impl OnClone for LazyTask<'_> {
@@ -131,8 +137,8 @@ impl OnClone for LazyTask<'_> {
     }
 }
 
-#[inline]
-fn poll_again(task: &Arc<Task>, poll: Poll<'_>) -> Polled {
+#[inline(always)]
+fn poll_again(task: &Arc<Task>, poll: &mut impl Poll) -> Polled {
     match task.begin_poll() {
         Cause::Spurious => waker::lend_task(task, poll),
         Cause::Asked => probe_open_wait(task, poll),
@@ -143,7 +149,6 @@ fn poll_again(task: &Arc<Task>, poll: Poll<'_>) -> Polled {
             }
             let polled = waker::lend_task(task, poll);
             if polled == Polled::Pending {
-                take_labels(task);
                 begin_wait(task, chance);
             }
             polled
@@ -152,7 +157,7 @@ fn poll_again(task: &Arc<Task>, poll: Poll<'_>) -> Polled {
 }
 
 #[cold]
-fn probe(task: &Arc<Task>, chance: Chance, poll: Poll<'_>) -> Polled {
+fn probe(task: &Arc<Task>, chance: Chance, poll: &mut dyn Poll) -> Polled {
     let (mut probe, mut polled) = (Probe::new(task), Polled::Pending);
     probe.poll(|waker| polled = poll(waker));
     let now = Time::now();
@@ -170,7 +175,7 @@ fn probe(task: &Arc<Task>, chance: Chance, poll: Poll<'_>) -> Polled {
 }
 
 #[cold]
-fn probe_open_wait(task: &Arc<Task>, poll: Poll<'_>) -> Polled {
+fn probe_open_wait(task: &Arc<Task>, poll: &mut dyn Poll) -> Polled {
     let (mut probe, mut polled) = (Probe::new(task), Polled::Pending);
     probe.poll(|waker| polled = poll(waker));
     match polled {
@@ -189,6 +194,7 @@ fn take_labels(task: &Task) {
 
 #[inline]
 fn begin_wait(task: &Arc<Task>, chance: Chance) {
+    take_labels(task);
     task.begin_wait(chance);
     if chance < Chance::CERTAIN && !task.is_listed.load(Relaxed) {
         aging::list(task);

@@ -3,6 +3,7 @@
 mod blocking;
 mod own_rows;
 mod results;
+mod stuck;
 mod text;
 
 use std::io::{IsTerminal, stdout};
@@ -54,6 +55,13 @@ pub struct Report {
     ])]
     blocking: bool,
 
+    /// List the async tasks that have been waiting longest, from await profiles
+    #[arg(long, conflicts_with_all = [
+        "sort", "children", "libraries", "split", "merge", "full_names", "hierarchy", "call_graph",
+        "min_percent", "kind", "sample_index", "blocking",
+    ])]
+    stuck: bool,
+
     #[command(flatten)]
     inputs: Inputs,
 }
@@ -63,6 +71,7 @@ impl Report {
     pub fn run(self) -> Result<()> {
         match () {
             () if self.blocking => self.blocking(),
+            () if self.stuck => self.stuck(),
             () => self.rows(),
         }
     }
@@ -72,6 +81,13 @@ impl Report {
         let loaded = self.inputs.load(&LoadRequest::default())?;
         let own = self.view.mine.own_code(&[&loaded]);
         blocking::print(&loaded, &own, self.layout().limit, self.view.json)
+    }
+
+    fn stuck(mut self) -> Result<()> {
+        self.inputs.options.selection.kind = Some(Kind::Await);
+        let loaded = self.inputs.load(&LoadRequest::default())?;
+        let own = self.view.mine.own_code(&[&loaded]);
+        stuck::print(loaded, &own, self.layout().limit, self.view.json)
     }
 
     fn rows(self) -> Result<()> {
