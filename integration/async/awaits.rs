@@ -173,3 +173,10 @@ fn a_program_with_nothing_to_watch_is_told_the_line_to_add() {
     let comments = &ended.profiles("await-")[0].header().comments.concat();
     assert!(comments.contains("warning: no task has been watched"), "{comments}");
 }
+
+#[test]
+fn a_leaf_that_wakes_the_waker_it_replaces_comes_to_rest() {
+    let (ended, waits) = run(with_awaits("leaf_that_wakes_the_waker_it_replaces").arg("single"));
+    assert!(ended.fact("polls") <= 10.0);
+    assert!(waits.only(|stack| stack.label("state") == "waiting").total() > 1.0, "{waits}");
+}

@@ -122,9 +122,29 @@ fn a_live_process_shows_at_once_and_a_dead_ones_names_outlast_its_executable() {
 }
 
 #[test]
+fn after_a_restart_a_heap_report_leads_to_the_process_that_was_killed() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut process = host("grow", folder.path()).set("PROFILES", "heap").spawn();
+    process.wait_until("ten blocks on disk", |_| {
+        !files_below(folder.path(), ".pb").is_empty()
+            && under(&read(folder.path(), "heap"), "hoard", "inuse_objects") >= 10
+    });
+    kill(process, libc::SIGKILL);
+    host("once", folder.path()).run();
+    let report = || pilotlight(&["report", "--kind", "heap"]).arg(folder.path());
+    let now = report().run().stdout;
+    let until = now.split_once("--until ").expect(&now).1.split_whitespace().next().unwrap();
+    assert!(
+        !now.contains("hoard") && report().arg("--until").arg(until).run().stdout.contains("hoard")
+    );
+}
+
+#[test]
 fn the_next_start_sends_the_open_window_once_and_leaves_a_live_ones_alone() {
     let (collector, folder) = (StandIn::start(), tempfile::tempdir().unwrap());
-    let host = |scenario| pushing(scenario, folder.path(), &collector).set("WINDOW", "10m");
+    let host = |scenario| {
+        pushing(scenario, folder.path(), &collector).set("WINDOW", "10m").set("PROFILES", "cpu")
+    };
     let computed = || {
         let samples = collector.windows().into_iter().flat_map(|window| window.samples);
         let is_computing =
@@ -133,6 +153,10 @@ fn the_next_start_sends_the_open_window_once_and_leaves_a_live_ones_alone() {
     };
     let mut process = host("grow").spawn();
     wait_for_rounds(&mut process, 40);
+    process.wait_until("samples on disk", |_| {
+        !files_below(folder.path(), ".pb").is_empty()
+            && under(&read(folder.path(), "cpu"), "compute", "cpu") > 0
+    });
     host("once").run();
     assert_eq!(computed(), 0);
     kill(process, libc::SIGTERM);
@@ -256,9 +280,16 @@ fn die_again_and_again(seed: u64) {
 fn an_idle_process_writes_nothing() {
     let (collector, folder) = (StandIn::start(), tempfile::tempdir().unwrap());
     let host = pushing("idle", folder.path(), &collector).set("DIR", folder.path().display());
-    let ended = host.set("PROFILES", "cpu,heap").run();
-    assert!(ended.fact("before") > 0.0);
-    assert_eq!(ended.fact("idle"), 0.0);
+    let with_heap = host.set("PROFILES", "cpu,heap").spawn();
+    // Here windows close meanwhile, and none of their time is lost.
+    let folder = tempfile::tempdir().unwrap();
+    let short_windows =
+        self::host("idle", folder.path()).set("PROFILES", "cpu").set("WINDOW", "500ms");
+    for ended in [short_windows.run(), with_heap.finish()] {
+        assert!(ended.fact("before") > 0.0);
+        assert_eq!(ended.fact("idle"), 0.0);
+    }
+    assert!(read(folder.path(), "cpu").header().duration_nanos >= 5_000_000_000);
 }
 
 #[test]
@@ -282,14 +313,14 @@ fn a_dump_adds_to_a_folder_exactly_what_the_snapshots_lack() {
             |it: &PathBuf| it.file_name().unwrap().to_str().unwrap().starts_with(prefix);
         Vec::from_iter(files_below(folder.path(), "").into_iter().filter(has_prefix))
     };
-    process.wait_until("a dump", |_| !named("dump-").is_empty());
-    let so_far = rounds(&process.output("stdout")).len();
-    wait_for_rounds(&mut process, so_far + 10);
+    process.wait_until("a dump", |_| !named("dump-heap-").is_empty());
+    let so_far = named("heap-").len();
+    process.wait_until("later windows", |_| named("heap-").len() >= so_far + 5);
     kill(process, libc::SIGKILL);
     let figures = |profile: &Profile| {
         ["alloc_objects", "inuse_objects"].map(|it| under(profile, "hoard", it))
     };
-    let dumped = Profile::decode(&fs::read(&named("dump-")[0]).unwrap()).unwrap();
+    let dumped = Profile::decode(&fs::read(&named("dump-heap-")[0]).unwrap()).unwrap();
     assert!(figures(&dumped)[1] >= 20);
 
     let start =

@@ -50,7 +50,7 @@ fn a_spike_that_is_gone_by_the_end_of_its_window_is_in_the_peak_with_its_time() 
     let time = spiked.header().comments.iter().find_map(|it| it.strip_prefix("peak_time="));
     let time = time.unwrap().parse::<f64>().unwrap() / 1e9;
     let start = spiked.header().time_nanos as f64 / 1e9;
-    assert!((start..=ended.fact("at") + 0.1).contains(&time));
+    assert!((start..=ended.fact("gone")).contains(&time));
     assert_eq!(peak_at(&ended.profiles("dump-heap-")[0], "spiking"), peak_at(spiked, "spiking"));
 
     let folder = ended.scratch().join("profiles");

@@ -16,7 +16,12 @@ use tokio::time::{sleep, timeout};
 
 use crate::{argument, scenarios};
 
-scenarios![behind_a_hog, deadlocked_and_blocked, ways_to_wait];
+scenarios![
+    behind_a_hog,
+    deadlocked_and_blocked,
+    leaf_that_wakes_the_waker_it_replaces,
+    ways_to_wait
+];
 
 pub const fn millis(count: u64) -> Duration {
     Duration::from_millis(count)
@@ -246,4 +251,22 @@ fn deadlocked_and_blocked() {
     std::thread::sleep(WAIT);
     agent.dump().unwrap();
     std::process::exit(0);
+}
+
+/// As the sockets of `async-io` do. It is woken once for nothing, and then left idle for two seconds.
+fn leaf_that_wakes_the_waker_it_replaces() {
+    pilotlight::agent::start().flush().unwrap();
+    let (mut polls, mut kept) = (0, None::<std::task::Waker>);
+    let socket = poll_fn(|context| {
+        polls += 1;
+        if polls == 1 {
+            context.waker().wake_by_ref();
+        }
+        if kept.as_ref().is_none_or(|kept| !kept.will_wake(context.waker())) {
+            kept.replace(context.waker().clone()).into_iter().for_each(std::task::Waker::wake);
+        }
+        std::task::Poll::<()>::Pending
+    });
+    let _ = runtime().block_on(async { timeout(millis(2000), socket.watched()).await });
+    println!("polls = {polls}");
 }

@@ -1,6 +1,8 @@
 //! The lines of a header that tell what no stack shows: memory that the profile does not explain, and
 //! time in which the process got no CPU.
 
+use chrono::SecondsFormat;
+
 use crate::cli::input::Part;
 use crate::cli::terminal::units;
 use crate::profile::Gauge;
@@ -19,11 +21,19 @@ pub fn lines(part: &Part, event: Event<'_>) -> Vec<HeaderLine> {
         "inuse_space" | "inuse_objects" => {
             let earlier = gauge(Gauge::LevelsTime).map(units::time);
             let earlier = earlier.map(|at| format!("This is as of {at}, before the shutdown."));
-            vec![earlier, unexplained_memory(part)]
+            vec![earlier, unexplained_memory(part), part.summary.last_killed.map(killed)]
         }
         _ => vec![run_queue_wait(part), throttling(part)],
     };
     lines.into_iter().flatten().map(|text| Topic::Gauge.line(text)).collect()
+}
+
+fn killed((end, bytes): (i64, i64)) -> String {
+    let until = units::utc(end).to_rfc3339_opts(SecondsFormat::Millis, true);
+    let bytes = units::value(bytes, "bytes");
+    format!(
+        "An earlier process was killed or crashed with {bytes} in use: --until {until} shows it."
+    )
 }
 
 fn unexplained_memory(part: &Part) -> Option<String> {

@@ -113,6 +113,7 @@ impl Sampler {
                 true => Some(Reach::Settled),
                 false => (is_due && handovers.is_empty()).then_some(Reach::Partial),
             };
+            let taken_at = Moment::now();
             self.sources.iter_mut().for_each(|active| active.source.before_drain());
             if let Some(reach) = reach {
                 self.sources.iter_mut().for_each(|active| active.source.prepare(reach));
@@ -128,7 +129,7 @@ impl Sampler {
             let pauses = self.sources.iter_mut().map(|active| active.source.maintain(code));
             let next_due = Instant::now() + pauses.fold(BETWEEN_HANDOVERS, Duration::min);
 
-            let handover = reach.map(|reach| self.take(reach));
+            let handover = reach.map(|reach| self.take(reach, taken_at));
             self.report();
             if is_settling || is_due {
                 handover_at = now + BETWEEN_HANDOVERS;
@@ -218,18 +219,13 @@ impl Sampler {
         source.count(site, &record);
     }
 
-    fn take(&mut self, reach: Reach) -> Handover {
+    fn take(&mut self, reach: Reach, taken_at: Moment) -> Handover {
         let mut batch = Batch::new();
         for ActiveSource { kind, source, .. } in &mut self.sources {
             let counts = source.take(reach, &batch);
             batch.insert(*kind, counts);
         }
-        Handover {
-            batch,
-            reach,
-            taken_at: Moment::now(),
-            images: self.code.current().images.clone(),
-        }
+        Handover { batch, reach, taken_at, images: self.code.current().images.clone() }
     }
 
     fn report(&mut self) {

@@ -2,6 +2,7 @@
 //! reads the status from the host's, where nothing here does I/O.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::folder::{Folder, Piece};
@@ -10,7 +11,8 @@ use super::push::Collector;
 use super::queue::{self, Disk, Queue, QueueSettings, Recipient};
 use super::settings::ExportSettings;
 use super::{Sink, SinkStatus, Snapshot};
-use crate::profile::Profile;
+use crate::os::monitor::lock;
+use crate::profile::{Kind, Profile};
 
 /// The destinations that were given as values rather than as settings.
 #[derive(Default)]
@@ -27,6 +29,8 @@ pub(crate) struct Exporter {
     folder: Folder,
     /// Whether the first queue is the folder's.
     keeps_snapshots: bool,
+    /// The CPU windows of an idle time, merged, which the folder gets once that time is over.
+    idle: Mutex<Option<(Profile, u64)>>,
 }
 
 impl Exporter {
@@ -60,11 +64,12 @@ impl Exporter {
             let name = name.unwrap_or_else(|_| "sink".into());
             add(Recipient::Sink(sink), name, c"pilotlight-sink", None);
         }
-        Self { queues, folder, keeps_snapshots }
+        Self { queues, folder, keeps_snapshots, idle: Mutex::default() }
     }
 
     /// Has the folder and each collector's spool add to the file of an open window.
     pub(crate) fn append(&self, piece: &Piece) {
+        self.end_idle_time(piece.kind);
         self.queues.iter().for_each(|queue| queue.append(piece));
     }
 
@@ -73,12 +78,36 @@ impl Exporter {
     pub(crate) fn submit(&self, profile: Profile, is_idle: bool) -> Snapshot {
         let mut encoded = Snapshot::new(&profile);
         encoded.is_idle = is_idle;
+        let is_held = is_idle && self.keeps_snapshots && self.hold(&profile);
+        if !is_held {
+            self.end_idle_time(encoded.kind());
+        }
         let whole = encoded.with_profile(profile);
         for (index, queue) in self.queues.iter().enumerate() {
-            let is_folder = self.keeps_snapshots && index == 0;
-            queue.submit(if is_folder { &encoded } else { &whole }.clone());
+            match self.keeps_snapshots && index == 0 {
+                true if is_held => {}
+                true => queue.submit(encoded.clone()),
+                false => queue.submit(whole.clone()),
+            }
         }
         encoded
+    }
+
+    /// So that an idle process writes nothing. The other kinds have levels or sleepers to tell of.
+    fn hold(&self, window: &Profile) -> bool {
+        let mut idle = lock(&self.idle);
+        let merged = (window.origin().kind == Some(Kind::Cpu))
+            .then(|| Profile::merge(idle.iter().map(|(earlier, _)| earlier).chain([window])).ok());
+        let Some(merged) = merged.flatten() else { return false };
+        *idle = Some((merged, idle.take().map_or(1, |(_, windows)| windows + 1)));
+        true
+    }
+
+    fn end_idle_time(&self, kind: Kind) {
+        let held = lock(&self.idle).take_if(|_| kind == Kind::Cpu);
+        if let Some((profile, windows)) = held {
+            self.queues[0].submit(Snapshot::covering(&profile, windows));
+        }
     }
 
     /// Returns by `deadline`, and says whether all that was submitted has been delivered. What a

@@ -7,10 +7,14 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::time::{Duration, Instant};
 
 use super::monitor::Monitor;
 use super::per_process::PerProcess;
-use super::{channel, thread};
+use super::{channel, pace, thread};
+
+/// Someone waits for a job, and holds megabytes meanwhile. So what is left after this goes at full speed.
+const PACED_FOR: Duration = Duration::from_secs(1);
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -49,6 +53,7 @@ fn serve() {
         let mut jobs = JOBS.get().wait(None, |jobs| !jobs.waiting.is_empty() || jobs.keepers == 0);
         let Some(job) = jobs.waiting.pop_front() else { return jobs.is_running = false };
         drop(jobs);
+        pace::finish_by(Instant::now() + PACED_FOR);
         let _ = catch_unwind(AssertUnwindSafe(job));
         thread::between_jobs();
     }

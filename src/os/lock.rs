@@ -56,6 +56,14 @@ impl LockedFile {
         }
     }
 
+    /// False on a file system without locks.
+    pub(crate) fn lock_again(&self) -> bool {
+        #[cfg(unix)]
+        return self.file().and_then(|file| request(file, libc::F_SETLK)).is_ok();
+        #[cfg(not(unix))]
+        false
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }

@@ -14,6 +14,9 @@ pub(crate) use paced::{Hurry, apply_to_this_thread, begin, finish_by, step};
 #[cfg(not(sampling))]
 pub(crate) fn step() {}
 
+#[cfg(not(sampling))]
+pub(crate) fn finish_by(_: std::time::Instant) {}
+
 #[cfg(sampling)]
 mod paced {
     use std::cell::Cell;

@@ -50,6 +50,10 @@ impl ThreadId {
             .and_then(|mask| u64::from_str_radix(&mask, 16).ok())
             .is_some_and(|mask| mask & signal.bit() != 0)
     }
+
+    pub(crate) fn has_seccomp_filter(self) -> bool {
+        status_field(&format!("{TASKS}/{}/status", self.0), "Seccomp:").is_some_and(|it| it != "0")
+    }
 }
 
 /// The kernel's name for a thread: up to 15 bytes, padded with zeros.

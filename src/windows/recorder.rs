@@ -195,7 +195,7 @@ impl Recorder {
             + self.window_length;
         let shortage = self.gauges.cpu_shortage();
         for Track { window, history, .. } in &mut self.tracks {
-            let is_idle = window.is_idle();
+            let is_idle = deadline.is_none() && window.is_idle();
             let mut profile = window.close(&mut self.writer, began, deadline, state.is_some());
             if window.recorded.kind.period_type().unit == "nanoseconds" {
                 shortage.write(profile.header_mut());

@@ -14,11 +14,13 @@ use crate::diagnostics::{self, Notices};
 use crate::export::settings::ExportSettings;
 use crate::export::{Exporter, Sinks};
 use crate::os::channel::{self, Receiver};
-use crate::os::thread;
+use crate::os::{pace, thread};
 use crate::triggers::{TriggerSettings, Triggers};
 
 /// How often the thread looks whether the host still has one.
 const HOST_CHECK: Duration = Duration::from_secs(2);
+/// The next piece of the open window must not wait longer, so what is left then goes at full speed.
+const PACED_FOR: Duration = Duration::from_millis(900);
 const PANICKED: &str = "a thread of the agent's has panicked, which is a bug in pilotlight";
 
 /// All that a run of the agent starts from.
@@ -73,6 +75,7 @@ impl ProfileLoop {
     fn run(mut self, requests: &Receiver<Request>) -> Result<(), String> {
         let mut look_for_host_at = Some(Instant::now() + HOST_CHECK);
         loop {
+            pace::finish_by(Instant::now() + PACED_FOR);
             if !self.recorder.pick_up() {
                 return Err(PANICKED.into());
             }

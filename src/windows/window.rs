@@ -96,11 +96,16 @@ impl Window {
 
     /// What is new since the last piece, unless the host has been idle.
     pub(super) fn piece(&mut self, writer: &mut Writer, began: Moment) -> Option<Piece> {
-        if !self.has_news() {
+        let growth = self.unexplained_growth(writer);
+        // A leak in C code changes nothing else.
+        let written = self
+            .file
+            .as_ref()
+            .and_then(|it| it.draft.profile().header().gauge(Gauge::UnexplainedGrowth));
+        if !self.has_news() && growth.is_none_or(|it| it.abs_diff(written.unwrap_or(0)) < 4 << 20) {
             return None;
         }
         let (none, is_first) = (Tally::default(), self.file.is_none());
-        let growth = self.unexplained_growth(writer);
         let file = self.file.get_or_insert_with(|| {
             let (encoder, bytes, unsettled, peak, lacks_lines) = Default::default();
             OpenFile {

@@ -33,9 +33,9 @@ pub fn spike() {
     agent.flush().unwrap();
     drop(freed_before(64, 32 << 20));
     let spike = spiking(400, BLOCK);
-    println!("at = {}", SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs_f64());
     sleep(Duration::from_millis(100));
     drop(spike);
+    println!("gone = {}", SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs_f64());
     let _after = allocated_after(64, 32 << 20);
     agent.flush().unwrap();
     drop(instant(128, 32 << 20));

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::profile::ValueType;
+use crate::profile::{Gauge, ValueType, WindowState};
 
 use super::plan::{Accepted, hull};
 use super::summary::ProcessKey;
@@ -20,6 +20,7 @@ struct Process<T> {
     longest_window: i64,
     /// The agent wrote its files, so their end is its own. A scrape says nothing of that.
     is_series: bool,
+    unexplained_growth: Option<i64>,
 }
 
 #[derive(Clone)]
@@ -63,9 +64,24 @@ impl Levels<Accepted> {
             rank: (height, time.end, key.clone()),
         });
         let last = only(|each| each.is_level() && !each.is_peak());
+        let unexplained_growth = file.profile.header().gauge(Gauge::UnexplainedGrowth);
         clear(file, ValueType::is_level);
-        let processes = [(key.clone(), Process { last, time, longest_window, is_series })].into();
+        let processes =
+            [(key.clone(), Process { last, time, longest_window, is_series, unexplained_growth })]
+                .into();
         Some((key, Self { processes, peak }))
+    }
+
+    /// The latest of the processes that do not count because they were killed: its end, and its levels.
+    pub fn last_killed(&self) -> Option<(i64, &Accepted)> {
+        let running = Vec::from_iter(self.running().map(std::ptr::from_ref));
+        let ended = self
+            .processes
+            .values()
+            .filter(|&process| !running.contains(&std::ptr::from_ref(process)));
+        let killed =
+            ended.filter(|process| process.last.origin.window == Some(WindowState::Abandoned));
+        killed.map(|process| (process.time.end, &process.last)).max_by_key(|&(end, _)| end)
     }
 }
 
@@ -80,6 +96,7 @@ impl<T> Levels<T> {
                     time: hull(Some(old.time), &new.time),
                     longest_window: old.longest_window.max(new.longest_window),
                     is_series: old.is_series || new.is_series,
+                    unexplained_growth: sum([old.unexplained_growth, new.unexplained_growth]),
                 },
             };
             self.processes.insert(key, process);
@@ -92,6 +109,11 @@ impl<T> Levels<T> {
     pub fn counted(&self) -> impl Iterator<Item = &T> {
         let last = self.running().map(|process| &process.last);
         last.chain(self.peak.iter().map(|peak| &peak.values))
+    }
+
+    /// That of the processes which count. Each of the others grew as it started.
+    pub fn unexplained_growth(&self) -> Option<i64> {
+        sum(self.running().map(|process| process.unexplained_growth))
     }
 
     /// How many processes do not count.
@@ -119,8 +141,11 @@ impl<T> Levels<T> {
     /// The same levels, with something else standing for their values.
     pub fn try_map<U, E>(self, mut map: impl FnMut(T) -> Result<U, E>) -> Result<Levels<U>, E> {
         let mut mapped = Levels::default();
-        for (key, Process { last, time, longest_window, is_series }) in self.processes {
-            let process = Process { last: map(last)?, time, longest_window, is_series };
+        for (key, Process { last, time, longest_window, is_series, unexplained_growth }) in
+            self.processes
+        {
+            let process =
+                Process { last: map(last)?, time, longest_window, is_series, unexplained_growth };
             mapped.processes.insert(key, process);
         }
         if let Some(Peak { values, rank }) = self.peak {
@@ -134,4 +159,8 @@ fn clear(file: &mut Accepted, is_cleared: impl Fn(&ValueType) -> bool) {
     file.profile.clear_values(&is_cleared);
     let totals = file.totals.iter_mut().zip(file.profile.sample_types());
     totals.filter(|(_, each)| is_cleared(each)).for_each(|(total, _)| *total = 0);
+}
+
+fn sum(values: impl IntoIterator<Item = Option<i64>>) -> Option<i64> {
+    values.into_iter().flatten().reduce(i64::saturating_add)
 }

@@ -101,7 +101,11 @@ fn plan_kind(
 /// What a dump adds to `others`, which are in the order of their starts.
 fn remainder(dump: &AgentFile<'_>, others: &[&AgentFile<'_>]) -> Option<Remainder> {
     let (mut reached, mut length, mut end) = (dump.time.start, 0, 0);
-    for covered in others.iter().map(|other| other.time.clone()).chain([dump.time.end..i64::MAX]) {
+    for covered in others
+        .iter()
+        .map(|other| other.time.clone())
+        .chain(std::iter::once(dump.time.end..i64::MAX))
+    {
         if covered.start.saturating_sub(reached) > SLACK_NANOS {
             (length, end) = (length + (covered.start - reached), covered.start);
         }

@@ -14,7 +14,7 @@ use super::summary::{Build, Summary};
 use super::timeline::TimelineBuilder;
 use super::{Apart, LoadRequest};
 use crate::cli::terminal::{self, units};
-use crate::profile::{Error, ErrorKind, Kind, Measures, MergeKey, Merger, limits};
+use crate::profile::{Error, ErrorKind, Gauge, Kind, Measures, MergeKey, Merger, limits};
 
 const MOST_WARNINGS: usize = 10;
 const ALL_INPUTS: &str = "the inputs together (choose fewer with --since or --label)";
@@ -80,6 +80,10 @@ impl Sum {
             ));
         }
         self.summary.ended_processes = self.levels.ended();
+        let growth = self.levels.unexplained_growth();
+        self.summary.last_killed = self.levels.last_killed().and_then(|(end, last)| {
+            Some((end, last.totals[last.profile.sample_index(Some("inuse_space")).ok()?]))
+        });
         for mut levels in std::mem::take(&mut self.levels).counted().cloned() {
             self.align(&mut levels)?;
             self.merger.add(&levels.profile)?;
@@ -88,13 +92,11 @@ impl Sum {
         let Self { merger, summary, unfiltered_totals, timeline, .. } = self;
         let timeline = timeline.map(TimelineBuilder::finish).transpose()?.flatten();
         merger.sum().map(limits::check_frames).transpose().context(ALL_INPUTS)?;
-        Ok(Part {
-            profile: merger.finish(),
-            summary,
-            unfiltered_totals,
-            unnamed: Vec::new(),
-            timeline,
-        })
+        let mut profile = merger.finish();
+        if growth.is_some() {
+            profile.header_mut().set_gauge(Gauge::UnexplainedGrowth, growth);
+        }
+        Ok(Part { profile, summary, unfiltered_totals, unnamed: Vec::new(), timeline })
     }
 }
 

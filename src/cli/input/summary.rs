@@ -99,6 +99,8 @@ pub struct Summary {
     pub processes: BTreeMap<ProcessKey, Process>,
     /// Of one part: the processes whose levels are left out, since they had ended.
     pub ended_processes: usize,
+    /// The latest of them that was killed: its end, and the bytes that it had in use.
+    pub last_killed: Option<(i64, i64)>,
     pub labels: BTreeMap<String, BTreeSet<String>>,
 }
 
@@ -122,6 +124,7 @@ impl Summary {
             processes: ProcessKey::of(origin).map(|key| (key, process)).into_iter().collect(),
             labels: labels.collect(),
             ended_processes: 0,
+            last_killed: None,
         }
     }
 

@@ -50,6 +50,8 @@ impl OpenFiles {
         let mut of_kind = self.files.iter_mut().filter(|open| open.name.kind == kind);
         if !is_first {
             if let Some(open) = of_kind.find(|open| open.start == start && !open.is_torn) {
+                // The lock ends if the host opens and closes the file, as when it copies the folder.
+                open.file.lock_again();
                 open.is_torn = open.file.file().and_then(|mut it| it.write_all(bytes)).is_err();
             }
         // The window before may not have been written yet. If two have not, the disk is failing.

@@ -35,20 +35,36 @@ impl Area {
         service_folder.join(if self == Self::Spools { ".written-unsent" } else { ".written" })
     }
 
+    fn folders(self, service_folder: &Path) -> Vec<PathBuf> {
+        match self {
+            Self::Snapshots => vec![service_folder.to_owned()],
+            Self::Spools => files::spools_in(service_folder).collect(),
+        }
+    }
+
+    /// Whether it has over a thousand files or so, going by the size of the folders themselves.
+    pub(super) fn is_large(self, service_folder: &Path) -> bool {
+        let sizes = self.folders(service_folder).into_iter().filter_map(|it| it.metadata().ok());
+        sizes.map(|found| found.len()).sum::<u64>() > 64 << 10
+    }
+
     /// Deletes the oldest files until the rest are within `retention`. Returns how many of them were
     /// still to be sent.
     pub(super) fn sweep(self, service_folder: &Path, retention: Retention) -> u64 {
-        let folders = match self {
-            Self::Snapshots => vec![service_folder.to_owned()],
-            Self::Spools => files::spools_in(service_folder).collect(),
-        };
+        let folders = self.folders(service_folder);
         let files_in = |folder| files::list(folder).into_iter().map(move |file| (folder, file));
         let mut files: Vec<(&Path, Listed)> =
             folders.iter().map(|it| &**it).flat_map(files_in).collect();
         sort::by_key(&mut files, |(_, file)| file.order());
+        // A live open window counts once it is closed.
+        files.retain(|(folder, file)| {
+            let lock = || LockedFile::open(folder.join(file.name.to_string()));
+            file.name.role != Role::Open || !matches!(lock(), Ok(None))
+        });
         let (mut total, mut unsent) = (files.iter().map(|(_, file)| file.bytes).sum::<u64>(), 0);
-        for (folder, file) in files {
-            if total <= retention.bytes && !file.is_older_than(retention.age) {
+        for (later, (folder, file)) in (0..files.len()).rev().zip(files) {
+            // The newest file stays, however large.
+            if (total <= retention.bytes || later == 0) && !file.is_older_than(retention.age) {
                 break;
             }
             let path = folder.join(file.name.to_string());
@@ -79,16 +95,16 @@ pub(super) struct Sweep {
     own_bytes_since: u64,
 }
 
-/// Counts `incoming_bytes`. If a sweep is due, returns what it is to leave.
+/// Counts `written_bytes`. If a sweep is due, returns what it is to leave.
 pub(super) fn sweep_due(
     last: &mut Option<Sweep>,
     service_folder: &Path,
     retention: Retention,
-    (incoming_bytes, has_shared_count_passed): (u64, bool),
+    (written_bytes, has_shared_count_passed): (u64, bool),
 ) -> Option<Retention> {
     let (ahead, longest) = limits(retention);
     if let Some(sweep) = last.as_mut().filter(|sweep| sweep.service_folder == service_folder) {
-        sweep.own_bytes_since += incoming_bytes;
+        sweep.own_bytes_since += written_bytes;
         if !has_shared_count_passed
             && sweep.own_bytes_since <= ahead
             && sweep.at.elapsed() <= longest
@@ -98,7 +114,7 @@ pub(super) fn sweep_due(
     }
     let service_folder = service_folder.to_owned();
     *last = Some(Sweep { service_folder, at: Instant::now(), own_bytes_since: 0 });
-    Some(Retention { bytes: (retention.bytes - ahead).saturating_sub(incoming_bytes), ..retention })
+    Some(Retention { bytes: retention.bytes - ahead, ..retention })
 }
 
 /// Adds to the shared count. If that passes what a sweep frees ahead, starts it again and returns true.

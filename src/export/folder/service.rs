@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use super::dirs::{ServiceDir, ServiceDirs};
 use super::name::{FileName, Role};
@@ -15,8 +15,10 @@ use crate::export::settings::{ExportSettings, Retention};
 use crate::export::snapshot::Snapshot;
 use crate::os::lock::LockedFile;
 use crate::os::monitor::lock;
-use crate::os::{job_thread, user};
+use crate::os::{job_thread, pace, user};
 use crate::profile::Kind;
+
+const LONGEST_SWEEP: Duration = Duration::from_secs(10);
 
 /// One service's part of the folder. Clones share their bookkeeping.
 #[derive(Clone, Debug)]
@@ -96,20 +98,16 @@ impl Folder {
         bytes: &[u8],
     ) -> io::Result<(FileName, LockedFile)> {
         let dir = self.locate(subfolder);
+        let area = if subfolder.is_empty() { Area::Snapshots } else { Area::Spools };
         let write = || {
             let folder = dir.path.join(subfolder);
             files::create_folder(dir.root())?;
             dir.check_ownership()?;
             files::create_folder(&folder)?;
-            // An open window's size counts when it closes, or at the next start.
-            let size =
-                if name.0 == Role::Open { 0 } else { files::size_on_disk(bytes.len() as u64) };
-            // Sweeping comes first, as it may be what makes room on a full disk.
-            self.make_room(
-                &dir.path,
-                if subfolder.is_empty() { Area::Snapshots } else { Area::Spools },
-                size,
-            );
+            // A sweep may be what makes room on a full disk. A piece does not wait for it.
+            if name.0 != Role::Open {
+                self.make_room(&dir.path, area, 0);
+            }
             // Without the note, the folder is merely left as it is once the service has retired.
             let _ = retired::leave_note(&dir.path, self.retention.age);
             let stem =
@@ -118,6 +116,9 @@ impl Folder {
         };
         let written = write().map_err(|error| cannot_write(&dir.path, &error))?;
         self.tell_if_moved(&dir.path);
+        // Counted only now, so that any sweep either sees the file or comes before its count.
+        let size = if name.0 == Role::Open { 0 } else { files::size_on_disk(bytes.len() as u64) };
+        self.make_room(&dir.path, area, size);
         Ok(written)
     }
 
@@ -134,9 +135,21 @@ impl Folder {
         let last = &mut writes.last_sweeps[area as usize];
         let Some(room) = retention::sweep_due(last, path, self.retention, incoming) else { return };
         drop(writes);
-        let unsent = area.sweep(path, room);
-        lock(&self.writes).swept_unsent += unsent;
-        retired::clear_out_beside(path);
+        let (is_large, path, writes) = (area.is_large(path), path.to_owned(), self.writes.clone());
+        let sweep = move || {
+            let unsent = area.sweep(&path, room);
+            lock(&writes).swept_unsent += unsent;
+            retired::clear_out_beside(&path);
+        };
+        if !is_large {
+            return sweep();
+        }
+        // It takes seconds at the agent's pace, for which the pieces cannot wait.
+        let paced = move || {
+            pace::finish_by(Instant::now() + LONGEST_SWEEP);
+            sweep();
+        };
+        job_thread::spawn(paced).unwrap_or_else(|job| job());
     }
 
     fn tell_if_moved(&self, path: &Path) {

@@ -77,6 +77,10 @@ impl ClaimedFile {
     /// `None` if another process has the file or has dealt with it, or if it holds nothing of its own.
     fn read(folder: &Path, name: FileName) -> io::Result<Option<(Snapshot, Self)>> {
         let Some(file) = LockedFile::open(folder.join(name.to_string()))? else { return Ok(None) };
+        // On a file system without locks, an open window may be a live process's.
+        if name.role == Role::Open && !file.lock_again() {
+            return Ok(None);
+        }
         let (claim, mut bytes) = (Self { name, file }, Vec::new());
         claim.file.file()?.read_to_end(&mut bytes)?;
         // Whoever claims a closed window first deletes its open file. So if the closed one is missing
@@ -99,12 +103,12 @@ impl Spool {
     /// `collector` tells destinations apart, so that no window reaches another tenant.
     pub(in crate::export) fn open(folder: Folder, collector: u32) -> (Self, OpenFiles) {
         let subfolder = format!("{SPOOL_PREFIX}{collector:08x}");
-        let mut open = OpenFiles::new(folder.clone(), subfolder.clone());
+        let open = OpenFiles::new(folder.clone(), subfolder.clone());
         let (dir, (known, losses)) = (folder.locate(&subfolder), Default::default());
         let mut spool = Self { folder, subfolder, dir, known, scanned: Instant::now(), losses };
         if spool.dir.check_ownership().is_ok() {
             spool.folder.make_room(&spool.dir.path, Area::Spools, 0);
-            spool.take_over_former_folder(&mut open);
+            spool.take_over_former_folder();
         }
         spool.scan();
         (spool, open)
@@ -185,7 +189,10 @@ impl Spool {
     pub(in crate::export) fn take_losses(&mut self) -> Vec<(u64, String)> {
         if let swept @ 1.. = self.folder.take_swept_unsent() {
             self.losses.push((swept, "the unsent windows outgrew the folder's retention".into()));
-            self.scan();
+            let path = self.path();
+            while self.known.front().is_some_and(|name| !path.join(name.to_string()).exists()) {
+                self.known.pop_front();
+            }
         }
         std::mem::take(&mut self.losses)
     }
@@ -208,15 +215,15 @@ impl Spool {
     }
 
     /// Version 0.1.0 gave `shop/api` and `shop:api` one folder. Each takes its own windows from there.
-    fn take_over_former_folder(&mut self, open: &mut OpenFiles) {
+    fn take_over_former_folder(&self) {
         let Some((former, service)) = self.folder.former() else { return };
         let former = former.join(&self.subfolder);
         for file in files::list(&former).iter().filter(|file| file.name.role == Role::Unsent) {
-            if let Ok(Some((window, claim))) = ClaimedFile::read(&former, file.name)
+            if let Ok(Some((window, mut claim))) = ClaimedFile::read(&former, file.name)
                 && window.origin().service.as_deref() == Some(service)
-                && Self::store(open, &window).is_ok()
+                && files::create_folder(&self.path()).is_ok()
             {
-                claim.finish();
+                let _ = claim.file.rename(self.path().join(file.name.to_string()));
             }
         }
     }

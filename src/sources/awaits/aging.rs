@@ -10,9 +10,9 @@
 //! one that ends sooner may have ended before its probe.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::budget;
@@ -47,22 +47,37 @@ const MOST_WAITS: usize = 1 << 18;
 /// A wake that was on its way has come by then.
 const LATEST_WAKE: Duration = millis(200);
 
-pub(super) static LISTED: Inbox<Sighting> = Inbox::closed();
+pub(super) static LISTED: Inbox<Queued> = Inbox::closed();
 pub(super) static UNWOKEN: Inbox<Sighting> = Inbox::closed();
 /// Whether the sampling thread will look soon without being woken.
 static IS_LOOKING: AtomicBool = AtomicBool::new(false);
 static HAS_OVERFLOWED: AtomicBool = AtomicBool::new(false);
 
 /// A task, and the phase that it was seen in.
-pub(super) struct Sighting {
-    task: Arc<Task>,
+pub(super) struct Sighting<T = Arc<Task>> {
+    task: T,
     phase: Phase,
     at: Time,
     /// That of having been chosen so far, once the first stage is passed.
     chance: Chance,
 }
 
+/// It does not keep the task, whose waker holds all the memory of a future that may long have ended.
+type Queued = Sighting<Weak<Task>>;
+
+impl Queued {
+    fn upgrade(self) -> Option<Sighting> {
+        let Self { task, phase, at, chance } = self;
+        Some(Sighting { task: task.upgrade()?, phase, at, chance })
+    }
+}
+
 impl Sighting {
+    fn queued(&self) -> Queued {
+        let &Self { ref task, phase, at, chance } = self;
+        Sighting { task: Arc::downgrade(task), phase, at, chance }
+    }
+
     fn of(task: Arc<Task>, at: Time) -> Self {
         Self { phase: task.phase(), task, at, chance: Chance::CERTAIN }
     }
@@ -80,7 +95,11 @@ pub(super) fn list(task: &Arc<Task>) {
     let now = Time::now();
     task.measure_pace(now);
     task.is_listed.store(true, Relaxed);
-    if !LISTED.send(Arc::as_ptr(task).addr() >> 12, MOST_WAITS, Sighting::of(task.clone(), now)) {
+    if !LISTED.send(
+        Arc::as_ptr(task).addr() >> 12,
+        MOST_WAITS,
+        Sighting::of(task.clone(), now).queued(),
+    ) {
         task.is_listed.store(false, Relaxed);
         HAS_OVERFLOWED.store(true, Relaxed);
     }
@@ -96,12 +115,12 @@ pub(super) fn report_unwoken(task: &Arc<Task>) {
 }
 
 pub(super) struct Aging {
-    listed: OpenInbox<Sighting>,
+    listed: OpenInbox<Queued>,
     unwoken: OpenInbox<Sighting>,
     /// Those of them whose wake may still come.
     suspects: Vec<Sighting>,
     /// Oldest first.
-    stages: [VecDeque<Sighting>; AGES.len()],
+    stages: [VecDeque<Queued>; AGES.len()],
     saved: [f64; LAST],
     looked_at: Time,
     waking: WakingThread,
@@ -175,9 +194,10 @@ impl Aging {
         while *visits > 0
             && due.len() < most
             && self.stages[stage].front().is_some_and(|wait| now.since(wait.at) >= AGES[stage])
-            && let Some(mut wait) = self.stages[stage].pop_front()
+            && let Some(wait) = self.stages[stage].pop_front()
         {
             *visits -= 1;
+            let Some(mut wait) = wait.upgrade() else { continue };
             let task = &wait.task;
             let (has_moved, is_uncertain) =
                 (task.phase() != wait.phase, task.chance() < Chance::CERTAIN);
@@ -206,7 +226,7 @@ impl Aging {
 
     fn push(&mut self, stage: usize, wait: Sighting) {
         match self.stages[stage].len() < MOST_WAITS {
-            true => self.stages[stage].push_back(wait),
+            true => self.stages[stage].push_back(wait.queued()),
             false => {
                 wait.task.is_listed.store(false, Relaxed);
                 HAS_OVERFLOWED.store(true, Relaxed);
@@ -216,7 +236,7 @@ impl Aging {
 
     /// Whether some waits that are [`OLD`] may be known only by estimate.
     pub(super) fn is_behind(&self, now: Time) -> bool {
-        let is_late = |wait: &Sighting| now.since(wait.at) > 2 * OLD;
+        let is_late = |wait: &Queued| now.since(wait.at) > 2 * OLD;
         HAS_OVERFLOWED.load(Relaxed) || self.stages.iter().filter_map(VecDeque::front).any(is_late)
     }
 

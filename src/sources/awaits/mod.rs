@@ -22,6 +22,7 @@ mod ledger;
 #[cfg(test)]
 mod model;
 mod probe;
+mod replacing;
 mod source;
 mod stack;
 mod task;

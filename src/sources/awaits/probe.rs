@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Wake, Waker};
 
 use super::events::{self, Event, Findings, LeafIndex, ProbeId, WaitId};
+use super::replacing::{self, Replacing};
 use super::stack;
 use super::task::{Phase, Task};
 use super::waker::{self, OnClone};
@@ -27,6 +28,7 @@ pub(super) struct Probe<'a> {
 
 struct Leaf {
     task: Arc<Task>,
+    probe: ProbeId,
     index: LeafIndex,
     phase: Phase,
     has_woken: AtomicBool,
@@ -40,6 +42,7 @@ impl<'a> Probe<'a> {
     }
 
     pub(super) fn poll(&self, mut poll: impl FnMut(&Waker)) {
+        let _replacing = Replacing::new(self.task, Some(self.id));
         waker::lend_hook(self, |waker| stack::as_root(&mut || poll(waker)));
     }
 }
@@ -51,7 +54,13 @@ impl OnClone for Probe<'_> {
         let Some(kept) = self.leaves.get(place) else { return waker::of_task(task) };
         let index = LeafIndex(place as u8);
         self.sent.fetch_add(stack::capture(self.id, index).into(), Relaxed);
-        let leaf = Leaf { phase: task.phase(), task, index, has_woken: AtomicBool::new(false) };
+        let leaf = Leaf {
+            phase: task.phase(),
+            task,
+            probe: self.id,
+            index,
+            has_woken: AtomicBool::new(false),
+        };
         kept.get_or_init(|| Arc::new(leaf)).clone().into()
     }
 }
@@ -72,7 +81,10 @@ impl Drop for Probe<'_> {
 
 impl Wake for Leaf {
     fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
+        match replacing::is_replaced(&self.task, Some(self.probe)) {
+            true => self.task.executor.wake_by_ref(),
+            false => self.wake_by_ref(),
+        }
     }
 
     fn wake_by_ref(self: &Arc<Self>) {

@@ -7,7 +7,7 @@
 //!    a number out ends that wait. To [ask](Task::ask) is followed by a wake, so a poll or the
 //!    [release](Task::release) will find the number.
 //! 4. The wake that follows an ask goes straight to the executor. It ends no wait and starts none, so
-//!    it cannot lead to another.
+//!    it cannot lead to another. Nor can the wake of a waker that a probe has [replaced](super::replacing).
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};

@@ -6,6 +6,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
+use super::replacing;
 use super::task::Task;
 
 /// The data is that of an `Arc<Task>`.
@@ -52,7 +53,8 @@ unsafe fn clone_task(task: *const ()) -> RawWaker {
 
 unsafe fn wake_task(task: *const ()) {
     // SAFETY: a waker that is woken by value owns a reference.
-    unsafe { Arc::from_raw(task.cast::<Task>()) }.wake(None);
+    let task = unsafe { Arc::from_raw(task.cast::<Task>()) };
+    if replacing::is_replaced(&task, None) { task.executor.wake_by_ref() } else { task.wake(None) }
 }
 
 unsafe fn wake_task_by_ref(task: *const ()) {
@@ -73,5 +75,5 @@ unsafe fn clone_hook(hook: *const ()) -> RawWaker {
 
 unsafe fn wake_hook(hook: *const ()) {
     // SAFETY: `lend_hook` has not returned.
-    unsafe { *hook.cast::<&dyn OnClone>() }.on_clone().wake();
+    unsafe { *hook.cast::<&dyn OnClone>() }.on_clone().wake_by_ref();
 }

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
 use super::probe::Probe;
+use super::replacing::Replacing;
 use super::task::{Cause, FIRST_PACE, Task};
 use super::units::{Chance, Time};
 use super::waker::{self, OnClone};
@@ -140,7 +141,10 @@ impl OnClone for LazyTask<'_> {
 #[inline(always)]
 fn poll_again(task: &Arc<Task>, poll: &mut impl Poll) -> Polled {
     match task.begin_poll() {
-        Cause::Spurious => waker::lend_task(task, poll),
+        Cause::Spurious => {
+            let _replacing = Replacing::new(task, None);
+            waker::lend_task(task, poll)
+        }
         Cause::Asked => probe_open_wait(task, poll),
         Cause::Progress => {
             let chance = budget::chance(task.pace());

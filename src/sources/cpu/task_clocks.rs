@@ -89,9 +89,11 @@ impl TaskClocks {
             pause,
             look_at,
         };
-        if wanted == TaskClockUse::Never {
-            clocks.give_up(TURNED_OFF);
-        } else if !signals::take_for_task_clocks() {
+        // A program that blocks the signal may be waiting for it, and must not lose it to our threads.
+        if let Err(obstacle) = wanted.check() {
+            clocks.give_up(obstacle);
+        } else if ThreadId::current().blocks(task_clock::SIGNAL) || !signals::take_for_task_clocks()
+        {
             clocks.give_up(SIGNAL_TAKEN);
         }
         clocks
@@ -112,11 +114,11 @@ impl TaskClocks {
         if self.open.values().next().is_some_and(|descriptor| !descriptor.is_open()) {
             self.put_back(clock, &|_, descriptor, _| !descriptor.is_open());
         }
-        if !self.open.is_empty() && !signals::take_for_task_clocks() {
+        let may_have_some = !self.has_given_up || !self.open.is_empty();
+        if may_have_some && !signals::take_for_task_clocks() {
             self.put_back(clock, &|_, _, _| true);
             self.give_up(SIGNAL_TAKEN);
         }
-        let may_have_some = !self.has_given_up || !self.open.is_empty();
         if self.wanted == TaskClockUse::IfHarmless && may_have_some && self.restless.update() {
             self.put_back(clock, &|_, _, restless| restless);
         }
@@ -181,11 +183,6 @@ impl TaskClocks {
         if self.open.len() > allowance.most {
             self.put_back(clock, &|_, _, _| true);
         }
-        // A filter may come at any time.
-        if let Err(obstacle) = self.wanted.check() {
-            self.give_up(obstacle);
-            return true;
-        }
         let mut moved = 0;
         self.obstacle = None;
         for (ticket, state) in states::all().filter(|(_, state)| state.mode() == Mode::Timer) {
@@ -200,6 +197,14 @@ impl TaskClocks {
                 self.obstacle = Some(NO_DESCRIPTORS.into());
             } else if moved == MOVED_AT_ONCE {
                 return false;
+            } else if let Err(obstacle) = self.wanted.check() {
+                // A filter may come at any time, so this is asked just before each call.
+                self.give_up(obstacle);
+                break;
+            } else if self.wanted == TaskClockUse::IfHarmless && state.thread().has_seccomp_filter()
+            {
+                // Its handler would make calls that it does not make on a timer.
+                self.obstacle = Some(Obstacle::Seccomp.to_string());
             } else {
                 moved += 1;
                 match move_thread(ticket, state, clock, allowance) {

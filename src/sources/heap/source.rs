@@ -84,9 +84,10 @@ impl HeapSource {
 
     /// The levels from before a fall that is still under way. One that began since the last handover
     /// did so at the host's last allocation.
-    fn before_fall(&self) -> Option<Arc<Levels>> {
+    fn before_fall(&self, is_first: bool) -> Option<Arc<Levels>> {
         let latest = marks::latest_allocation();
-        let is_recent = latest.time.elapsed().is_ok_and(|age| age < LONGEST_PAUSE);
+        // The first handover may have waited long for unwind tables.
+        let is_recent = is_first || latest.time.elapsed().is_ok_and(|age| age < LONGEST_PAUSE);
         let has_fallen = is_recent && is_higher(latest.bytes, self.levels.as_ref());
         let earlier = self.fall.as_ref().map(|(first, _)| first.clone());
         let highest = Levels::highest([earlier, has_fallen.then(|| self.levels_at(latest))]);
@@ -160,11 +161,12 @@ impl Source for HeapSource {
         });
         let levels = self.scanned.take().map(|blocks| self.in_use.tally(self.frees, blocks));
         let levels = levels.map(|tally| Arc::new(Levels::new(tally, warning())));
+        let is_first = self.levels.is_none();
         levels.iter().for_each(|levels| self.follow_fall(levels));
         Counts {
             flows: mem::take(&mut self.allocated),
             peak: Levels::highest([self.peak.take(), levels.clone()]),
-            before_fall: (reach == Reach::Settled).then(|| self.before_fall()).flatten(),
+            before_fall: (reach == Reach::Settled).then(|| self.before_fall(is_first)).flatten(),
             levels,
             ..Counts::default()
         }

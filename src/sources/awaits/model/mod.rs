@@ -8,6 +8,8 @@
 
 #[path = "../probe.rs"]
 mod probe;
+#[path = "../replacing.rs"]
+mod replacing;
 #[path = "../task.rs"]
 mod task;
 #[path = "../waker.rs"]
