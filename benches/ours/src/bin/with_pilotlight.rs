@@ -1,4 +1,4 @@
-//! pilotlight as a subject, with its default settings.
+//! pilotlight as a subject, with its default settings but for the window, which is that of the peers.
 
 use std::mem;
 
@@ -11,9 +11,10 @@ struct Pilotlight(Agent);
 
 impl Profiler for Pilotlight {
     fn run_for_good() {
+        let builder = agent::builder().window(subject::WINDOW);
         match std::env::var("COLLECTOR") {
-            Ok(url) => agent::builder().url(url).start(),
-            Err(_) => agent::builder().dir(subject::folder()).start(),
+            Ok(url) => builder.url(url).start(),
+            Err(_) => builder.dir(subject::folder()).start(),
         }
         .unwrap();
     }
