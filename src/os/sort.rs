@@ -16,6 +16,10 @@ pub(crate) fn by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
 
 /// It is stable.
 pub(crate) fn by<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) {
+    // There the indirection is slow, and neither pace nor size matters.
+    if cfg!(unoptimized) {
+        return items.sort_by(compare);
+    }
     let mut sources = order(items.len(), &|a, b| compare(&items[a], &items[b]));
     for first in 0..sources.len() {
         let mut at = first;
