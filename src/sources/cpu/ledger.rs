@@ -47,6 +47,8 @@ pub(super) struct Ledger {
     pub lockstep: Lockstep,
     /// At a tick each, until their worth is known.
     first_samples: Vec<(Ticket, Site, Duration)>,
+    /// Below zero if threads have ended with less than the tick that their first samples were booked at.
+    overdrawn: i64,
     /// The threads that have had a later sample meanwhile.
     lasting: HashSet<Ticket>,
     /// The first samples of lasting threads, which have been booked since the last closing.
@@ -58,7 +60,7 @@ pub(super) struct Ledger {
 impl Ledger {
     pub(super) fn new(separate: Distinctions, cpu_at_start: Duration, tick: u64) -> Self {
         let (accounted, unsampled, misjudged, tally) = Default::default();
-        let (first_samples, lasting, newcomers, held) = Default::default();
+        let (first_samples, overdrawn, lasting, newcomers, held) = Default::default();
         let (lockstep, tick) = (Lockstep::new(tick), Duration::from_nanos(tick));
         Self {
             separate,
@@ -70,6 +72,7 @@ impl Ledger {
             tally,
             lockstep,
             first_samples,
+            overdrawn,
             lasting,
             newcomers,
             held,
@@ -173,24 +176,28 @@ impl Ledger {
         tally
     }
 
-    /// Books the first samples, whose threads used `first_ticks` in their first tick.
-    pub(super) fn share_out(&mut self, mut first_ticks: Duration) {
+    /// Books the first samples, whose threads used `first_ticks` nanoseconds in their first tick.
+    /// `ended` is as in [`ENDED`](super::states::ENDED).
+    pub(super) fn share_out(&mut self, mut first_ticks: i64, ended: [Duration; 2]) {
         let (lasting, mut short) = (mem::take(&mut self.lasting), Vec::new());
         for (ticket, site, tick) in mem::take(&mut self.first_samples) {
             if lasting.contains(&ticket) || ticket.state().is_some() {
-                first_ticks = first_ticks.saturating_sub(tick);
+                first_ticks -= tick.as_nanos() as i64;
                 self.note_newcomer(&site);
                 self.add(site, tick);
             } else {
                 short.push(site);
             }
         }
-        let count = short.len() as u32;
+        first_ticks += self.overdrawn;
+        self.overdrawn = first_ticks.min(0);
+        let (first_ticks, count) =
+            (Duration::from_nanos(first_ticks.max(0) as u64), short.len() as u32);
         let each = (first_ticks / count.max(1)).min(self.tick * count.max(TICKS_FOR_A_LONE_SAMPLE));
         self.misjudged += first_ticks - each * count;
         // Ticks find threads too often only if a timer starts them.
-        let expected = first_ticks.div_duration_f64(self.tick).min(count.into());
-        let trust = trust_in_ticks(count.into(), expected);
+        let [found, expected] = ended.map(|time| time.div_duration_f64(self.tick));
+        let trust = trust_in_ticks(found, expected.min(found));
         short.into_iter().for_each(|site| self.add_trusted(site, each, trust));
     }
 
@@ -208,6 +215,7 @@ impl Ledger {
         }
         self.add(Site::missing(Marker::Unsampled), remainder);
         self.lockstep.prune();
+        self.overdrawn = 0;
         remainder
     }
 }
@@ -238,7 +246,8 @@ mod tests {
         for (&name, ticket) in firsts.iter().zip(2..) {
             ledger.add_sample(site(name), worth(10, true, if name == "long" { 1 } else { ticket }));
         }
-        ledger.share_out(short * MS);
+        ledger
+            .share_out((short * MS).as_nanos() as i64, [firsts.len() as u32 * 10 * MS, short * MS]);
         ledger.close(clock * MS);
         let name = |site: Site| site.thread_name.map_or("?".into(), |name| name.to_string());
         let row = |(site, cpu): (_, crate::tally::Weight)| {

@@ -11,7 +11,7 @@ use super::handler::{CHANNEL, LOST_TIME, Worth};
 use super::ledger::{ENOUGH_FIRST_SAMPLES, Ledger};
 use super::pace::Pace;
 use super::signals::SampleSignal;
-use super::states::{self, CLOCK, FIRST_TICKS};
+use super::states::{self, CLOCK, ENDED, FIRST_TICKS};
 use super::task_clocks::{TaskClockUse, TaskClocks};
 use crate::capture::{Channel, LoadedCode, Publisher, Record};
 use crate::diagnostics::Notices;
@@ -105,8 +105,8 @@ impl CpuSource {
     }
 
     fn share_out(&mut self) {
-        let first_ticks = FIRST_TICKS.swap(0, Relaxed).try_into().unwrap_or(0);
-        self.ledger.share_out(Duration::from_nanos(first_ticks));
+        let ended = ENDED.each_ref().map(|nanos| Duration::from_nanos(nanos.swap(0, Relaxed)));
+        self.ledger.share_out(FIRST_TICKS.swap(0, Relaxed), ended);
     }
 
     /// Whether task clocks take samples, once that is known.

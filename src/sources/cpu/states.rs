@@ -31,6 +31,9 @@ pub(super) static CLOCK: Published<Clock> = Published::empty();
 /// The nanoseconds that threads have used in their first tick: a tick for each
 /// first sample, corrected by its clock when a thread ends.
 pub(super) static FIRST_TICKS: AtomicI64 = AtomicI64::new(0);
+/// For threads that have ended: a tick for each that had a sample, and their time up to a tick each.
+/// The two agree if ticks find short threads fairly.
+pub(super) static ENDED: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 /// The most timers that we may have.
 pub(super) static MOST_TIMERS: AtomicUsize = AtomicUsize::new(0);
 

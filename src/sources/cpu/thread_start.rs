@@ -10,7 +10,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
-use super::states::{self, CLOCK, FIRST_TICKS, Mode, Ticket, WAKE_AT_THREAD_START};
+use super::states::{self, CLOCK, ENDED, FIRST_TICKS, Mode, Ticket, WAKE_AT_THREAD_START};
 use crate::capture::WAKE_SAMPLING_THREAD;
 use crate::os::clock::CpuClock;
 use crate::os::interpose::{for_cpu, interpose};
@@ -165,6 +165,8 @@ unsafe extern "C" fn at_thread_end(ticket: *mut c_void) {
         let used = CpuClock::of_thread(state.thread()).nanos();
         let assumed = if state.has_sampled.load(Relaxed) { clock.tick } else { 0 };
         ticket.release();
+        ENDED[0].fetch_add(assumed, Relaxed);
+        ENDED[1].fetch_add(used.min(clock.tick), Relaxed);
         FIRST_TICKS.fetch_add(used.min(clock.tick) as i64 - assumed as i64, Relaxed);
     });
 }
