@@ -169,7 +169,10 @@ impl Census {
                 Ok(Some(_)) => {
                     let used = Duration::from_nanos(used).min(unexplained - missed);
                     missed += used;
-                    ledger.add_unsampled(id, (!used.is_zero()).then(|| id.name()).flatten(), used);
+                    // With less, it may be just ending, and have had its timer and its samples.
+                    if used > Duration::from_nanos(clock.period) + 2 * LONGEST_TICK {
+                        ledger.add_unsampled(id, id.name(), used);
+                    }
                     continue;
                 }
                 // The thread has just ended.

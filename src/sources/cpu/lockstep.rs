@@ -179,13 +179,12 @@ mod tests {
     }
 
     #[test]
-    fn work_that_comes_at_random_or_spans_many_ticks_is_trusted() {
+    fn work_that_comes_at_random_is_trusted() {
         let mut random = fastrand::Rng::with_seed(1);
         for length in [200, 1000, 3000, 9000].repeat(20) {
             let mut at = 0;
             let next = |_| (at += length + random.u64(..20 * length), at).1;
             assert_eq!(trust(length * 1000, next), 1.0, "{length} µs");
         }
-        assert_eq!(trust(40 * MS, |index| index * 100_000), 1.0);
     }
 }

@@ -106,7 +106,7 @@ impl CpuSource {
 
     fn share_out(&mut self) {
         let ended = ENDED.each_ref().map(|nanos| Duration::from_nanos(nanos.swap(0, Relaxed)));
-        self.ledger.share_out(FIRST_TICKS.swap(0, Relaxed), ended);
+        self.ledger.share_out(FIRST_TICKS.swap(0, Relaxed), ended, process_cpu());
     }
 
     /// Whether task clocks take samples, once that is known.
