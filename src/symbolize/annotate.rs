@@ -1,6 +1,6 @@
 //! Writes frames into a profile's locations, the last step of both symbolizers.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use foldhash::HashMap;
 
@@ -29,9 +29,9 @@ pub(super) fn locations_by_mapping(
 /// their files, so each is known by its address, and its text is hashed only once.
 #[derive(Default)]
 pub(super) struct Annotated {
-    /// Each is held so that its address, and that of its file, stays its own.
-    functions: HashMap<usize, (Arc<frame::Function>, FunctionId)>,
-    files: HashMap<usize, StringId>,
+    /// A weak reference keeps an address from going to another, and lets the cache drop what is there.
+    functions: HashMap<usize, (Weak<frame::Function>, FunctionId)>,
+    files: HashMap<usize, (Weak<str>, StringId)>,
 }
 
 /// Gives locations of one mapping their frames. If the image `is_complete`, a location that has no
@@ -54,12 +54,13 @@ pub(super) fn annotate<'f>(
             has_lines |= !function.file.is_empty();
             let (_, id) = functions.entry(Arc::as_ptr(function).addr()).or_insert_with(|| {
                 let file = files.entry(Arc::as_ptr(&function.file).addr());
-                let filename = *file.or_insert_with(|| editor.string(&function.file));
+                let new_file = || (Arc::downgrade(&function.file), editor.string(&function.file));
+                let filename = file.or_insert_with(new_file).1;
                 let (name, start_line) =
                     (editor.string(&function.name), function.start_line.into());
                 // The system name stays empty: a mangled name has a hash that changes with every build.
                 let added = Function { name, filename, start_line, ..Function::default() };
-                (function.clone(), editor.function(added))
+                (Arc::downgrade(function), editor.function(added))
             });
             lines.push(Line::new(*id, (*line).into()));
         }
