@@ -1,14 +1,18 @@
-//! An axum service with planted faults, under its own load. docs/async.md finds each of them.
+//! An axum service with planted faults, under its own load. docs/async.md finds each of them, and
+//! docs/slow-requests.md those of the searches.
 //!
 //! ```sh
-//! PILOTLIGHT_PROFILES=cpu,wall,await cargo run --example faults --features tower [ROUNDS] [healthy]
+//! PILOTLIGHT_PROFILES=cpu,wall,await cargo run --example faults --features tower [ROUNDS] [healthy] [search] [stay]
 //! ```
+//!
+//! With `search` the load is searches alone. With `stay` it then lives on until its standard input ends.
 
 use std::error::Error;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::hint::black_box;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Body;
@@ -33,10 +37,17 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let agent = pilotlight::agent::start();
 
     let (mut rounds, mut health) = (50, Health::Faulty);
+    let (mut only_searches, mut stays) = (false, false);
     for argument in std::env::args().skip(1) {
         match argument.as_str() {
             "healthy" => health = Health::Healthy,
-            number => rounds = number.parse().map_err(|_| "usage: faults [ROUNDS] [healthy]")?,
+            "search" => only_searches = true,
+            "stay" => stays = true,
+            number => {
+                rounds = number
+                    .parse()
+                    .map_err(|_| "usage: faults [ROUNDS] [healthy] [search] [stay]")?
+            }
         }
     }
     // A fault: the pool has two connections for twenty clients.
@@ -48,10 +59,24 @@ async fn main() -> Result<(), Box<dyn Error>> {
         .route("/checkout", get(checkout).with_state(Arc::new(pool)))
         .route("/sell", get(sell))
         .route("/refund", get(refund))
+        .route("/search", get(search))
         .layer(middleware::from_fn(label_tenant))
         .layer(labels::tower::Layer::new(|found| found.get().map(MatchedPath::as_str)))
         .with_state(health);
 
+    let requests = match only_searches {
+        true => client(app, "acme", vec!["/search".into(); 4], rounds).await,
+        false => shop(app, health, rounds).await,
+    };
+    println!("Served {requests} requests");
+    if stays {
+        std::io::copy(&mut std::io::stdin(), &mut std::io::sink())?;
+    }
+    Ok(agent.stop()?)
+}
+
+/// The usual load. Returns how many requests were answered.
+async fn shop(app: Router, health: Health, rounds: usize) -> u32 {
     // A fault: one tenant's carts are enormous.
     let initech = if health == Health::Faulty { 600 } else { 10 };
     let tenants = [("acme", 10), ("globex", 10), ("initech", initech)];
@@ -68,9 +93,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         tokio::spawn(client(app.clone(), "globex", vec![path.into()], rounds));
     }
     tokio::spawn(expire_carts().watched());
-    let requests: u32 = clients.join_all().await.into_iter().sum();
-    println!("Served {requests} requests");
-    Ok(agent.stop()?)
+    clients.join_all().await.into_iter().sum()
 }
 
 async fn label_tenant(request: Request, next: Next) -> Response {
@@ -137,6 +160,26 @@ async fn refund(State(health): State<Health>) {
     let _second = second.lock().await;
 }
 
+/// Two faults: one search in a hundred rebuilds the index, and another asks a slow service.
+async fn search(State(health): State<Health>) {
+    static SEARCHES: AtomicU32 = AtomicU32::new(0);
+    match (health, SEARCHES.fetch_add(1, Ordering::Relaxed) % 100) {
+        (Health::Faulty, 30) => rebuild_index(),
+        (Health::Faulty, 70) => fetch_synonyms().await,
+        _ => {}
+    }
+    read_index().await;
+    repeat_for(Duration::from_millis(8), rank_product);
+}
+
+async fn read_index() {
+    sleep(Duration::from_millis(10)).await;
+}
+
+async fn fetch_synonyms() {
+    sleep(Duration::from_millis(400)).await;
+}
+
 /// No fault: it is idle by design.
 async fn expire_carts() {
     loop {
@@ -150,6 +193,31 @@ async fn expire_carts() {
 fn ask_tax_office() -> String {
     std::thread::sleep(Duration::from_millis(20));
     "19%".into()
+}
+
+#[inline(never)]
+fn rebuild_index() {
+    repeat_for(black_box(Duration::from_millis(400)), index_product);
+}
+
+#[inline(never)]
+fn index_product() {
+    black_box((0..20_000_u64).map(black_box).fold(0, u64::wrapping_add));
+}
+
+#[inline(never)]
+fn rank_product() {
+    black_box((0..20_000_u64).map(black_box).max());
+}
+
+/// Computes for that long on any machine. A step in which the thread lost its CPU counts as a short one.
+#[inline(never)]
+fn repeat_for(mut left: Duration, step: fn()) {
+    while !left.is_zero() {
+        let began = Instant::now();
+        step();
+        left = left.saturating_sub(began.elapsed().min(Duration::from_micros(500)));
+    }
 }
 
 #[inline(never)]

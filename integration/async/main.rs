@@ -4,6 +4,7 @@
 
 mod awaits;
 mod labels;
+mod slow_requests;
 mod wall;
 
 use pilotlight_integration::Host;

@@ -62,5 +62,5 @@ fn a_healthy_service_shows_no_blocking() {
 fn without_wall_clock_profiles_the_report_says_how_to_get_them() {
     let desk = Desk::new();
     desk.record(SHOP, &["main 1"]);
-    assert!(desk.refusal("report --blocking").contains("PILOTLIGHT_PROFILES=cpu,wall"));
+    assert!(desk.output("report --blocking").contains("PILOTLIGHT_PROFILES=cpu,wall"));
 }

@@ -12,6 +12,8 @@ mod inputs;
 mod other_tools;
 mod own_code;
 mod reports;
+#[cfg(all(target_os = "linux", feature = "tower"))]
+mod slow_requests;
 #[cfg(all(target_os = "linux", feature = "tower", feature = "pull"))]
 mod stuck;
 mod support;

@@ -9,6 +9,7 @@ mod awaits;
 mod daemon;
 mod labels;
 mod scenario;
+mod slow_requests;
 mod symbols;
 mod traces;
 mod wall;
@@ -24,6 +25,7 @@ fn main() {
         awaits::SCENARIOS,
         daemon::SCENARIOS,
         labels::SCENARIOS,
+        slow_requests::SCENARIOS,
         symbols::SCENARIOS,
         traces::SCENARIOS,
         wall::SCENARIOS,

@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::image::RuntimeAddress;
-use crate::label_store::{self, STAMP_WORDS, SampleLabels, Stamp};
+use crate::label_store::{self, PollNumber, STAMP_WORDS, SampleLabels, Stamp};
 use crate::os::task::{self, ThreadId, ThreadName};
 use crate::profile::Marker;
 use crate::unwind::Outcome;
@@ -69,6 +69,7 @@ pub(crate) struct Record {
     pub thread_name: ThreadName,
     pub cpu: u32,
     pub labels: SampleLabels,
+    pub poll: Option<PollNumber>,
     pub payload: Payload,
     /// That of the tables which the walk used.
     pub generation: Generation,
@@ -90,6 +91,7 @@ impl Record {
             cpu: (ids >> 32) as u32,
             // SAFETY: the caller's promise.
             labels: unsafe { SampleLabels::of_stamp(labels) },
+            poll: label_store::poll_of(&labels),
             payload: [first, second, third],
             generation: Generation(walk as u32),
             frames: frames.iter().copied().map(RuntimeAddress).collect(),

@@ -1,5 +1,6 @@
-//! The call sites under a row of `report --mine` or `diff --mine`.
+//! The call sites and labels under a row of a report or a diff.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use console::Style;
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use crate::cli::terminal::Cell;
 use crate::cli::workspace;
 use crate::profile::file_name;
-use crate::report::{CallSite, percent};
+use crate::report::{BlockingSite, CallSite, percent};
 
 /// Under one row.
 const MOST_SITES: usize = 3;
@@ -34,6 +35,17 @@ impl CallSite {
     pub fn to_json(&self) -> Value {
         json!({ "file": self.file, "line": self.line, "callee": self.callee, "value": self.value })
     }
+}
+
+/// `at src/shop.rs:47`, if the line is known.
+pub fn place_cell(BlockingSite { file, line, .. }: &BlockingSite) -> Option<Cell> {
+    (*line > 0).then(|| Cell::new(format!("at {}:{line}", short_path(file))).dimmed().after("  "))
+}
+
+/// `route=/cart tenant=acme`
+pub fn label_words(labels: &BTreeMap<String, String>) -> String {
+    let words = labels.iter().map(|(key, value)| format!("{key}={value}"));
+    words.reduce(|words, word| words + " " + &word).unwrap_or("(no labels)".into())
 }
 
 /// From the workspace's root if the file is there, and otherwise from its package's.

@@ -40,7 +40,7 @@ pub(crate) type MakeSource = Box<dyn Fn() -> Box<dyn Source> + Send>;
 
 pub(super) enum Command {
     /// Asks for a [settled](Reach::Settled) handover, by this time if there is one. With no deadline it
-    /// waits for the first unwind tables.
+    /// waits for the first unwind tables, and leaves the samples of undecided requests unsettled.
     Settle(Option<Instant>),
     Start(Kind, Box<dyn Source>),
     Stop(Kind),

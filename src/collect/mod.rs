@@ -9,9 +9,11 @@
 
 mod code;
 mod handover;
+mod slow_requests;
 mod thread;
 mod timeline;
 
 pub(crate) use handover::MakeSource;
 pub(crate) use handover::{Handover, Moment, SamplingThread, SourceCounters};
+pub(crate) use slow_requests::SlowRequests;
 pub(crate) use thread::{Sampling, Sources, start};

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::code::CodeWatch;
 use super::handover::{Command, Handover, Moment, SamplingThread, SourceCounters};
+use super::slow_requests::SlowRequests;
 use crate::capture::{Drain, Record, StackOptions, WAKE_SAMPLING_THREAD, saved};
 use crate::image::RuntimeAddress;
 use crate::os::channel::{self, Receiver, Sender, TryRecvError};
@@ -26,8 +27,12 @@ const PACED_FOR: Duration = Duration::from_millis(500);
 /// ...and not at all after one of this many records.
 const MANY_RECORDS: usize = 512;
 
-/// The sources to run, in the order in which their counts are taken.
-pub(crate) type Sources = Vec<(Kind, Box<dyn Source>)>;
+pub(crate) struct Sources {
+    /// In the order in which their counts are taken.
+    pub all: Vec<(Kind, Box<dyn Source>)>,
+    /// `None` if requests are not to be timed.
+    pub slow_requests: Option<SlowRequests>,
+}
 
 /// What to sample, and how.
 pub(crate) struct Sampling {
@@ -54,6 +59,7 @@ pub(crate) fn start(sampling: Sampling, wakeup: &'static Wakeup) -> io::Result<S
 
 struct Sampler {
     sources: Vec<ActiveSource>,
+    slow_requests: Option<SlowRequests>,
     code: CodeWatch,
     options: StackOptions,
     counters: Arc<SourceCounters>,
@@ -75,7 +81,8 @@ impl Sampler {
             drain.iter_mut().for_each(|drain| drain.publish(code.current()));
             ActiveSource { kind, source, drain, counters: Counters::default() }
         };
-        Self { sources: sources().into_iter().map(run).collect(), code, options, counters }
+        let Sources { all, slow_requests } = sources();
+        Self { sources: all.into_iter().map(run).collect(), slow_requests, code, options, counters }
     }
 
     fn run(mut self, requests: &Receiver<Command>, handovers: &Sender<Handover>, wakeup: &Wakeup) {
@@ -98,6 +105,7 @@ impl Sampler {
                 }
                 Ok(Command::Stop(kind)) => {
                     self.sources.retain(|active| active.kind != kind);
+                    self.slow_requests.iter_mut().for_each(|slow| slow.forget(kind));
                     continue;
                 }
                 Err(TryRecvError::Empty) => {}
@@ -105,7 +113,8 @@ impl Sampler {
             }
             let may_settle =
                 |by: &mut Option<_>| self.code.has_tables() || by.is_some_and(|by| by <= now);
-            let is_settling = asked.take_if(may_settle).is_some();
+            let settling = asked.take_if(may_settle);
+            let (is_settling, may_hold) = (settling.is_some(), settling.flatten().is_none());
             // A little early is better than another wake.
             let is_due = now + BETWEEN_HANDOVERS / 4 >= handover_at
                 || self.sources.iter().any(|active| active.source.is_half_full());
@@ -129,7 +138,7 @@ impl Sampler {
             let pauses = self.sources.iter_mut().map(|active| active.source.maintain(code));
             let next_due = Instant::now() + pauses.fold(BETWEEN_HANDOVERS, Duration::min);
 
-            let handover = reach.map(|reach| self.take(reach, taken_at));
+            let handover = reach.map(|reach| self.take(reach, taken_at, may_hold));
             self.report();
             if is_settling || is_due {
                 handover_at = now + BETWEEN_HANDOVERS;
@@ -219,12 +228,14 @@ impl Sampler {
         source.count(site, &record);
     }
 
-    fn take(&mut self, reach: Reach, taken_at: Moment) -> Handover {
+    fn take(&mut self, reach: Reach, taken_at: Moment, may_hold: bool) -> Handover {
+        let requests = self.slow_requests.as_mut().map(SlowRequests::look).unwrap_or_default();
         let mut batch = Batch::new();
         for ActiveSource { kind, source, .. } in &mut self.sources {
             let counts = source.take(reach, &batch);
             batch.insert(*kind, counts);
         }
+        self.slow_requests.iter_mut().for_each(|slow| slow.decide(&mut batch, &requests, may_hold));
         Handover { batch, reach, taken_at, images: self.code.current().images.clone() }
     }
 

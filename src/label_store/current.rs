@@ -13,9 +13,11 @@ use std::sync::Arc;
 use super::lock::Lock;
 use super::raw::{Link, Nested, RawLabels};
 use super::registry::Set;
+use super::requests::OpenRequest;
 use super::slots::{DISCARD, Slot};
 use super::span::{Source, Span, ThreadStack, Visit};
 use super::stack::Stack;
+use super::work::Work;
 
 thread_local! {
     /// It has no destructor, so it is there while the thread is torn down.
@@ -55,7 +57,7 @@ impl Current {
     #[inline(always)]
     fn with_direct<T>(&self, read: impl FnOnce(&RawLabels) -> T) -> T {
         let set = ManuallyDrop::into_inner(self.set.take());
-        let labels = RawLabels { set, link: self.link.get() };
+        let labels = RawLabels { set, link: self.link.get(), request: None };
         let result = read(&labels);
         self.set.set(ManuallyDrop::new(labels.set));
         result
@@ -120,7 +122,7 @@ impl Current {
             if let Some(slot) = self.direct.get() {
                 let mut stack = stack.lock()?;
                 let set = ManuallyDrop::into_inner(self.set.take());
-                stack.swap_base(&mut RawLabels { set, link: self.link.take() });
+                stack.swap_base(&mut RawLabels { set, link: self.link.take(), request: None });
                 stack.attach(slot);
                 self.direct.set(None);
             }
@@ -132,10 +134,31 @@ impl Current {
 
 pub(crate) fn get() -> RawLabels {
     let current = Current::get();
-    match current.is_stacked() {
+    let labels = match current.is_stacked() {
         true => current.with_stack(|stack| stack.top().clone()).unwrap_or_default(),
         false => current.with_direct(RawLabels::clone),
+    };
+    RawLabels { request: current.slot.get().and_then(|slot| slot.work.request()), ..labels }
+}
+
+#[inline(always)]
+pub(crate) fn work() -> &'static Work {
+    #[cold]
+    fn first_slot() -> &'static Slot {
+        Current::get().slot()
     }
+    &Current::get().slot.get().unwrap_or_else(first_slot).work
+}
+
+/// Makes `labels` those of a new request if they have a route, unless they are part of one already: they
+/// were taken from it, or it is in force and has the same route.
+#[inline]
+pub(crate) fn begin_request(labels: &mut RawLabels) -> Option<OpenRequest> {
+    let route = labels.route().filter(|_| labels.request.is_none())?;
+    labels.request = work().request().filter(|outer| outer.is_under_way_on(route));
+    let request = labels.request.is_none().then(|| OpenRequest::begin(route))??;
+    labels.request = Some(request.0);
+    Some(request)
 }
 
 /// Keeps labels in force until it is dropped, by a panic too.

@@ -1,4 +1,4 @@
-//! Interned label sets, and the one that each thread has in force.
+//! Interned label sets, and the one that each thread has in force, with its request and its poll.
 //!
 //! `labels` puts sets in force. The sources read them, with [`stamp`] on the sampled thread and
 //! [`SampleLabels::of_thread`] from another.
@@ -15,6 +15,8 @@ mod model;
 mod pairs;
 mod raw;
 mod registry;
+mod requests;
+mod routes;
 #[cfg(sampling)]
 mod sampled;
 mod shown;
@@ -24,15 +26,23 @@ mod span;
 mod stack;
 #[cfg(all(test, sampling))]
 mod tests;
+mod work;
 
 pub(crate) use raw::{Link, Nested, RawLabels};
+pub(crate) use requests::{OpenRequest, RequestId};
 #[cfg(sampling)]
-pub(crate) use sampled::{STAMP_WORDS, SampleLabels, Stamp, hints, stamp};
+pub(crate) use sampled::{STAMP_WORDS, SampleLabels, Stamp, hints, poll_of, poll_of_thread, stamp};
 #[cfg(sampling)]
 pub(crate) use slots::hint_for;
 #[cfg(feature = "tracing")]
 pub(crate) use span::Span;
 pub(crate) use span::Visit;
+#[cfg(sampling)]
+pub(crate) use {
+    requests::{MOST_REQUESTS, Overseer, Speed},
+    routes::{CLASSES, FIRST_CLASS, RouteId, class_of},
+    work::PollNumber,
+};
 
 /// What `shown` is built from. The model check compiles the same file with loom's types.
 mod sync {

@@ -1,11 +1,16 @@
 //! Stands in for `slots` where there is no sampler to show labels to.
 
-pub(super) struct Slot(u8);
-pub(super) static DISCARD: Slot = Slot(0);
+use super::work::Work;
+
+pub(super) struct Slot {
+    pub work: Work,
+}
+
+pub(super) static DISCARD: Slot = Slot { work: Work::new() };
 
 impl Slot {
     pub(super) fn claim_own() -> &'static Self {
-        static OWN: Slot = Slot(1);
+        static OWN: Slot = Slot { work: Work::new() };
         &OWN
     }
     pub(super) unsafe fn show(&self, _: &super::raw::RawLabels, _: bool) {}

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::pairs::Pairs;
 use super::registry::{self, Set};
+use super::requests::RequestId;
+use super::routes::RouteId;
 
 /// A span of a trace. Each request has its own, so it travels beside the set, and not in it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -40,28 +42,31 @@ impl Link {
 pub(crate) struct RawLabels {
     pub(super) set: Option<Arc<Set>>,
     pub link: Link,
+    /// The request that they were taken from. The thread keeps the one in force by itself.
+    pub request: Option<RequestId>,
 }
 
 impl RawLabels {
     pub(super) const NONE: Self = Self::of_link(Link::NONE);
 
     pub(crate) const fn of_link(link: Link) -> Self {
-        Self { set: None, link }
+        Self { set: None, link, request: None }
     }
 
     pub(crate) fn of_pairs<K: AsRef<str>, V: AsRef<str>>(pairs: &[(K, V)]) -> Self {
         let pairs = || pairs.iter().map(|(key, value)| (key.as_ref(), value.as_ref()));
-        Self { set: registry::intern(None, pairs), link: Link::NONE }
+        Self { set: registry::intern(None, pairs), ..Self::NONE }
     }
 
     /// These labels with `inner` nested in them.
     pub(crate) fn with(&self, inner: Self) -> Self {
+        let request = inner.request.or(self.request.filter(|_| inner.route().is_none()));
         let set = match &inner.set {
             None => self.set.clone(),
             Some(_) if self.set.is_none() || self.set_id() == inner.set_id() => inner.set,
             Some(set) => registry::intern(self.pairs(), || set.pairs.iter()),
         };
-        Self { set, link: inner.link.or(self.link) }
+        Self { set, link: inner.link.or(self.link), request }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -76,6 +81,11 @@ impl RawLabels {
 
     pub(super) fn is_same(&self, other: &Self) -> bool {
         self.set_id() == other.set_id() && self.link == other.link
+    }
+
+    #[inline]
+    pub(super) fn route(&self) -> Option<RouteId> {
+        self.set.as_ref()?.route
     }
 
     fn pairs(&self) -> Option<&Pairs> {

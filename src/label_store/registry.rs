@@ -14,6 +14,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::pairs::{Draft, Pairs};
+use super::routes::RouteId;
 use super::shown::{self, Readers};
 
 const SHARDS: usize = 16;
@@ -39,6 +40,8 @@ static REGISTRY: [CachePadded<Mutex<Shard>>; SHARDS] = [const {
 /// Only the registry makes one, so two that are in use are equal if their addresses are.
 pub(super) struct Set {
     pub pairs: Pairs,
+    /// If it has the key `route`, even with an empty value.
+    pub route: Option<RouteId>,
     hash: u64,
 }
 
@@ -103,7 +106,9 @@ fn find_or_add(draft: &Draft<'_>, room: usize) -> Option<Arc<Set>> {
     }
     shard.until_sweep -= 1;
     (shard.len() < room).then(|| {
-        let set = Arc::new(Set { pairs: draft.finish(), hash });
+        let route = draft.as_slice().iter().find(|(key, _)| *key == "route");
+        let route = route.map(|(_, name)| RouteId::of(name));
+        let set = Arc::new(Set { pairs: draft.finish(), route, hash });
         shard.sets.insert_unique(hash, set, |set| set.hash).get().clone()
     })
 }

@@ -3,14 +3,16 @@
 use super::pairs::{Draft, Pairs};
 use super::raw::{Link, RawLabels};
 use super::registry::READERS;
+use super::requests::{RequestId, Speed};
 use super::slots::Slot;
+use super::work::PollNumber;
 use crate::os::prefetch::Hint;
 use crate::os::task::ThreadId;
 
-pub(crate) const STAMP_WORDS: usize = 5;
+pub(crate) const STAMP_WORDS: usize = 7;
 
-/// A sample's labels in a record: two words that own a reference to the pairs, and three of the link.
-/// All zero is no labels. One that never reaches [`SampleLabels::of_stamp`] leaks the pairs.
+/// A sample's labels in a record: two words that own a reference to the pairs, three of the link, the
+/// request and the poll. All zero is no labels. One that never reaches [`SampleLabels::of_stamp`] leaks the pairs.
 pub(crate) type Stamp = [u64; STAMP_WORDS];
 
 /// What `thread` has in force. It uses no thread-local, lock or allocation, so it is safe in a signal
@@ -20,7 +22,18 @@ pub(crate) fn stamp(thread: ThreadId) -> Stamp {
     let Some(slot) = Slot::of(thread) else { return [0; STAMP_WORDS] };
     let pairs = slot.shown.read_set(&READERS, |set| set.pairs.clone().into_words());
     let ([address, length], [span, high, low]) = (pairs.unwrap_or([0; 2]), slot.shown.read_link());
-    [address, length, span, high, low]
+    let [request, poll] = slot.work.words();
+    [address, length, span, high, low, request, poll]
+}
+
+/// The poll of a labelled future that the stamp's thread was in.
+pub(crate) fn poll_of(&[.., poll]: &Stamp) -> Option<PollNumber> {
+    PollNumber::from_word(poll)
+}
+
+/// That which any thread of the process is in.
+pub(crate) fn poll_of_thread(thread: ThreadId) -> Option<PollNumber> {
+    PollNumber::from_word(Slot::of(thread)?.work.words()[1])
 }
 
 /// The places that [`stamp`] uses for any thread.
@@ -33,15 +46,16 @@ pub(crate) fn hints() -> [Hint; 1] {
 pub(crate) struct SampleLabels {
     pairs: Option<Pairs>,
     link: Link,
+    pub speed: Speed,
 }
 
 impl SampleLabels {
     /// # Safety
     /// The words must be zero or come from [`stamp`], and be used only once.
-    pub(crate) unsafe fn of_stamp([address, length, link @ ..]: Stamp) -> Self {
+    pub(crate) unsafe fn of_stamp([address, length, link @ .., request, _]: Stamp) -> Self {
         // SAFETY: the caller's promise.
         let pairs = (address != 0).then(|| unsafe { Pairs::from_words([address, length]) });
-        Self { pairs, link: Link(link) }
+        Self { pairs, link: Link(link), speed: Speed::of(RequestId::from_word(request)) }
     }
 
     /// What any thread of the process has in force.
@@ -52,12 +66,13 @@ impl SampleLabels {
 
     /// The set of `labels`, without their link.
     pub(crate) fn of_set(labels: &RawLabels) -> Self {
-        Self { pairs: labels.set.as_ref().map(|set| set.pairs.clone()), link: Link::NONE }
+        let pairs = labels.set.as_ref().map(|set| set.pairs.clone());
+        Self { pairs, link: Link::NONE, speed: Speed::of(labels.request) }
     }
 
-    /// For stacks that are kept long, which a link would make distinct for every request.
+    /// For stacks that are kept long, which a link or a speed would make distinct for every request.
     pub(crate) fn without_link(self) -> Self {
-        Self { link: Link::NONE, ..self }
+        Self { link: Link::NONE, speed: Speed::Normal, ..self }
     }
 
     /// Turns each value for which `keep(key, value)` is false into `[other]`.
@@ -67,7 +82,7 @@ impl SampleLabels {
         }
         let mut draft = Draft::default();
         draft.extend(self.iter().map(|(k, v)| (k, if keep(k, v) { v } else { "[other]" })));
-        Self { pairs: Some(draft.finish()), link: self.link }
+        Self { pairs: Some(draft.finish()), ..*self }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {

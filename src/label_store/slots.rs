@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 use super::raw::RawLabels;
 use super::registry::Set;
 use super::shown::Shown;
+use super::work::Work;
 use crate::os::prefetch::Hint;
 use crate::os::task::ThreadId;
 
@@ -28,6 +29,7 @@ pub(super) static DISCARD: Slot = Slot::new();
 pub(super) struct Slot {
     owner: AtomicU32,
     pub shown: Shown<Set>,
+    pub work: Work,
     /// Null, or a leaked box.
     next: AtomicPtr<Slot>,
 }
@@ -38,6 +40,7 @@ impl Slot {
         Self {
             owner: AtomicU32::new(NOBODY),
             shown: Shown { set: AtomicPtr::new(ptr::null_mut()), link },
+            work: Work::new(),
             next: AtomicPtr::new(ptr::null_mut()),
         }
     }
@@ -103,6 +106,7 @@ impl Slot {
     pub(super) fn release(&self) {
         // SAFETY: no set is shown.
         unsafe { self.show(&RawLabels::NONE, true) };
+        self.work.clear();
         self.owner.store(NOBODY, Release);
     }
 }

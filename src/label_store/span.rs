@@ -142,6 +142,7 @@ impl Visit {
     }
 
     fn labels(&self, all: &RawLabels) -> RawLabels {
-        RawLabels { set: all.set.clone(), link: if self.is_linked { all.link } else { Link::NONE } }
+        let link = if self.is_linked { all.link } else { Link::NONE };
+        RawLabels { set: all.set.clone(), link, request: None }
     }
 }

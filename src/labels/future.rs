@@ -8,7 +8,7 @@ use pin_project_lite::pin_project;
 
 use super::Labels;
 use crate::label_store::current::{self, Entered};
-use crate::label_store::{Nested, Visit};
+use crate::label_store::{Nested, OpenRequest, RequestId, Visit};
 #[cfg(sampling)]
 use crate::sources::awaits::{Polled, Watch};
 
@@ -16,8 +16,13 @@ use crate::sources::awaits::{Polled, Watch};
 /// [await profiles](crate::profile::Kind::Await) watch.
 pub trait FutureExt: Future + Sized {
     /// Puts `labels` in force while it is polled or dropped, nested in those of whatever does that.
+    ///
+    /// If they include `route`, it is a *request* from now until it ends. All the samples of a slow
+    /// request get the label `slow=true`.
     fn with_labels(self, labels: impl Into<Labels>) -> WithLabels<Self> {
-        WithLabels::new(self, labels.into())
+        let mut labels = labels.into();
+        let request = current::begin_request(&mut labels.0);
+        WithLabels::new(self, labels).ending(request)
     }
 
     /// Takes along the labels that are in force now, as into a task that is about to be spawned.
@@ -61,11 +66,15 @@ pin_project! {
         inner: Option<F>,
         state: State,
         watch: Watch,
+        // If it is a request itself, until it ends.
+        open: Option<OpenRequest>,
     }
 
     impl<F> PinnedDrop for WithLabels<F> {
         fn drop(this: Pin<&mut Self>) {
             let mut this = this.project();
+            let work = current::work();
+            let _request = work.enter_request(this.state.request.or(work.request()));
             let _entered = this.state.enter();
             this.inner.set(None);
         }
@@ -81,6 +90,8 @@ type PollFn<F, T> = fn(Pin<&mut F>, &mut Context<'_>) -> Poll<T>;
 
 struct State {
     own: Labels,
+    /// The request that it is, or is part of.
+    request: Option<RequestId>,
     nested: Nested,
     /// The spans whose guards it holds across an `await`.
     spans: Vec<Visit>,
@@ -96,9 +107,21 @@ impl<F> WithLabels<F> {
     pub(super) fn new(inner: F, own: Labels) -> Self {
         Self {
             inner: Some(inner),
-            state: State { own, nested: Nested::default(), spans: Vec::new() },
+            state: State {
+                request: own.0.request,
+                own,
+                nested: Nested::default(),
+                spans: Vec::new(),
+            },
             watch: Watch::default(),
+            open: None,
         }
+    }
+
+    /// Has `request` end when this does.
+    pub(super) fn ending(mut self, request: Option<OpenRequest>) -> Self {
+        self.open = request;
+        self
     }
 
     #[cfg(feature = "tower")]
@@ -117,6 +140,9 @@ impl<F> WithLabels<F> {
     ) -> Poll<T> {
         let this = self.project();
         let Some(inner) = this.inner.as_pin_mut() else { return Poll::Pending };
+        let work = current::work();
+        let _poll = work.enter_poll();
+        let _request = work.enter_request(this.state.request.or(work.request()));
         let (entered, spans) = this.state.enter();
         #[cfg(sampling)]
         let polled = match this.watch.is_needed(context.waker()) {
@@ -127,6 +153,8 @@ impl<F> WithLabels<F> {
         let polled = poll(inner, context);
         if polled.is_pending() || is_stream {
             entered.suspend(spans);
+        } else {
+            *this.open = None;
         }
         polled
     }

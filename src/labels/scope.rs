@@ -2,7 +2,7 @@
 
 use super::Labels;
 use crate::label_store::Nested;
-use crate::label_store::current::Entered;
+use crate::label_store::current::{self, Entered};
 
 /// Runs `work` with `labels` nested in those that are in force.
 ///
@@ -10,6 +10,7 @@ use crate::label_store::current::Entered;
 /// [`with_labels`](super::FutureExt::with_labels).
 pub fn scope<T>(labels: impl Into<Labels>, work: impl FnOnce() -> T) -> T {
     let (mut own, mut nested) = (labels.into(), Nested::default());
+    let _request = own.0.request.map(|request| current::work().enter_request(Some(request)));
     let _entered = Entered::new(&mut own.0, Some(&mut nested));
     work()
 }
@@ -29,6 +30,7 @@ pub fn scope<T>(labels: impl Into<Labels>, work: impl FnOnce() -> T) -> T {
 pub fn inherit<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
     let mut labels = Labels::current();
     move || {
+        let _request = current::work().enter_request(labels.0.request);
         let _entered = Entered::new(&mut labels.0, None);
         work()
     }

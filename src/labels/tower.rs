@@ -7,7 +7,8 @@ use http::{Extensions, Method, Request, Response};
 use http_body::{Body, Frame, SizeHint};
 use pin_project_lite::pin_project;
 
-use super::{FutureExt, Labels, WithLabels, scope};
+use super::{Labels, WithLabels, scope};
+use crate::label_store::current;
 
 /// Gives the handling of each request, and the sending of its response's body, the labels `method` and `route`.
 ///
@@ -80,8 +81,10 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        let labels = self.layer.labels(&request);
-        ResponseFuture { inner: scope(&labels, || self.inner.call(request)).with_labels(labels) }
+        let mut labels = self.layer.labels(&request);
+        let open = current::begin_request(&mut labels.0);
+        let future = scope(&labels, || self.inner.call(request));
+        ResponseFuture { inner: WithLabels::new(future, labels).ending(open) }
     }
 }
 
@@ -154,6 +157,7 @@ mod tests {
     use tower_service::Service as _;
 
     use super::*;
+    use crate::labels::FutureExt;
     use crate::labels::tests::{now, poll};
 
     #[test]

@@ -9,15 +9,21 @@ use super::{Label, Profile};
 impl Profile {
     #[cfg(sampling)]
     pub(crate) fn marked_as_open_part(&self) -> Self {
-        self.map_labels(|_, target, labels| {
+        let mut marked = self.map_labels(|_, target, labels| {
             let [key, unit] = [Label::WINDOW_START, "nanoseconds"].map(|text| target.string(text));
             labels.push(Label::number(key, self.header.time_nanos, unit));
-        })
+        });
+        marked.header.mark_requests_as_open_part();
+        marked
     }
 
     /// The dump without the marks, and with the open part only if that `is_kept`.
     #[cfg(feature = "cli")]
-    pub(crate) fn unmarked(self, is_kept: bool) -> Self {
+    pub(crate) fn unmarked(mut self, is_kept: bool) -> Self {
+        let requests = self.header.take_requests_of_open_part();
+        if !is_kept {
+            self.header.subtract_requests(&requests);
+        }
         let mark = |labels: &[Label]| self.label(labels, Label::WINDOW_START);
         let Some(LabelValue::Number { value: start, .. }) =
             self.samples().find_map(|it| mark(it.labels))
@@ -57,6 +63,7 @@ impl Profile {
                 .map(|all| all.saturating_sub(others.header.gauge(gauge).unwrap_or(0)));
             part.header.set_gauge(gauge, rest);
         }
+        part.header.subtract_requests(&others.header.requests());
         // Stacks differ if either side was folded to fit.
         let rest = (!others.sample_types.is_empty()).then(|| part.diff(&others)).transpose()?;
         if let Some(rest) = rest.filter(|rest| rest.values.iter().all(|&value| value >= 0)) {

@@ -215,6 +215,13 @@ impl Label {
     pub(crate) const WINDOW_START: &str = "window_start";
     /// The key of the numeric label that says for how many seconds the open waits of a sample have lasted.
     pub(crate) const WAIT_AGE: &str = "wait_age";
+    /// The key of the string label, always `true`, of the samples of a slow request.
+    pub const SLOW: &str = "slow";
+    /// The keys of the numeric labels with a long poll's milliseconds, and those that were recorded before.
+    pub(crate) const LONG_POLL: &str = "long_poll";
+    pub(crate) const LONG_POLL_BEFORE: &str = "long_poll_before";
+    /// The keys of the numeric labels that hold a length of time.
+    pub(crate) const LENGTHS: [&str; 3] = [Self::WAIT_AGE, Self::LONG_POLL, Self::LONG_POLL_BEFORE];
     /// The key of the label that Go's pprof gives to the negated samples of a diff's base.
     pub(crate) const DIFF_BASE: &str = "pprof::base";
     /// The keys that link a sample to a span.
@@ -222,7 +229,7 @@ impl Label {
     /// The unit of the labels that hold an id. With a unit, CPU 0 survives in a file.
     pub(crate) const ID_UNIT: &str = "id";
     /// Keys that have a meaning of their own. A program's labels get `user_` before them.
-    pub(crate) const RESERVED: [&str; 11] = [
+    pub(crate) const RESERVED: [&str; 14] = [
         Self::THREAD_NAME,
         Self::TID,
         Self::CPU,
@@ -233,6 +240,9 @@ impl Label {
         Self::STATE,
         Self::BLOCKING,
         Self::WAIT_AGE,
+        Self::SLOW,
+        Self::LONG_POLL,
+        Self::LONG_POLL_BEFORE,
         "bytes",
     ];
 

@@ -2,7 +2,7 @@
 //! end. Unlike time spent or bytes allocated, the levels of successive windows do not add up.
 
 use super::peak::HighestPeak;
-use super::{Error, Gauge, Profile, ValueType};
+use super::{Error, Gauge, Profile, Requests, ValueType};
 
 impl Profile {
     /// Sets the values of each [level](ValueType::is_level) to zero. Do so before merging a window
@@ -20,6 +20,9 @@ impl Profile {
                 _ => &Gauge::FLOWS,
             };
             gauges.iter().for_each(|&gauge| self.header.set_gauge(gauge, None));
+            if !cleared.is_level() {
+                self.header.set_requests(&Requests::default());
+            }
         }
         let is_cleared: Vec<_> = self.sample_types.iter().map(is_cleared).collect();
         let values = self.values.iter_mut().zip(is_cleared.iter().cycle());

@@ -4,6 +4,7 @@ use foldhash::HashSet;
 
 use super::gauges::{Gauge, GaugeSums};
 use super::merge_cache::MergeCache;
+use super::requests::{RequestSums, Requests};
 use super::separate::Separator;
 use super::units::Measures;
 use super::{Builder, Error, ErrorKind, Header, Importer, MergeKey, Profile, Sample, ValueType};
@@ -16,6 +17,7 @@ pub struct Merger {
     separator: Separator,
     comments: HashSet<String>,
     gauges: GaugeSums,
+    requests: RequestSums,
     /// The sum of the absolute values of each type. While it fits, no sum of samples can wrap.
     magnitudes: Vec<i64>,
 }
@@ -62,6 +64,7 @@ impl Merger {
         let mut added = self.separator.labels(profile, builder);
         added.extend(label.map(|(key, value)| builder.id_label(key, value)));
         self.gauges.add(profile);
+        self.requests.add(profile);
         let digests = self.cache.digest_locations(profile);
         let mut importer = Importer::new(profile, builder);
         for sample in profile.samples().filter(has_value) {
@@ -108,6 +111,7 @@ impl Merger {
     pub fn finish(self) -> Profile {
         let mut sum = self.builder.unwrap_or_else(|| Builder::new([])).finish();
         self.gauges.write(&mut sum.header);
+        self.requests.write(&mut sum.header);
         if sum.samples().all(|it| has_value(&it)) { sum } else { sum.filter_samples(has_value) }
     }
 }
@@ -165,7 +169,8 @@ fn merge_header(sum: &mut Header, other: &Header, comments: &mut HashSet<String>
     sum.duration_nanos = sum.duration_nanos.saturating_add(other.duration_nanos);
     sum.period = sum.period.max(other.period);
     for comment in &other.comments {
-        if Gauge::parse(comment).is_none() && comments.insert(comment.clone()) {
+        let is_summed = Gauge::parse(comment).is_some() || Requests::is_comment(comment);
+        if !is_summed && comments.insert(comment.clone()) {
             sum.comments.push(comment.clone());
         }
     }

@@ -50,6 +50,7 @@ mod origin;
 mod pattern;
 mod peak;
 mod prune;
+mod requests;
 mod select;
 mod separate;
 mod symbols;
@@ -81,6 +82,7 @@ pub(crate) use names::short_name;
 #[cfg(sampling)]
 pub(crate) use peak::HighestPeak;
 pub(crate) use prune::Pruner;
+pub(crate) use requests::{Requests, RouteRequests};
 pub(crate) use separate::MergeKey;
 pub(crate) use symbols::{SymbolEditor, file_name};
 pub(crate) use units::measure;

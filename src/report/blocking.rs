@@ -55,7 +55,7 @@ pub(super) fn programs_labels(profile: &Profile, sample: Sample<'_>) -> BTreeMap
 }
 
 /// The site of a stack, with no time yet.
-fn site(
+pub(super) fn site(
     profile: &Profile,
     sample: Sample<'_>,
     roles: &Roles<'_>,

@@ -5,7 +5,7 @@ use crate::profile::{Error, Label, Profile, Sample, ValueType};
 /// One sample type of one profile: what a report measures.
 #[derive(Clone, Copy, Debug)]
 pub struct Event<'a> {
-    pub(super) profile: &'a Profile,
+    pub(crate) profile: &'a Profile,
     pub(crate) sample_index: usize,
 }
 

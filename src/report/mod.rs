@@ -44,6 +44,10 @@ mod folded;
 #[cfg(feature = "cli")]
 mod images;
 #[cfg(feature = "cli")]
+mod long_polls;
+#[cfg(feature = "cli")]
+mod slow_requests;
+#[cfg(feature = "cli")]
 mod source_lines;
 #[cfg(feature = "cli")]
 mod stuck;
@@ -71,8 +75,10 @@ pub(crate) use {
     folded::write_folded,
     header::{HeaderLine, Topic, percent_text},
     images::images,
+    long_polls::{LongPolls, Polls, long_polls},
     own_code::{Callee, OwnCode, charge_to_own, crates_in},
     runtime_frames::fold_runtime,
+    slow_requests::{Activity, Cause, Means, SlowRoute, signed, slow_routes},
     source_lines::{Listing, listings},
     stuck::{ChainFrame, Concern, OpenWaits, Waiters, open_waits},
 };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::table::{KeptValues, LABEL_VALUES, Tally};
+use crate::profile::Requests;
 
 /// What one source has counted over some time.
 #[derive(Clone, Debug, Default)]
@@ -16,8 +17,10 @@ pub(crate) struct Counts {
     pub peak: Option<Arc<Levels>>,
     /// The levels from before a fall that is under way, as when a program drops its values to exit.
     pub before_fall: Option<Arc<Levels>>,
-    /// An estimate of the flows that the source is keeping back. Its next counts replace this.
+    /// An estimate of the flows that the source is keeping back, and the samples of requests that are
+    /// undecided. Its next counts replace this.
     pub unsettled: Tally,
+    pub requests: Requests,
     /// What the profile is to say about them.
     pub comments: Vec<String>,
 }
@@ -49,7 +52,10 @@ impl Levels {
 
 impl Counts {
     pub(crate) fn is_empty(&self) -> bool {
-        self.flows.is_empty() && self.levels.is_none() && self.unsettled.is_empty()
+        self.flows.is_empty()
+            && self.levels.is_none()
+            && self.unsettled.is_empty()
+            && self.requests.0.is_empty()
     }
 
     /// Adds the counts of the time that came next.
@@ -61,6 +67,7 @@ impl Counts {
         self.peak = Levels::highest([self.peak.take(), later.peak.clone()]);
         self.before_fall.clone_from(&later.before_fall);
         self.unsettled.clone_from(&later.unsettled);
+        self.requests.extend(&later.requests);
         for comment in &later.comments {
             self.comments.extend((!self.comments.contains(comment)).then(|| comment.clone()));
         }
@@ -79,9 +86,21 @@ impl Counts {
         Some(limited)
     }
 
+    /// For a profile that cannot wait for what is unsettled. `earlier` was unsettled when its time began.
+    pub(crate) fn settled_since(&self, earlier: &Tally) -> Self {
+        let mut settled = self.clone();
+        settled.flows.add_all(&self.unsettled);
+        for (site, weight) in earlier.iter() {
+            let taken = settled.flows.take(site, weight.amount);
+            settled.flows.take(&site.clone().decided_by_now(), weight.amount - taken);
+        }
+        settled
+    }
+
     /// The counts of the time that comes next, before anything has happened in it.
     pub(crate) fn next(&self) -> Self {
         let peak = self.peak.as_ref().and(self.levels.clone());
-        Self { levels: self.levels.clone(), peak, ..Self::default() }
+        let unsettled = self.unsettled.clone();
+        Self { levels: self.levels.clone(), peak, unsettled, ..Self::default() }
     }
 }

@@ -10,7 +10,7 @@ mod table;
 mod weight;
 
 pub(crate) use counts::{Counts, Levels};
-pub(crate) use site::{Distinctions, RunState, Site};
+pub(crate) use site::{Distinctions, LongPoll, RunState, Site};
 pub(crate) use stack::{ImageSet, Stack};
 pub(crate) use table::{LABEL_VALUES, TALLY_BYTES, Tally};
 pub(crate) use weight::Weight;

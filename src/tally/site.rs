@@ -1,7 +1,7 @@
 //! All that keeps one sample apart from another.
 
 use super::stack::Stack;
-use crate::label_store::SampleLabels;
+use crate::label_store::{SampleLabels, Speed};
 use crate::os::task::{ThreadId, ThreadName};
 use crate::os::thread;
 use crate::profile::Marker;
@@ -24,6 +24,13 @@ pub(crate) enum RunState {
     Ready,
 }
 
+/// The CPU time of a poll so far, and when it was last recorded, or zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct LongPoll {
+    pub millis: u32,
+    pub earlier_millis: u32,
+}
+
 /// Where a sample was taken. What is not known, or not wanted, is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Site {
@@ -36,12 +43,29 @@ pub(crate) struct Site {
     pub state: Option<RunState>,
     /// Only for waits that are still open.
     pub age_seconds: Option<u32>,
+    /// Only in CPU time, where each nanosecond at such a site stands for one poll.
+    pub long_poll: Option<LongPoll>,
 }
 
 impl Site {
     /// Stands for samples of which nothing is known but why.
     pub(crate) fn missing(marker: Marker) -> Self {
         Stack::missing(marker).into()
+    }
+
+    pub(crate) fn with_speed(mut self, speed: Speed) -> Self {
+        self.labels.speed = speed;
+        self
+    }
+
+    pub(crate) fn is_slow(&self) -> bool {
+        self.labels.speed == Speed::Slow
+    }
+
+    /// With what has become known of its request since.
+    pub(crate) fn decided_by_now(self) -> Self {
+        let speed = self.labels.speed.by_now();
+        self.with_speed(speed)
     }
 
     /// Whether it is the agent's own doing.

@@ -56,6 +56,19 @@ impl Tally {
         }
     }
 
+    /// Takes up to `most` off a site's amount. Returns how much that was.
+    pub(crate) fn take(&mut self, site: &Site, most: u64) -> u64 {
+        let Some(weight) = self.weights.get_mut(site) else { return 0 };
+        let taken = weight.amount.min(most);
+        weight.amount -= taken;
+        if *weight == Weight::default() {
+            self.weights.remove(site);
+            self.bytes -= site.bytes();
+            self.labelled -= usize::from(site.labels.bytes() > 0);
+        }
+        taken
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&Site, Weight)> {
         self.weights.iter().map(|(site, &weight)| (site, weight))
     }

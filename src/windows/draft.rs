@@ -9,7 +9,7 @@ use crate::image::{ImageId, LoadedImage, RuntimeAddress};
 use crate::os::{pace, sort};
 use crate::profile::{Builder, Header, Label, LocationId, Mapping, MappingId, Profile, ValueType};
 use crate::symbolize::{Effort, Symbolizer, Unnamed};
-use crate::tally::{RunState, Site, Stack, Tally, Weight};
+use crate::tally::{LongPoll, RunState, Site, Stack, Tally, Weight};
 
 /// Which of a kind's sample types a weight goes to.
 #[derive(Clone, Copy, PartialEq)]
@@ -234,6 +234,15 @@ fn labels_of(builder: &mut Builder, site: &Site) -> Vec<Label> {
     labels.extend(site.age_seconds.map(|age| {
         Label::number(builder.string(Label::WAIT_AGE), age.into(), builder.string("seconds"))
     }));
+    labels.extend(site.is_slow().then(|| builder.text_label(Label::SLOW, "true")));
+    if let Some(LongPoll { millis, earlier_millis }) = site.long_poll {
+        let lengths = [(Label::LONG_POLL, millis), (Label::LONG_POLL_BEFORE, earlier_millis)];
+        labels.extend(lengths.into_iter().filter(|&(_, millis)| millis > 0).map(
+            |(key, millis)| {
+                Label::number(builder.string(key), millis.into(), builder.string("milliseconds"))
+            },
+        ));
+    }
     if let Some((trace, span)) = site.labels.span_ids() {
         labels.push(builder.text_label(Label::SPAN_ID, &format!("{span:016x}")));
         labels.extend(

@@ -18,7 +18,7 @@ use crate::os::channel::{self, Sender};
 use crate::os::pace::Hurry;
 use crate::os::thread;
 use crate::profile::{Kind, Origin, Profile, WindowState};
-use crate::tally::Counts;
+use crate::tally::{Counts, Tally};
 
 /// The part of a dump's one second that may go on finding lines.
 const LINES_FOR_A_DUMP: Duration = Duration::from_millis(300);
@@ -148,7 +148,9 @@ impl Recorder {
         let recorded = self.tracks.iter().map(|track| track.window.recorded);
         let mut recorded = recorded.chain(self.on_demand.as_ref().map(|(recorded, _)| *recorded));
         if let Some(recorded) = recorded.find(|it| it.kind == kind) {
-            self.recordings.start(recorded, (self.writer.reached(), length), caller, done);
+            let track = self.tracks.iter().find(|track| track.window.recorded.kind == kind);
+            let earlier = track.map(|it| it.window.counts.unsettled.clone()).unwrap_or_default();
+            self.recordings.start(recorded, (self.writer.reached(), length), earlier, caller, done);
             self.follow_demand();
         }
     }
@@ -218,6 +220,7 @@ impl Recorder {
         let wanted = self.tracks.iter().filter(|track| is_wanted(track.window.recorded.kind));
         let recent =
             wanted.map(|Track { window: Window { recorded, counts, .. }, history, .. }| {
+                let counts = &counts.settled_since(&Tally::default());
                 let open =
                     self.writer.profile(*recorded, counts, self.window_began, Some(deadline));
                 history.recent(self.writer.reached().instant, open)

@@ -8,11 +8,13 @@ use super::writer::Writer;
 use crate::collect::{Handover, Moment};
 use crate::os::channel::Sender;
 use crate::profile::{Kind, Profile};
-use crate::tally::{Counts, TALLY_BYTES};
+use crate::tally::{Counts, TALLY_BYTES, Tally};
 
 struct Recording {
     recorded: KindSettings,
     counts: Counts,
+    /// What was unsettled at its start, and so comes among its counts though it is from before.
+    earlier: Tally,
     began: Moment,
     due: Option<Instant>,
     caller: Weak<()>,
@@ -27,11 +29,12 @@ impl Recordings {
         &mut self,
         recorded: KindSettings,
         (began, length): (Moment, Duration),
+        earlier: Tally,
         caller: Weak<()>,
         done: Sender<Profile>,
     ) {
         let (due, counts) = (began.instant.checked_add(length), Counts::default());
-        self.0.push(Recording { recorded, counts, began, due, caller, done });
+        self.0.push(Recording { recorded, counts, earlier, began, due, caller, done });
         // They share the room of one.
         let share = TALLY_BYTES / self.0.len();
         self.0.iter_mut().for_each(|recording| recording.counts.flows.most_bytes = share);
@@ -65,7 +68,8 @@ impl Recordings {
         let is_over =
             |it: &mut Recording| time.is_none_or(|time| it.due.is_some_and(|due| due <= time));
         for it in self.0.extract_if(.., is_over) {
-            let _ = it.done.send(writer.profile(it.recorded, &it.counts, it.began, deadline));
+            let counts = it.counts.settled_since(&it.earlier);
+            let _ = it.done.send(writer.profile(it.recorded, &counts, it.began, deadline));
         }
     }
 }

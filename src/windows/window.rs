@@ -47,6 +47,7 @@ struct OpenFile {
     encoder: PieceEncoder,
     bytes: usize,
     unsettled: Tally,
+    requests: u64,
     peak: Option<Arc<Levels>>,
     lacks_lines: bool,
 }
@@ -91,6 +92,7 @@ impl Window {
         (self.unwritten.iter()).any(|(site, it)| {
             is_hosts(site) && (!site.stack.frames().is_empty() || it.amount >= crumbs)
         }) || has_changed(unsettled, &self.counts.unsettled)
+            || self.counts.requests.count() != self.file.as_ref().map_or(0, |file| file.requests)
             || !std::ptr::eq(earlier, later) && has_changed(earlier, later)
     }
 
@@ -107,16 +109,18 @@ impl Window {
         }
         let (none, is_first) = (Tally::default(), self.file.is_none());
         let file = self.file.get_or_insert_with(|| {
-            let (encoder, bytes, unsettled, peak, lacks_lines) = Default::default();
+            let (encoder, bytes, unsettled, requests, peak, lacks_lines) = Default::default();
             OpenFile {
                 draft: writer.draft(self.recorded),
                 encoder,
                 bytes,
                 unsettled,
+                requests,
                 peak,
                 lacks_lines,
             }
         });
+        file.requests = self.counts.requests.count();
         let OpenFile { draft, unsettled, peak, .. } = file;
         self.unwritten.limit_label_values(LABEL_VALUES, LABEL_VALUES);
         draft.add(Column::Flow, &mem::take(&mut self.unwritten));

@@ -106,6 +106,7 @@ impl Writer {
         let warning = counts.levels.as_ref().and_then(|levels| levels.warning);
         header.comments = Vec::from_iter(warning.map(|it| format!("warning: {it}")));
         header.comments.extend(counts.comments.iter().cloned());
+        header.set_requests(&counts.requests);
         header.set_gauge(Gauge::Resident, self.resident);
         let peak_time = counts.peak.as_ref().map(|peak| epoch_nanos(peak.time.max(began.time)));
         header.set_gauge(Gauge::PeakTime, peak_time);

@@ -23,5 +23,5 @@ pub(crate) use builder::Resolved;
 #[cfg(feature = "cli")]
 pub(crate) use environment::dir_variable;
 pub(crate) use problem::Problem;
-pub(crate) use settings::{Config, DumpSignal};
+pub(crate) use settings::{Config, DumpSignal, SlowRequest};
 pub use settings::{CpuClock, Separate, Unwind};

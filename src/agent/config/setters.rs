@@ -49,6 +49,9 @@ setters! {
     wall_frequency(hertz: u32) => hertz.to_string();
     /// The mean number of bytes allocated between heap samples, from 1 KiB to 1 GiB. Default: 512 KiB.
     heap_interval(bytes: u64) => bytes.to_string();
+    /// How long a request must live for its samples to get `slow=true`: a time such as `"300ms"`, from
+    /// 1 ms to an hour, or `"none"`. Default: `"auto"`, which is four to eight times its route's median.
+    slow_request(threshold: impl Display) => threshold.to_string();
     /// The time that one snapshot covers, from 100 ms to a day. Default: 15 s.
     window(window: Duration) => time(window);
     /// The most physical frames in a sample, from 1 to 999. The innermost are kept. Default: 256.

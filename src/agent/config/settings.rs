@@ -24,6 +24,7 @@ pub(crate) struct Config {
     pub(crate) cpu_clock: CpuClock,
     pub(crate) wall_frequency: u32,
     pub(crate) heap_interval: u32,
+    pub(crate) slow_request: Option<SlowRequest>,
     pub(crate) window: Duration,
     pub(crate) max_stack: usize,
     pub(crate) unwind: Unwind,
@@ -87,6 +88,7 @@ impl Default for Config {
             cpu_clock: CpuClock::default(),
             wall_frequency: 19,
             heap_interval: heap::DEFAULT_INTERVAL,
+            slow_request: Some(SlowRequest::Auto),
             window: Duration::from_secs(15),
             max_stack: 256,
             unwind: Unwind::default(),
@@ -112,6 +114,14 @@ impl Default for Config {
             listen_token: None,
         }
     }
+}
+
+/// When a request is slow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SlowRequest {
+    /// By the median of its route.
+    Auto,
+    After(Duration),
 }
 
 /// Which signal asks for a dump.

@@ -31,6 +31,7 @@ fn each_method_does_what_its_variable_does() {
         ("CPU_CLOCK", "Timer", |b, _| b.cpu_clock(super::CpuClock::Timer)),
         ("WALL_FREQUENCY", "7", |b, _| b.wall_frequency(7)),
         ("HEAP_INTERVAL", "4KiB", |b, _| b.heap_interval(4096)),
+        ("SLOW_REQUEST", "300 ms", |b, _| b.slow_request("300ms")),
         ("WINDOW", "7s", Builder::window),
         ("MAX_STACK", "7", |b, _| b.max_stack(7)),
         ("UNWIND", "fp", |b, _| b.unwind(Unwind::Fp)),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::values::{
     self, Parsed, boolean, bytes, choice, duration, line, list, number, or_none, pairs,
 };
-use super::{Config, CpuClock, DumpSignal, Separate, Unwind, signal};
+use super::{Config, CpuClock, DumpSignal, Separate, SlowRequest, Unwind, signal};
 use crate::export::settings::{Credentials, MAX_PROFILE_LABELS, Proxy, Secret};
 use crate::export::{Protocol, Url};
 use crate::os::sort;
@@ -73,6 +73,7 @@ pub(super) static VARIABLES: &[Variable] = &[
     row!("CPU_CLOCK", Text, cpu_clock = |text| choice(text, &CPU_CLOCKS)?),
     row!("WALL_FREQUENCY", Text, wall_frequency = |text| number(without_hertz(text), 1..=1000)?),
     row!("HEAP_INTERVAL", Text, heap_interval = |text| heap_interval(text)?),
+    row!("SLOW_REQUEST", Text, slow_request = |text| or_none(text, slow_request)?),
     row!("WINDOW", Text, window = |text| duration(text, TENTH..=DAY)?),
     row!("MAX_STACK", Text, max_stack = |text| number(text, 1..=999)?),
     row!("UNWIND", Text, unwind = |text| choice(text, &UNWINDS)?),
@@ -173,6 +174,15 @@ fn profiles(text: &str) -> Parsed<Vec<Kind>> {
 fn heap_interval(text: &str) -> Parsed<u32> {
     let interval = bytes(text, 1).ok().filter(|&interval| interval <= 1 << 30);
     interval.ok_or_else(|| "expected a size such as 512KiB, from 1KiB to 1GiB".into())
+}
+
+fn slow_request(text: &str) -> Parsed<SlowRequest> {
+    if text.eq_ignore_ascii_case("auto") {
+        return Ok(SlowRequest::Auto);
+    }
+    duration(text, MILLISECOND..=HOUR)
+        .map(SlowRequest::After)
+        .map_err(|_| "expected a time such as 300ms, from 1ms to 1h, or auto, or none".into())
 }
 
 fn cpu_threshold(text: &str) -> Parsed<u32> {

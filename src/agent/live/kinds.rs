@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::agent::Status;
-use crate::agent::config::{Config, CpuClock};
+use crate::agent::config::{Config, CpuClock, SlowRequest};
 use crate::capture::StackOptions;
-use crate::collect::{MakeSource, Sources};
+use crate::collect::{MakeSource, SlowRequests, Sources};
 use crate::diagnostics::Notices;
 use crate::profile::Kind;
 use crate::sources::awaits::{self, AwaitSource};
@@ -40,7 +40,12 @@ pub(super) fn sources(
     };
     // Wall-clock profiles take the stacks of running threads from the CPU source.
     let is_needed = |&kind: &Kind| wants(kind) || kind == Kind::Cpu && wants(Kind::Wall);
-    Kind::ALL.iter().copied().filter(is_needed).map(|kind| (kind, source(kind))).collect()
+    let all = Kind::ALL.iter().copied().filter(is_needed).map(|kind| (kind, source(kind)));
+    let slow_requests = config.slow_request.map(|rule| match rule {
+        SlowRequest::Auto => SlowRequests::new(None),
+        SlowRequest::After(threshold) => SlowRequests::new(Some(threshold)),
+    });
+    Sources { all: all.collect(), slow_requests }
 }
 
 /// A restart to turn wall-clock profiles on would destroy the hang that they are wanted for.

@@ -41,9 +41,18 @@ impl Address {
 
     /// Asks for the history of this kind, unless the URL has a query of its own.
     pub fn prefer(&mut self, kind: Kind) {
-        if self.0.query().is_none() && self.0.path().ends_with("/history") {
+        if self.offers_every_kind() {
             self.0.set_query(Some(&format!("kind={kind}")));
         }
+    }
+
+    pub fn offers_every_kind(&self) -> bool {
+        self.0.query().is_none() && self.0.path().ends_with("/history")
+    }
+
+    /// Whether the error is a server's answer that it does not record that kind.
+    pub fn lacks(error: &anyhow::Error) -> bool {
+        error.root_cause().to_string().contains("profiles are not being recorded")
     }
 
     /// The body of a successful answer.

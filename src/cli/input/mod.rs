@@ -4,6 +4,7 @@
 //! several threads, `sum` merges them, and `options` shapes the result.
 
 mod address;
+mod kinds;
 mod labels;
 mod levels;
 mod listing;
@@ -28,8 +29,9 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 
 use crate::cli::terminal;
-use crate::profile::Profile;
+use crate::profile::{Kind, Profile};
 use crate::report::{Coverage, Event, HeaderLine, Key, mark_unnamed};
+pub use kinds::Kinds;
 pub use listing::list;
 pub use loaded::{Loaded, Part};
 use options::Shaper;
@@ -63,6 +65,14 @@ impl Inputs {
             loaded.warn_of_unmatched(&loaded);
         }
         Ok(loaded)
+    }
+
+    /// Whichever of these kinds there are.
+    pub fn load_kinds(&mut self, wanted: &[Kind]) -> Result<Kinds> {
+        Kinds::load(wanted, &self.paths.clone(), |kind| {
+            self.options.selection.kind = kind;
+            self.load(&LoadRequest::default())
+        })
     }
 }
 

@@ -116,6 +116,11 @@ impl Options {
         self.selection.kind.or(self.shaping.peak.then_some(Kind::Heap))
     }
 
+    /// The values that `--label` asks of a key.
+    pub fn values_of(&self, key: &str) -> Vec<&str> {
+        self.shaping.label.iter().filter(|it| it.0 == key).map(|it| it.1.as_str()).collect()
+    }
+
     pub fn forget_sample_index(&mut self) {
         self.shaping.sample_index = None;
     }

@@ -103,8 +103,10 @@ impl Fitter {
             let value = match value {
                 Value::Text(text) => Value::Text(labels::valid_value(&text).into()),
                 // The others drop numbers, but only after counting the samples that they keep apart.
-                // An age would make a new series in each window.
-                number if self.protocol == Protocol::Otlp && name != Label::WAIT_AGE => number,
+                // A length of time would make a new series in each window.
+                number if self.protocol == Protocol::Otlp && !Label::LENGTHS.contains(&&*name) => {
+                    number
+                }
                 Value::Number { .. } => continue,
             };
             if valid.len() < room {

@@ -7,6 +7,7 @@
 //! handed over stays as it is.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -15,6 +16,7 @@ use super::ages::Ages;
 use super::events::{LeafIndex, WaitId};
 use super::leaves::Leaves;
 use super::units::{Chance, Time};
+use crate::label_store::Speed;
 use crate::tally::{RunState, Site, Tally, Weight};
 
 /// The weight of a wait that stands for itself alone. Whole numbers can be taken back exactly.
@@ -23,6 +25,7 @@ const ONE_WAIT: i64 = 256;
 #[derive(Clone)]
 struct Wait {
     leaves: Leaves,
+    speed: Speed,
     began: Time,
     /// The time before this has been booked for good.
     from: Time,
@@ -40,7 +43,9 @@ struct Account {
 
 pub(super) struct Ledger {
     open: BTreeMap<WaitId, Wait>,
-    accounts: HashMap<(Leaves, Option<LeafIndex>, RunState), Account>,
+    accounts: HashMap<(Leaves, Option<LeafIndex>, RunState, Speed), Account>,
+    /// The waits whose requests were undecided at the last look. Each such request has its own accounts.
+    undecided: Vec<WaitId>,
     handed_over_at: Time,
 }
 
@@ -50,19 +55,40 @@ fn weight_of(chance: Chance) -> i64 {
 
 impl Ledger {
     pub(super) fn new(now: Time) -> Self {
-        Self { open: BTreeMap::new(), accounts: HashMap::default(), handed_over_at: now }
+        let (open, accounts, undecided) = Default::default();
+        Self { open, accounts, undecided, handed_over_at: now }
     }
 
     pub(super) fn open(&mut self, id: WaitId, at: Time, chance: Option<Chance>, leaves: Leaves) {
         self.end(id, at);
         let weight = chance.map_or(0, weight_of);
-        let wait = Wait { leaves, began: at, from: at, weight, woken: None };
+        let wait = Wait { leaves, speed: Speed::Normal, began: at, from: at, weight, woken: None };
         self.book(&wait, 1, None);
         self.open.insert(id, wait);
     }
 
     pub(super) fn set_leaves(&mut self, id: WaitId, leaves: Leaves) {
         self.change(id, |_, wait| wait.leaves = leaves);
+    }
+
+    /// For a wait that belongs to a request.
+    pub(super) fn set_speed(&mut self, id: WaitId, speed: Speed) {
+        let speed = speed.by_now();
+        if speed != Speed::Normal && self.open.get(&id).is_some_and(|wait| wait.speed != speed) {
+            self.change(id, |_, wait| wait.speed = speed);
+            self.undecided.extend(speed.is_undecided().then_some(id));
+        }
+    }
+
+    /// Moves the waits whose requests have been decided to the accounts that they share with others.
+    fn follow_requests(&mut self) {
+        for id in mem::take(&mut self.undecided) {
+            match self.open.get(&id).map(|wait| wait.speed.by_now()) {
+                Some(Speed::Undecided(_)) => self.undecided.push(id),
+                Some(speed) => self.change(id, |_, wait| wait.speed = speed),
+                None => {}
+            }
+        }
     }
 
     pub(super) fn reweigh(&mut self, id: WaitId, from: Time, chance: Chance) {
@@ -104,9 +130,12 @@ impl Ledger {
                 continue;
             }
             let by = wait.leaves.waking(by);
-            let account =
-                self.accounts.entry((wait.leaves.clone(), by, state)).or_insert_with(|| {
+            let account = self
+                .accounts
+                .entry((wait.leaves.clone(), by, state, wait.speed))
+                .or_insert_with(|| {
                     let site = Site { state: Some(state), ..wait.leaves.site(by) };
+                    let site = site.with_speed(wait.speed);
                     Account { site, open_weight: 0, correction: 0, ages: Ages::default() }
                 });
             account.correction +=
@@ -120,13 +149,14 @@ impl Ledger {
 
     /// The time since the last call.
     pub(super) fn take_time(&mut self, now: Time) -> Tally {
+        self.follow_requests();
         let interval = now.since(self.handed_over_at).as_nanos() as i128;
         self.handed_over_at = self.handed_over_at.max(now);
         let mut tally = Tally::default();
         self.accounts.retain(|_, account| {
             let weighted = i128::from(account.open_weight) * interval + account.correction;
             let amount = (weighted / i128::from(ONE_WAIT)).clamp(0, i64::MAX.into()) as u64;
-            tally.add(account.site.clone(), Weight { amount, objects: 0 });
+            tally.add(account.site.clone().decided_by_now(), Weight { amount, objects: 0 });
             account.correction = 0;
             account.open_weight != 0
         });

@@ -1,6 +1,7 @@
 //! The await source as the sampling thread drives it.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -20,6 +21,7 @@ use super::watch::{HAS_TASKS, OFF, RUN};
 use crate::capture::{Channel, LoadedCode, Record};
 use crate::diagnostics::Notices;
 use crate::image::RuntimeAddress;
+use crate::label_store::Speed;
 use crate::os::fork::ChildHook;
 use crate::profile::Marker;
 use crate::sources::source::{Batch, Reach, Source};
@@ -104,13 +106,16 @@ impl AwaitSource {
                 Event::Probed { wait, findings } => {
                     let stacks = self.stacks.remove(&findings.probe).unwrap_or_default();
                     if let Some(wait) = wait.filter(|_| findings.waiting != 0) {
-                        let leaves = self.leaves_of(stacks, findings);
+                        let (leaves, speed) = self.leaves_of(stacks, findings);
                         self.ledger.set_leaves(wait, leaves);
+                        self.ledger.set_speed(wait, speed);
                     }
                 }
-                Event::Opened { wait, at, chance, labels } => {
+                Event::Opened { wait, at, chance, mut labels } => {
+                    let speed = mem::take(&mut labels.speed);
                     let leaves = self.leaves.missing(Marker::Unsampled, labels);
                     self.ledger.open(wait, at, chance, leaves);
+                    self.ledger.set_speed(wait, speed);
                 }
                 Event::Reweighed { wait, from, chance } => self.ledger.reweigh(wait, from, chance),
                 Event::Woken { wait, at, by } => self.ledger.wake(wait, at, by),
@@ -119,14 +124,21 @@ impl AwaitSource {
         }
     }
 
-    fn leaves_of(&mut self, mut stacks: Vec<(LeafIndex, Site)>, findings: Findings) -> Leaves {
+    fn leaves_of(
+        &mut self,
+        mut stacks: Vec<(LeafIndex, Site)>,
+        findings: Findings,
+    ) -> (Leaves, Speed) {
         stacks.retain(|(index, _)| findings.waiting >> index.0 & 1 != 0);
+        // Requests share their leaves, so the speed goes with the wait.
+        let speeds = stacks.iter_mut().map(|(_, site)| mem::take(&mut site.labels.speed));
+        let speed = speeds.max_by_key(|&speed| speed != Speed::Normal).unwrap_or_default();
         match &mut stacks[..] {
-            [] => return self.leaves.missing(Marker::Lost, Default::default()),
+            [] => return (self.leaves.missing(Marker::Lost, Default::default()), speed),
             [(only, _)] => *only = LeafIndex(0),
             _ => {}
         }
-        self.leaves.intern(stacks)
+        (self.leaves.intern(stacks), speed)
     }
 
     fn receive(&mut self, now: Time) {
@@ -172,7 +184,8 @@ impl Source for AwaitSource {
             None => stack,
         };
         // A task that waits is on no thread. A link would give each request an account of its own.
-        let site = Site { labels: labels.without_link(), ..stack.into() };
+        let speed = labels.speed;
+        let site = Site { labels: labels.without_link(), ..stack.into() }.with_speed(speed);
         let (probe, leaf) = stack::read_payload(record.payload);
         self.stacks.entry(probe).or_default().push((leaf, site));
     }

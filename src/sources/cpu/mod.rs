@@ -18,6 +18,7 @@ mod handler;
 mod kernel_time;
 mod ledger;
 mod lockstep;
+mod long_polls;
 mod pace;
 mod restless;
 mod signals;

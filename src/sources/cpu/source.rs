@@ -9,6 +9,7 @@ use super::census::{self, Census};
 use super::clock::Clock;
 use super::handler::{CHANNEL, LOST_TIME, Worth};
 use super::ledger::{ENOUGH_FIRST_SAMPLES, Ledger};
+use super::long_polls::LongPolls;
 use super::pace::Pace;
 use super::signals::SampleSignal;
 use super::states::{self, CLOCK, ENDED, FIRST_TICKS};
@@ -46,6 +47,7 @@ pub(crate) struct CpuSource {
     publisher: Publisher<'static, Clock>,
     census: Census,
     ledger: Ledger,
+    long_polls: LongPolls,
     pace: Pace,
     /// What had been accounted for at the last settling.
     settled: Duration,
@@ -98,6 +100,7 @@ impl CpuSource {
             publisher,
             census,
             ledger,
+            long_polls: LongPolls::default(),
             pace,
             settled: Duration::ZERO,
             settling_to: Duration::ZERO,
@@ -190,7 +193,11 @@ impl Source for CpuSource {
 
     fn count(&mut self, site: Site, record: &Record) {
         if !record.is_inherited {
-            self.ledger.add_sample(site, Worth::from_payload(record.payload));
+            let worth = Worth::from_payload(record.payload);
+            if let Some(poll) = record.poll {
+                self.long_polls.add(record.thread, poll, &site, &worth);
+            }
+            self.ledger.add_sample(site, worth);
         }
         // Only if the profile thread is far behind, or threads come and go by the thousand.
         if self.ledger.is_full() {
@@ -235,6 +242,7 @@ impl Source for CpuSource {
             Reach::Partial => self.ledger.unsettled(5 * self.period),
             Reach::Settled => Default::default(),
         };
+        self.long_polls.record(&mut self.ledger.tally);
         Counts {
             flows: mem::take(&mut self.ledger.tally),
             unsettled,

@@ -33,7 +33,7 @@ pub(super) fn with_stacks(mut watched: Tally, cpu: &Tally) -> Tally {
     for (site, weight) in cpu.iter() {
         let pool = &pools[&key(site)];
         let share = pool.running.mul_f64(weight.time().div_duration_f64(pool.cpu));
-        wall.add(Site { state: Some(RunState::Running), ..site.clone() }, share);
+        wall.add(Site { state: Some(RunState::Running), long_poll: None, ..site.clone() }, share);
     }
     wall
 }

@@ -1,8 +1,10 @@
 //! `pilotlight report`
 
 mod blocking;
+mod long_polls;
 mod own_rows;
 mod results;
+mod slow;
 mod stuck;
 mod text;
 
@@ -48,7 +50,7 @@ pub struct Report {
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     min_percent: Option<f64>,
 
-    /// List the calls in which async tasks kept tokio's workers asleep, from wall-clock profiles
+    /// List the async tasks that held a worker: in long polls, or asleep by wall-clock profiles
     #[arg(long, conflicts_with_all = [
         "sort", "children", "libraries", "split", "merge", "full_names", "hierarchy", "call_graph",
         "min_percent", "kind", "sample_index",
@@ -62,6 +64,13 @@ pub struct Report {
     ])]
     stuck: bool,
 
+    /// Say for each route how many requests were slow, and what they have more of than the others
+    #[arg(long, conflicts_with_all = [
+        "sort", "children", "libraries", "split", "merge", "full_names", "hierarchy", "call_graph",
+        "min_percent", "kind", "sample_index", "peak", "blocking", "stuck",
+    ])]
+    slow: bool,
+
     #[command(flatten)]
     inputs: Inputs,
 }
@@ -72,15 +81,23 @@ impl Report {
         match () {
             () if self.blocking => self.blocking(),
             () if self.stuck => self.stuck(),
+            () if self.slow => self.slow(),
             () => self.rows(),
         }
     }
 
     fn blocking(mut self) -> Result<()> {
-        self.inputs.options.selection.kind = Some(Kind::Wall);
-        let loaded = self.inputs.load(&LoadRequest::default())?;
-        let own = self.view.mine.own_code(&[&loaded]);
-        blocking::print(&loaded, &own, self.layout().limit, self.view.json)
+        let kinds = self.inputs.load_kinds(&[Kind::Cpu, Kind::Wall])?;
+        let own = self.view.mine.own_code(&kinds.all());
+        blocking::print(&kinds, &own, self.layout().limit, self.view.json)
+    }
+
+    fn slow(mut self) -> Result<()> {
+        let mut kinds = self.inputs.load_kinds(&slow::KINDS)?;
+        kinds.keep_for_requests();
+        let (own, only) =
+            (self.view.mine.own_code(&kinds.all()), self.inputs.options.values_of("route"));
+        slow::print(&kinds, &own, &only, self.layout().limit, self.view.json)
     }
 
     fn stuck(mut self) -> Result<()> {

@@ -1,12 +1,11 @@
 //! `pilotlight report --stuck`
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, bail};
 use console::Style;
 use serde_json::{Value, json};
 
 use crate::cli::input::Loaded;
+use crate::cli::sites::label_words;
 use crate::cli::terminal::{self, Cell, Page, Table, units};
 use crate::cli::view::LIMIT_HINT;
 use crate::report::{ChainFrame, Concern, Event, OpenWaits, OwnCode, Topic, Waiters, open_waits};
@@ -102,18 +101,13 @@ fn detailed(groups: &[OpenWaits]) -> Table {
         }
         let (listed, rest) = group.by_labels.split_at(LABEL_ROWS.min(group.by_labels.len()));
         for (labels, waiters) in listed {
-            table.row(row(*waiters, Cell::new(words(labels)).after("  "), Style::new()));
+            table.row(row(*waiters, Cell::new(label_words(labels)).after("  "), Style::new()));
         }
         if let Some(waiters) = rest.iter().map(|(_, waiters)| *waiters).reduce(Waiters::and) {
             table.row(row(waiters, detail(units::count(rest.len(), "more set")), Style::new()));
         }
     }
     table
-}
-
-fn words(labels: &BTreeMap<String, String>) -> String {
-    let words = labels.iter().map(|(key, value)| format!("{key}={value}"));
-    words.reduce(|words, word| words + " " + &word).unwrap_or("(no labels)".into())
 }
 
 /// `checkout > load_cart > Pool::get > … > Semaphore::acquire`: the program's functions, the one that the
