@@ -56,8 +56,11 @@ fn windows_follow_each_other_and_add_up_to_getrusage() {
     let end = |window: &Profile| window.header().time_nanos + window.header().duration_nanos;
     assert!(windows.len() >= 3);
     assert!(windows[0].header().time_nanos > before && end(windows.last().unwrap()) < now());
-    for pair in windows.windows(2) {
-        assert!(pair[0].header().duration_nanos >= 300_000_000);
+    let mut elapsed = 0;
+    for (count, pair) in (1..).zip(windows.windows(2)) {
+        // They keep a beat, so one that ends late shortens the next.
+        elapsed += pair[0].header().duration_nanos;
+        assert!(elapsed >= count * 300_000_000 && pair[0].header().duration_nanos >= 225_000_000);
         // Two clocks are read for each boundary, and a thread can be preempted between them.
         assert!((end(&pair[0]) - pair[1].header().time_nanos).abs() < 50_000_000);
     }

@@ -26,7 +26,7 @@ fn request_ids_reach_the_profile_and_overflow_only_while_too_many_are_in_use() {
     let under = |function| ended.recorded().only(|stack| stack.has(function));
     under("for_a_request").assert_share("its own ids", 1.0, |stack| {
         stack.label("request").parse::<u64>().is_ok_and(|id| {
-            id % 100 == 0
+            id % 200 == 0
                 && stack.label("span_id") == format!("{id:016x}")
                 && stack.label("trace_id") == format!("{id:016x}{:016x}", 0)
         })

@@ -72,10 +72,10 @@ fn push_can_bring_an_old_file_up_to_date() {
     assert_eq!(collector.state().windows[0].labels["service_name"], "till");
 }
 
-/// The verdict and the topic of each line.
+/// The verdict and the topic of each line, but for the clock's, which depends on the machine.
 fn verdicts(ended: &Ended) -> Vec<String> {
     let start = |line: &str| line.split_whitespace().take(2).collect::<Vec<_>>().join(" ");
-    ended.stdout.lines().map(start).collect()
+    ended.stdout.lines().map(start).filter(|start| !start.ends_with(" clock")).collect()
 }
 
 #[test]

@@ -272,7 +272,7 @@ fn die_again_and_again(seed: u64) {
         Vec::from_iter(
             spool.filter(is_left).filter(|it| it.extension() != Some(OsStr::new("partial")))
         ),
-        [Path::new(""); 0]
+        Vec::<PathBuf>::new()
     );
 }
 

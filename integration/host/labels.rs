@@ -66,8 +66,9 @@ fn request_ids() {
             for id in 1..=30_000 {
                 let labels = request(id).with(Labels::span(u128::from(id) << 64, id));
                 labels::scope(labels, || {
-                    if id % 100 == 0 {
-                        for_a_request(0.001)
+                    // Fewer than a label may have values.
+                    if id % 200 == 0 {
+                        for_a_request(0.002)
                     }
                 });
             }

@@ -68,17 +68,24 @@ impl Stack {
 /// It displays as its heaviest stacks, for the message of a failed assertion.
 pub struct Recorded {
     pub stacks: Vec<Stack>,
+    has_task_clocks: bool,
 }
 
 impl Recorded {
     pub fn of<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> Self {
         let stacks =
             |profile: &'a Profile| profile.samples().map(|sample| Stack::of(profile, sample));
-        Self { stacks: profiles.into_iter().flat_map(stacks).collect() }
+        let profiles = Vec::from_iter(profiles);
+        let mut comments = profiles.iter().flat_map(|profile| &profile.header().comments);
+        let has_task_clocks = comments.any(|comment| comment.starts_with("clock: task"));
+        Self { stacks: profiles.into_iter().flat_map(stacks).collect(), has_task_clocks }
     }
 
     pub fn only(&self, wanted: impl Fn(&Stack) -> bool) -> Self {
-        Self { stacks: self.stacks.iter().filter(|stack| wanted(stack)).cloned().collect() }
+        Self {
+            stacks: self.stacks.iter().filter(|stack| wanted(stack)).cloned().collect(),
+            ..*self
+        }
     }
 
     /// CPU seconds in all. The agent books what it did not sample as `[unsampled]`, so the total of
@@ -103,10 +110,14 @@ impl Recorded {
     /// A thread's samples are evenly spaced, so each end of a run is off by less than a period and a
     /// kernel tick, which is at most 10 ms. These errors are independent, and the tolerance is four
     /// standard deviations of their sum.
+    ///
+    /// A task clock also skips the periods that happen to end in the kernel, up to one in 50 on a
+    /// crowded machine. Their number has a Poisson distribution.
     #[track_caller]
     pub fn assert_ran(&self, function: &str, seconds: f64, runs: u32, hertz: u32) {
         let variance_of_an_end = (f64::from(hertz).powi(-2) + 0.01_f64.powi(2)) / 12.0;
-        let tolerance = 4.0 * (2.0 * f64::from(runs) * variance_of_an_end).sqrt();
+        let of_skips = if self.has_task_clocks { seconds / 50.0 / f64::from(hertz) } else { 0.0 };
+        let tolerance = 4.0 * (2.0 * f64::from(runs) * variance_of_an_end + of_skips).sqrt();
         let sampled = self.under(function);
         println!("{function}: {sampled:.4} s against {seconds:.4} ± {tolerance:.4}");
         assert!(tolerance < seconds / 2.0, "{function} runs too briefly to be judged");

@@ -172,6 +172,7 @@ mod tests {
         assert_eq!(threshold(&[(0, 60), (5000, 40)]), Some(50));
         assert_eq!(threshold(&[(1, 10), (25, 80), (900, 10)]), Some(100));
         assert_eq!(threshold(&[(26, 100)]), Some(200));
-        assert_eq!(threshold(&[(3_600_000, 100)]), Some(6400));
+        assert_eq!(threshold(&[(20_000, 100)]), Some(102_400));
+        assert_eq!(threshold(&[(3_600_000, 100)]), Some(1_638_400));
     }
 }

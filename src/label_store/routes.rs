@@ -18,7 +18,7 @@ const PLACES: usize = 1024;
 const TRIES: usize = 24;
 
 /// Requests are counted in this many classes of length. Each reaches twice as far as the one before.
-pub(crate) const CLASSES: usize = 8;
+pub(crate) const CLASSES: usize = 16;
 /// Where the first ends, in nanoseconds. The last has no end.
 pub(crate) const FIRST_CLASS: u64 = 12_500_000;
 

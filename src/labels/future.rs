@@ -36,7 +36,7 @@ pub trait FutureExt: Future + Sized {
     /// # }
     /// ```
     fn with_current_labels(self) -> WithLabels<Self> {
-        self.with_labels(Labels::current())
+        WithLabels::new(self, Labels::current())
     }
 
     /// Has [await profiles](crate::profile::Kind::Await) watch a task that needs no labels.

@@ -188,7 +188,7 @@ fn sum(
         let callee = if activity == Activity::Computing { "" } else { &place.0.callee };
         let key = (activity, place.0.function.clone(), callee.to_owned());
         let sums = routes.entry(route.into_owned()).or_default().entry(key).or_default();
-        let is_slow = label(Label::SLOW).is_some();
+        let is_slow = label(Label::SLOW).is_some_and(|value| value == "true");
         sums.time.add(is_slow, nanos);
         if is_slow {
             let sum = sums.places.entry(place.clone()).or_default();

@@ -13,6 +13,8 @@ use crate::profile::{Gauge, Header};
 
 /// A thread's wait takes some 15 µs to read. Among more threads, each has its turn in a later window.
 const THREADS_IN_A_WINDOW: usize = 64;
+/// Listing threads costs too, so among more than these it is done only every few windows.
+const LISTED_IN_A_WINDOW: usize = 512;
 /// How far back the last window looks for the resident size from before the shutdown.
 const SHUTDOWN: Duration = Duration::from_secs(2);
 
@@ -23,6 +25,8 @@ pub(super) struct Gauges {
     /// Each thread's wait so far, by its folder in `/proc`.
     threads: BTreeMap<OsString, Thread>,
     last_read: OsString,
+    /// The windows that are to pass before the next listing.
+    skips: usize,
     recent_sizes: VecDeque<(Instant, i64)>,
 }
 
@@ -55,8 +59,8 @@ impl Gauges {
     pub(super) fn new(root: PathBuf) -> Self {
         let with_time = |cgroup: Cgroup| cgroup.throttled().map(|time| (cgroup, time));
         let cgroups = Cgroup::lineage(&root, "cpu").into_iter().filter_map(with_time).collect();
-        let (threads, last_read, recent_sizes) = Default::default();
-        let mut gauges = Self { root, cgroups, threads, last_read, recent_sizes };
+        let (threads, last_read, skips, recent_sizes) = Default::default();
+        let mut gauges = Self { root, cgroups, threads, last_read, skips, recent_sizes };
         gauges.run_queue_wait(Thread::Old);
         gauges
     }
@@ -91,10 +95,15 @@ impl Gauges {
 
     /// Threads that have not been seen before count as `unknown`. One that has ended takes its wait along.
     fn run_queue_wait(&mut self, unknown: Thread) -> Option<u64> {
+        if self.skips > 0 {
+            self.skips -= 1;
+            return None;
+        }
         let tasks = self.root.join("proc/self/task");
         let names = fs::read_dir(&tasks).ok()?.flatten().map(|entry| entry.file_name());
         let with_state = |name| self.threads.remove_entry(&name).unwrap_or((name, unknown));
         self.threads = names.map(with_state).collect();
+        self.skips = self.threads.len() / LISTED_IN_A_WINDOW;
         let hosts = self.threads.iter_mut().filter(|(_, state)| **state != Thread::Agents);
         let (earlier, later): (Vec<_>, Vec<_>) =
             hosts.partition(|(name, _)| **name <= self.last_read);

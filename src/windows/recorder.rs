@@ -149,7 +149,8 @@ impl Recorder {
         let mut recorded = recorded.chain(self.on_demand.as_ref().map(|(recorded, _)| *recorded));
         if let Some(recorded) = recorded.find(|it| it.kind == kind) {
             let track = self.tracks.iter().find(|track| track.window.recorded.kind == kind);
-            let earlier = track.map(|it| it.window.counts.unsettled.clone()).unwrap_or_default();
+            let earlier = track.map(|it| &it.window.counts).or(self.recordings.counts_of(kind));
+            let earlier = earlier.map(|counts| counts.unsettled.clone()).unwrap_or_default();
             self.recordings.start(recorded, (self.writer.reached(), length), earlier, caller, done);
             self.follow_demand();
         }
@@ -157,7 +158,7 @@ impl Recorder {
 
     fn follow_demand(&mut self) {
         let Some((KindSettings { kind, .. }, make_source)) = &self.on_demand else { return };
-        let is_wanted = self.recordings.has(*kind);
+        let is_wanted = self.recordings.counts_of(*kind).is_some();
         match (mem::replace(&mut self.is_on_demand_running, is_wanted), is_wanted) {
             (false, true) => self.sampling.start_source(*kind, make_source()),
             (true, false) => self.sampling.stop_source(*kind),

@@ -46,8 +46,9 @@ impl Recordings {
         }
     }
 
-    pub(super) fn has(&self, kind: Kind) -> bool {
-        self.0.iter().any(|recording| recording.recorded.kind == kind)
+    /// Those of any recording of this kind.
+    pub(super) fn counts_of(&self, kind: Kind) -> Option<&Counts> {
+        self.0.iter().find(|it| it.recorded.kind == kind).map(|it| &it.counts)
     }
 
     pub(super) fn due(&self) -> Option<Instant> {

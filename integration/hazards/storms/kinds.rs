@@ -43,6 +43,7 @@ fn held_then_freed() {
     fact("small", ROUNDS * COUNT * SIZE);
     agent.flush().unwrap();
     drop(held);
+    agent.flush().unwrap();
     agent.stop().unwrap();
 }
 

@@ -28,7 +28,7 @@ fn portable_heap_estimates_have_their_stacks_and_freed_memory_is_gone() {
     const INTERVAL: f64 = 8192.0;
     let host = storm("held_then_freed").set("HEAP_INTERVAL", INTERVAL).set("WINDOW", "1h");
     let ended = host.run();
-    let [holding, freed] = &ended.profiles("heap-")[..] else { panic!("not two windows") };
+    let [holding, freed, _] = &ended.profiles("heap-")[..] else { panic!("not three windows") };
     for function in ["before_the_start", "large_block"] {
         assert_eq!(bytes_under(holding, function), [ended.fact("large"); 2], "{function}");
     }

@@ -76,7 +76,9 @@ fn a_full_ring_costs_counted_samples_and_never_a_wait() {
     let ended = storm("stall_the_sampling_thread").run();
     let counts = ended.stdout.split_once(" lost,").unwrap().0;
     let lost: f64 = counts.rsplit(' ').next().unwrap().parse().unwrap();
-    // Each lost signal is booked as at least one period.
-    assert!(lost > 1000.0 && ended.recorded().marked(Marker::Lost) >= lost / 99.01);
+    // Each lost signal is booked as a period or more, but for the few that find a thread in the kernel.
+    let recorded = ended.recorded();
+    assert!(lost > 1000.0 && recorded.marked(Marker::Lost) >= 0.95 * lost / 99.0);
+    assert!(recorded.marked(Marker::Unsampled) < recorded.total() / 50.0);
     assert_sampled(&ended, &["hold_the_lock"]);
 }

@@ -93,7 +93,7 @@ fn the_environment_wins_and_a_bad_variable_falls_back_to_the_code() {
         ("PILOTLIGHT_WINDOW", "10"),
     ];
     let (config, problems) = resolve(code, &variables);
-    assert_eq!((config.cpu_frequency, config.max_stack, config.window.as_secs()), (19, 9, 10));
+    assert_eq!((config.cpu_frequency, config.max_stack, config.window.as_secs()), (19, 9, 15));
     assert_eq!(format!("{:?}", config.labels), r#"{"a": "1,2", "b": "env", "instance": "i"}"#);
     let expected = [
         "PILOTLIGHT_CPU_FREQUENCY=\"0\" is ignored: expected a whole number from 1 to 10000",

@@ -68,10 +68,10 @@ impl Inputs {
     }
 
     /// Whichever of these kinds there are.
-    pub fn load_kinds(&mut self, wanted: &[Kind]) -> Result<Kinds> {
+    pub fn load_kinds(&mut self, wanted: &[Kind], needs_requests: bool) -> Result<Kinds> {
         Kinds::load(wanted, &self.paths.clone(), |kind| {
             self.options.selection.kind = kind;
-            self.load(&LoadRequest::default())
+            self.load(&LoadRequest { needs_requests, ..LoadRequest::default() })
         })
     }
 }

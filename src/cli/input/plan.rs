@@ -24,6 +24,7 @@ pub struct Plan<'a> {
     kind: Option<Kind>,
     /// The kinds that were passed over for the default one.
     pub other_kinds: Vec<Kind>,
+    needs_requests: bool,
     range: TimeRange,
     /// The inputs, for a message.
     place: String,
@@ -56,6 +57,7 @@ impl<'a> Plan<'a> {
             sources: list(paths)?,
             services: &options.selection.service,
             kind: options.kind(),
+            needs_requests: request.needs_requests,
             other_kinds: Vec::new(),
             range,
             place: match paths {
@@ -154,6 +156,9 @@ impl<'a> Plan<'a> {
     pub fn read(&self, source: &ProfileSource, shaper: &Shaper<'_>) -> Result<Option<Accepted>> {
         let (mut profile, warnings) = source.decode_with_warnings()?;
         let origin = profile.origin();
+        if self.needs_requests && profile.header().requests().count() == 0 {
+            profile = profile.filter_samples(|_| false);
+        }
         if origin.kind == Some(Kind::Heap) && profile.lacks_peak() {
             profile.add_peak();
         }

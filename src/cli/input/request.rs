@@ -35,6 +35,8 @@ pub struct LoadRequest<'a> {
     /// Leave names as they are, and the files' own `drop_frames` for a later reader to apply if
     /// nothing else prunes.
     pub is_verbatim: bool,
+    /// Leave out the samples of windows that counted no requests, since nothing says how many they are of.
+    pub needs_requests: bool,
     /// A file that will be written, and so must not be an input.
     pub output: Option<&'a Path>,
 }

@@ -18,6 +18,7 @@ pub(super) struct Backlog {
     fresh: VecDeque<(Snapshot, ClaimedFile)>,
     memory: VecDeque<Snapshot>,
     open: Option<OpenFiles>,
+    pieces: Vec<Piece>,
     memory_budget: u64,
     losses: Losses,
 }
@@ -35,8 +36,8 @@ impl Backlog {
             Some(Disk::Snapshots(folder)) => (None, Some(OpenFiles::new(folder, String::new()))),
             Some(Disk::Spool(folder, collector)) => Some(Spool::open(folder, collector)).unzip(),
         };
-        let (current, fresh, memory, losses) = Default::default();
-        Self { current, spool, fresh, memory, open, memory_budget, losses }
+        let (current, fresh, memory, pieces, losses) = Default::default();
+        Self { current, spool, fresh, memory, open, pieces, memory_budget, losses }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -55,13 +56,22 @@ impl Backlog {
 
     pub(super) fn add(&mut self, snapshots: VecDeque<Snapshot>) {
         self.spool.iter_mut().for_each(Spool::rescan_if_due);
+        self.pieces.retain(|piece| snapshots.iter().all(|closed| closed.kind() != piece.kind));
         self.memory.extend(snapshots);
         compact::drop_older_profiles(&mut self.memory);
     }
 
-    pub(super) fn append(&mut self, pieces: &[Piece]) {
-        if let Some(open) = &mut self.open {
-            pieces.iter().for_each(|piece| open.append(piece));
+    /// The folder's wait for the snapshots before them, so that a kill leaves no gap.
+    pub(super) fn add_pieces(&mut self, pieces: Vec<Piece>) {
+        self.pieces.extend(pieces);
+        if self.spool.is_some() {
+            self.append_pieces();
+        }
+    }
+
+    pub(super) fn append_pieces(&mut self) {
+        for piece in self.pieces.drain(..) {
+            self.open.iter_mut().for_each(|open| open.append(&piece));
         }
     }
 

@@ -98,6 +98,7 @@ impl<'a> SinkWorker<'a> {
                 self.attempt(recipient);
                 has_worked = true;
             } else {
+                self.backlog.append_pieces();
                 if std::mem::take(&mut has_worked) {
                     thread::between_jobs();
                 }
@@ -139,7 +140,7 @@ impl<'a> SinkWorker<'a> {
         } else if has_arrivals && self.backlog.has_unstored() {
             self.store();
         }
-        self.backlog.append(&pieces);
+        self.backlog.add_pieces(pieces);
         // What could not be saved may still get through in the time that the flush has left.
         let is_saved = !self.backlog.is_empty() && self.backlog.windows_in_memory() == 0;
         if must_save && is_saved {

@@ -156,7 +156,10 @@ impl Ledger {
         self.accounts.retain(|_, account| {
             let weighted = i128::from(account.open_weight) * interval + account.correction;
             let amount = (weighted / i128::from(ONE_WAIT)).clamp(0, i64::MAX.into()) as u64;
-            tally.add(account.site.clone().decided_by_now(), Weight { amount, objects: 0 });
+            // Each undecided request is a site of its own, and must not crowd out the labels of others.
+            let site = account.site.clone().decided_by_now();
+            let site = if tally.is_half_full() { decided_as_normal(site) } else { site };
+            tally.add(site, Weight { amount, objects: 0 });
             account.correction = 0;
             account.open_weight != 0
         });
@@ -168,13 +171,18 @@ impl Ledger {
         let mut tally = Tally::default();
         for Account { site, ages, .. } in self.accounts.values_mut() {
             for (age, weight) in ages.older_than(least, now) {
-                let site = Site { age_seconds: Some(rounded(age)), ..site.clone() };
+                let site =
+                    Site { age_seconds: Some(rounded(age)), ..decided_as_normal(site.clone()) };
                 let objects = ((weight + ONE_WAIT / 2) / ONE_WAIT) as u64;
                 tally.add(site, Weight { amount: 0, objects });
             }
         }
         tally
     }
+}
+
+fn decided_as_normal(site: Site) -> Site {
+    if site.labels.speed.is_undecided() { site.with_speed(Speed::Normal) } else { site }
 }
 
 /// In seconds, down to two digits, so that an old wait seldom changes its site.

@@ -132,7 +132,9 @@ impl AwaitSource {
         stacks.retain(|(index, _)| findings.waiting >> index.0 & 1 != 0);
         // Requests share their leaves, so the speed goes with the wait.
         let speeds = stacks.iter_mut().map(|(_, site)| mem::take(&mut site.labels.speed));
-        let speed = speeds.max_by_key(|&speed| speed != Speed::Normal).unwrap_or_default();
+        let speed = speeds
+            .max_by_key(|&speed| (speed == Speed::Slow, speed != Speed::Normal))
+            .unwrap_or_default();
         match &mut stacks[..] {
             [] => return (self.leaves.missing(Marker::Lost, Default::default()), speed),
             [(only, _)] => *only = LeafIndex(0),

@@ -166,13 +166,15 @@ impl Ledger {
         process_cpu().saturating_sub(self.cpu_at_start + self.accounted + pending)
     }
 
-    /// About what closing would book. The remainder counts in whole `steps`, so that the estimate of an
+    /// About what closing would book. The remainder counts only in whole steps, if any is given, so that the estimate of an
     /// idle process stays the same.
-    pub(super) fn unsettled(&self, step: Duration) -> Tally {
+    pub(super) fn unsettled(&self, step: Option<Duration>) -> Tally {
         let mut tally = Tally::default();
         self.first_samples.iter().for_each(|(_, site, tick)| tally.add(site.clone(), *tick));
-        let steps = self.unexplained().div_duration_f64(step) as u32;
-        tally.add(Site::missing(Marker::Unsampled), step * steps);
+        if let Some(step) = step {
+            let steps = self.unexplained().div_duration_f64(step) as u32;
+            tally.add(Site::missing(Marker::Unsampled), step * steps);
+        }
         tally
     }
 

@@ -239,7 +239,11 @@ impl Source for CpuSource {
         let comments =
             clock.into_iter().chain(is_settling.then(|| self.settle()).flatten()).collect();
         let unsettled = match reach {
-            Reach::Partial => self.ledger.unsettled(5 * self.period),
+            // The process's clock costs time for each thread, which an idle process with hundreds is spared.
+            Reach::Partial => {
+                let is_idle = self.ledger.tally.is_empty() && states::owners().nth(255).is_some();
+                self.ledger.unsettled((!is_idle).then_some(5 * self.period))
+            }
             Reach::Settled => Default::default(),
         };
         self.long_polls.record(&mut self.ledger.tally);

@@ -87,13 +87,13 @@ impl Report {
     }
 
     fn blocking(mut self) -> Result<()> {
-        let kinds = self.inputs.load_kinds(&[Kind::Cpu, Kind::Wall])?;
+        let kinds = self.inputs.load_kinds(&[Kind::Cpu, Kind::Wall], false)?;
         let own = self.view.mine.own_code(&kinds.all());
         blocking::print(&kinds, &own, self.layout().limit, self.view.json)
     }
 
     fn slow(mut self) -> Result<()> {
-        let mut kinds = self.inputs.load_kinds(&slow::KINDS)?;
+        let mut kinds = self.inputs.load_kinds(&slow::KINDS, true)?;
         kinds.keep_for_requests();
         let (own, only) =
             (self.view.mine.own_code(&kinds.all()), self.inputs.options.values_of("route"));
