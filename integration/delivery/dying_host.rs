@@ -87,8 +87,12 @@ fn compute(length: Duration) {
         Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
     };
     let until = clock() + length;
-    while clock() < until {
-        black_box((0..100_000_u64).fold(0_u64, |sum, n| black_box(sum ^ n)));
+    // That clock is a system call, so it is read seldom.
+    while let Some(left) = until.checked_sub(clock()) {
+        let began = Instant::now();
+        while began.elapsed() <= left {
+            black_box((0..20_000_u64).fold(0_u64, |sum, n| black_box(sum ^ n)));
+        }
     }
 }
 

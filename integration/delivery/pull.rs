@@ -108,12 +108,16 @@ fn a_token_can_be_required() {
 fn idle_clients_take_a_bounded_number_of_descriptors_and_are_sent_away() {
     let (mut process, address) = serving(host("exit").set("LISTEN", 0));
     let pid = told(&mut process, "pid");
-    let descriptors = || std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count();
+    let descriptors = || {
+        let all = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
+        let targets = all.filter_map(|entry| std::fs::read_link(entry.path()).ok());
+        targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count()
+    };
     let mut idle: Vec<_> = (0..100).map(|_| TcpStream::connect(&address).unwrap()).collect();
     idle[0].write_all(b"GET /metrics HTTP/1.1\r\nHost: a").unwrap();
     process.wait_until("connections", |_| descriptors() >= 64);
     crate::support::wait_for_more_windows(&mut process, 3);
-    assert!(descriptors() < 90);
+    assert!(descriptors() < 75);
     assert!(text(&address, "/metrics").contains("pilotlight_running 1"));
     assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
     process.finish();
