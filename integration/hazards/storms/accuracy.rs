@@ -121,9 +121,12 @@ fn many_idle_threads() {
         agent.flush().unwrap();
     }
     let (before, began) = (agent.status(), Instant::now());
-    thread::sleep(Duration::from_millis(10_300));
+    thread::sleep(Duration::from_secs(15));
+    while agent.status().windows == before.windows {
+        thread::sleep(Duration::from_millis(200));
+    }
     let after = agent.status();
-    assert!(after.threads > 2000 && after.windows > before.windows, "{after}");
+    assert!(after.threads > 2000, "{after}");
     fact("share", (after.agent_cpu - before.agent_cpu).div_duration_f64(began.elapsed()));
 }
 

@@ -93,7 +93,7 @@ fn time_in_the_c_library_the_vdso_and_the_kernel_is_counted_under_its_rust_calle
 
 #[test]
 fn two_thousand_idle_threads_cost_under_a_thousandth_of_a_core() {
-    let share = storm("many_idle_threads").set("WINDOW", "10s").run().fact("share");
+    let share = storm("many_idle_threads").run().fact("share");
     assert!(share < 0.001, "{share}");
 }
 

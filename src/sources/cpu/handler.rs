@@ -136,7 +136,7 @@ fn sample(
     let (nanos, cause) = match expiry {
         // A signal that was blocked may have outlived its clock, whose number is now another thread's.
         Expiry::TaskClock(_) if !is_own(state, registers) => return,
-        Expiry::TaskClock(task_clock) => by_task_clock(clock, state, task_clock),
+        Expiry::TaskClock(task_clock) => by_task_clock(clock, (ticket, state), task_clock),
         Expiry::Timer { overruns, .. } => by_timer(clock, (ticket, state), overruns),
         Expiry::KernelTimer { .. } if state.mode() == Mode::Timer => return,
         Expiry::KernelTimer { .. } => match KernelTime::of(ticket).on_signal(state, clock) {
@@ -168,7 +168,11 @@ fn is_own(state: &ThreadState, registers: &Interrupted) -> bool {
 }
 
 #[cfg_attr(not(unoptimized), inline(always))]
-fn by_task_clock(clock: &Clock, state: &ThreadState, task_clock: TaskClock) -> (u64, Cause) {
+fn by_task_clock(
+    clock: &Clock,
+    (ticket, state): (Ticket, &ThreadState),
+    task_clock: TaskClock,
+) -> (u64, Cause) {
     let period = clock.task_period();
     if matches!(state.mode(), Mode::TaskClockStarting) {
         state.end_first_period();
@@ -180,7 +184,7 @@ fn by_task_clock(clock: &Clock, state: &ThreadState, task_clock: TaskClock) -> (
     if made_up != 0 {
         state.ahead.fetch_sub(made_up as u32, Relaxed);
     }
-    (period - made_up, Cause::TaskClock)
+    ((period - made_up).saturating_add(KernelTime::of(ticket).take_extra()), Cause::TaskClock)
 }
 
 #[cfg_attr(not(unoptimized), inline(always))]

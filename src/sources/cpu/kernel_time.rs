@@ -8,6 +8,10 @@
 //! The signal does not say where the tick found the thread, but the kernel counts ticks in user mode
 //! and in all. Where those counts leave it open, the timer is set for the very next tick, which they
 //! then settle. That costs signals, so on a long-lived thread it is done only every few periods.
+//!
+//! Some kernel time follows the ticks, so that none finds it: interrupts, preemption and our own
+//! signals. It belongs to whatever was running. So a little debt beyond what the kernel's count of
+//! ticks explains is added to the task clock's next sample.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,6 +27,9 @@ const LOOKS_IN_A_LIFE: u64 = 64;
 /// A tick pays for at most this many times the time that it stands for.
 const MOST_REPAID: u64 = 4;
 
+/// The task clock's samples make up for at most this part of a thread's time, and these periods.
+const MOST_MADE_UP: (u64, u64) = (16, 3);
+
 static ALL: [KernelTime; PLACES] = [const { KernelTime::new() }; PLACES];
 
 /// Readings of a thread's clocks that count ticks, in nanoseconds.
@@ -34,6 +41,11 @@ pub(super) struct KernelTime {
     due: AtomicU64,
     /// Up to where ticks have been stood for.
     decided: AtomicU64,
+    /// The time of the ticks in the kernel that has not been paid, for which debt is kept.
+    reserved: AtomicU64,
+    /// What the task clock's next sample is to add, and all that such samples have.
+    to_make_up: AtomicU64,
+    made_up: AtomicU64,
 }
 
 /// A tick that found the thread in the kernel.
@@ -46,8 +58,9 @@ pub(super) struct KernelTick {
 
 impl KernelTime {
     const fn new() -> Self {
-        let [ticks, user_ticks, due, decided] = [const { AtomicU64::new(0) }; 4];
-        Self { ticks, user_ticks, due, decided }
+        let [ticks, user_ticks, due, decided, reserved, to_make_up, made_up] =
+            [const { AtomicU64::new(0) }; 7];
+        Self { ticks, user_ticks, due, decided, reserved, to_make_up, made_up }
     }
 
     pub(super) fn of(ticket: Ticket) -> &'static Self {
@@ -60,7 +73,21 @@ impl KernelTime {
         self.user_ticks.store(CpuClock::user_ticks_of(state.thread()).nanos(), Relaxed);
         self.ticks.store(ticks, Relaxed);
         self.decided.store(ticks, Relaxed);
+        [&self.reserved, &self.to_make_up, &self.made_up]
+            .iter()
+            .for_each(|it| it.store(0, Relaxed));
         self.set(state, clock, ticks, first);
+    }
+
+    /// What a sample of the task clock is worth beyond its period.
+    #[inline(always)]
+    pub(super) fn take_extra(&self) -> u64 {
+        let extra = self.to_make_up.load(Relaxed);
+        if extra != 0 {
+            self.to_make_up.store(0, Relaxed);
+            self.made_up.fetch_add(extra, Relaxed);
+        }
+        extra
     }
 
     /// Answers the timer's signal, and sets it again.
@@ -82,16 +109,28 @@ impl KernelTime {
         // Only a long system call holds a signal back for a further tick.
         let is_late = ticks >= self.due.load(Relaxed).saturating_add(clock.tick);
         let is_in_kernel = passed > in_user_mode && (in_user_mode == 0 || is_late);
+        let period = clock.task_period();
+        let reserved =
+            self.reserved.load(Relaxed).saturating_add(passed.saturating_sub(in_user_mode));
+        self.reserved.store(reserved, Relaxed);
+        // Less than a period behind is only the wait for the next sample.
+        let is_behind = now >= booked_to.saturating_add(reserved).saturating_add(period);
+        let most = (now / MOST_MADE_UP.0).saturating_add(period.saturating_mul(MOST_MADE_UP.1));
+        let makes_up = is_behind && !is_in_kernel && self.made_up.load(Relaxed) < most;
+        self.to_make_up.store(if makes_up { period } else { 0 }, Relaxed);
         if !is_in_kernel && debt > 0 && passed > clock.tick.saturating_add(clock.tick / 2) {
             self.set(state, clock, ticks, 1);
             return None;
         }
-        let period = clock.task_period();
         let mean = (now / LOOKS_IN_A_LIFE).min(period.saturating_mul(SLOWEST)).max(period);
         self.set(state, clock, ticks, (mean / 2).saturating_add(clock.scatter(now, mean)));
         let stands_for = ticks.saturating_sub(self.decided.swap(ticks, Relaxed));
         let paid = debt.min(stands_for.saturating_mul(MOST_REPAID));
-        if is_in_kernel { Some(KernelTick { paid, stands_for }) } else { None }
+        if !is_in_kernel {
+            return None;
+        }
+        self.reserved.store(reserved.saturating_sub(paid), Relaxed);
+        Some(KernelTick { paid, stands_for })
     }
 
     fn set(&self, state: &ThreadState, clock: &Clock, ticks: u64, delay: u64) {

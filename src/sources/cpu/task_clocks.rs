@@ -66,6 +66,8 @@ pub(super) struct TaskClocks {
     has_given_up: bool,
     /// [`states::adoptions`] at the last look, unless threads were left for the next.
     seen: Option<u32>,
+    /// How many threads there were at the last call, and [`states::adoptions`] then.
+    threads: (usize, u32),
     looked_at: Instant,
     pause: Duration,
     look_at: Instant,
@@ -85,6 +87,7 @@ impl TaskClocks {
             obstacle,
             has_given_up,
             seen,
+            threads: (0, 0),
             looked_at,
             pause,
             look_at,
@@ -109,7 +112,10 @@ impl TaskClocks {
 
     /// Does what is due, and says how soon to come again.
     pub(super) fn maintain(&mut self, clock: &Clock) -> Duration {
-        self.open.retain(|ticket, _| ticket.state().is_some());
+        let threads = (states::owners().count(), states::adoptions());
+        if std::mem::replace(&mut self.threads, threads) != threads {
+            self.open.retain(|ticket, _| ticket.state().is_some());
+        }
         // A host that closes descriptors which it does not know closes them all.
         if self.open.values().next().is_some_and(|descriptor| !descriptor.is_open()) {
             self.put_back(clock, &|_, descriptor, _| !descriptor.is_open());
