@@ -34,7 +34,7 @@ fn a_full_table_says_so_and_still_loses_no_free() {
     assert!(ended.fact("untracked") > 5000.0);
     assert_eq!(ended.stderr.matches("PILOTLIGHT_HEAP_INTERVAL").count(), 1);
     let profiles = ended.profiles("heap-");
-    let [.., full, freed] = &profiles[..] else { panic!("not two windows") };
+    let [.., full, freed, _] = &profiles[..] else { panic!("not three windows") };
     assert!(full.header().comments.iter().any(|remark| remark.contains("has been full")));
     assert!(full.total(2) > 80_000, "most of the table was in use");
     assert_eq!(values_at(freed, "kept"), [0; 4]);

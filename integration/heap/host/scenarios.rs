@@ -57,6 +57,12 @@ fn catch_up(agent: &Agent) {
     agent.profile(Kind::Heap, Duration::ZERO).unwrap();
 }
 
+/// Ends with a window that has what is in use now: the last one looks back to before the shutdown.
+fn flush_and_stop(agent: &Agent) {
+    agent.flush().unwrap();
+    agent.stop().unwrap();
+}
+
 /// Keeps a quarter of each size for one window, and has freed it all by the next.
 fn mixed_sizes() {
     type Site = fn(usize) -> Vec<u8>;
@@ -81,8 +87,7 @@ fn mixed_sizes() {
     agent.flush().unwrap();
     agent.dump().unwrap();
     drop(kept);
-    agent.flush().unwrap();
-    agent.stop().unwrap();
+    flush_and_stop(&agent);
 }
 
 fn odd_blocks() {
@@ -123,7 +128,7 @@ fn odd_blocks() {
     let with_labels = labels::scope([("route", "/cart")], || labelled(LARGE));
     let deep = recurse(40);
 
-    agent.stop().unwrap();
+    flush_and_stop(&agent);
     black_box((first, second, resized, unchanged, zeros, with_labels, deep));
 }
 
@@ -176,7 +181,7 @@ fn storm() {
         }
     });
     println!("bytes = {}", 3 * BATCHES * 250 * 1024);
-    agent.stop().unwrap();
+    flush_and_stop(&agent);
     println!("{}", agent.status());
 }
 
@@ -202,7 +207,7 @@ fn fork() {
                 let agent = agent::builder().service("child").start().unwrap();
                 catch_up(&agent);
                 mem::forget(in_child(LARGE));
-                agent.stop().unwrap();
+                flush_and_stop(&agent);
             }
             // SAFETY: it ends the process.
             unsafe { libc::_exit(0) };
@@ -213,7 +218,7 @@ fn fork() {
     }
     DONE.store(true, Relaxed);
     busy.join().unwrap();
-    agent.stop().unwrap();
+    flush_and_stop(&agent);
 }
 
 /// As a server does that forks its workers once it is set up.
@@ -236,7 +241,7 @@ fn overflow() {
     let blocks = Vec::from_iter((0..110_000).map(|_| kept(1024)));
     agent.flush().unwrap();
     drop(blocks);
-    agent.stop().unwrap();
+    flush_and_stop(&agent);
     println!("untracked = {}", agent.status().heap_samples_untracked);
 }
 

@@ -59,7 +59,7 @@ impl Census {
 
     /// Does what is due. Returns the CPU time that threads had used before they were found.
     pub(super) fn maintain(&mut self, clock: &Clock, ledger: &mut Ledger) -> Duration {
-        let timed = states::owners().count();
+        let timed = states::count();
         if self.reviewed_at.elapsed() >= BETWEEN_REVIEWS * timed as u32 {
             self.review(clock, ledger, false);
         }
@@ -67,11 +67,17 @@ impl Census {
         if self.listed_at.is_none_or(is_due) { self.adopt(clock, ledger) } else { Duration::ZERO }
     }
 
-    /// Books all time that is overdue for a sample, under its thread's name.
-    pub(super) fn settle(&mut self, clock: &Clock, ledger: &mut Ledger) -> Duration {
+    /// Books all time that is overdue for a sample, under its thread's name. `used` is the process's clock.
+    pub(super) fn settle(
+        &mut self,
+        clock: &Clock,
+        ledger: &mut Ledger,
+        used: Duration,
+    ) -> Duration {
         // Thousands of threads are not worth a census for each window, unless time is missing.
-        let share_of_a_core = ledger.unexplained().div_duration_f64(self.reviewed_at.elapsed());
-        if states::owners().count() > FEW && share_of_a_core < 0.05 {
+        let share_of_a_core =
+            ledger.unexplained_of(used).div_duration_f64(self.reviewed_at.elapsed());
+        if states::count() > FEW && share_of_a_core < 0.05 {
             return Duration::ZERO;
         }
         self.review(clock, ledger, true);
@@ -147,7 +153,7 @@ impl Census {
     /// Gives a timer to each thread that has none. Returns the time that they had used.
     fn adopt(&mut self, clock: &Clock, ledger: &mut Ledger) -> Duration {
         let is_first = self.listed_at.is_none();
-        if !is_first && task::count() == Some(states::owners().count()) {
+        if !is_first && task::count() == Some(states::count()) {
             return Duration::ZERO;
         }
         self.listed_at = Some(Instant::now());
@@ -217,5 +223,5 @@ fn read_clock(thread: ThreadId) -> Option<u64> {
 
 fn allow_timers() {
     let spare = task::spare_timers().try_into().unwrap_or(usize::MAX);
-    MOST_TIMERS.store(states::owners().count().saturating_add(spare), Relaxed);
+    MOST_TIMERS.store(states::count().saturating_add(spare), Relaxed);
 }

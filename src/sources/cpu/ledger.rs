@@ -161,9 +161,14 @@ impl Ledger {
 
     /// About how much of the process's time has not been booked. It costs time for each thread.
     pub(super) fn unexplained(&self) -> Duration {
+        self.unexplained_of(process_cpu())
+    }
+
+    /// About how much of this reading of the process's clock has not been booked.
+    pub(super) fn unexplained_of(&self, clock: Duration) -> Duration {
         let held = self.held.iter().map(|(_, worth)| Duration::from_nanos(worth.nanos));
         let pending = self.first_samples.iter().map(|&(.., tick)| tick).chain(held).sum();
-        process_cpu().saturating_sub(self.cpu_at_start + self.accounted + pending)
+        clock.saturating_sub(self.cpu_at_start + self.accounted + pending)
     }
 
     /// About what closing would book. The remainder counts only in whole steps, if any is given, so that the estimate of an

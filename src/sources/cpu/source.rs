@@ -109,7 +109,10 @@ impl CpuSource {
 
     fn share_out(&mut self) {
         let ended = ENDED.each_ref().map(|nanos| Duration::from_nanos(nanos.swap(0, Relaxed)));
-        self.ledger.share_out(FIRST_TICKS.swap(0, Relaxed), ended, process_cpu());
+        let first_ticks = FIRST_TICKS.swap(0, Relaxed);
+        // The clock only bounds the first ticks, and reading it costs time for each thread.
+        let clock = if first_ticks > 0 { process_cpu() } else { Duration::ZERO };
+        self.ledger.share_out(first_ticks, ended, clock);
     }
 
     /// Whether task clocks take samples, once that is known.
@@ -136,12 +139,13 @@ impl CpuSource {
     /// Books all the time up to now. Returns a warning if the tick has misjudged much of it.
     fn settle(&mut self) -> Option<String> {
         if let Some(clock) = &self.clock {
-            self.pace.note_missed(self.census.settle(clock, &mut self.ledger), Instant::now());
+            let missed = self.census.settle(clock, &mut self.ledger, self.settling_to);
+            self.pace.note_missed(missed, Instant::now());
         }
         let (remainder, clocks) = (self.ledger.close(self.settling_to), &self.census.task_clocks);
         let mut misjudged = mem::take(&mut self.ledger.misjudged);
         // None of them is far enough behind its clock to be judged by itself.
-        if states::owners().count() > clocks.count() + census::FEW {
+        if states::count() > clocks.count() + census::FEW {
             misjudged += remainder;
         }
         let whole = self.ledger.accounted - mem::replace(&mut self.settled, self.ledger.accounted);
@@ -241,7 +245,7 @@ impl Source for CpuSource {
         let unsettled = match reach {
             // The process's clock costs time for each thread, which an idle process with hundreds is spared.
             Reach::Partial => {
-                let is_idle = self.ledger.tally.is_empty() && states::owners().nth(255).is_some();
+                let is_idle = self.ledger.tally.is_empty() && states::count() > 255;
                 self.ledger.unsettled((!is_idle).then_some(5 * self.period))
             }
             Reach::Settled => Default::default(),
@@ -258,7 +262,7 @@ impl Source for CpuSource {
     fn report(&self, counters: &mut Counters) {
         (counters.accounted, counters.unsampled) = (self.ledger.accounted, self.ledger.unsampled);
         counters.uses_task_clocks = self.uses_task_clocks();
-        counters.threads = states::owners().count();
+        counters.threads = states::count();
     }
 }
 

@@ -44,6 +44,8 @@ static SERIAL: AtomicU32 = AtomicU32::new(1);
 static ADOPTIONS: AtomicU32 = AtomicU32::new(0);
 static STATES: [ThreadState; PLACES] = [const { ThreadState::new() }; PLACES];
 static OWNERS: [AtomicU32; PLACES] = [const { AtomicU32::new(NOBODY) }; PLACES];
+/// How many of `OWNERS` are claimed, which thousands of idle threads make too dear to count each time.
+static CLAIMED: AtomicUsize = AtomicUsize::new(0);
 /// No place from here on has been claimed.
 static USED: AtomicUsize = AtomicUsize::new(0);
 
@@ -107,7 +109,7 @@ impl Ticket {
         let state = &STATES[self.place()];
         if state.ticket.compare_exchange(self.0, 0, AcqRel, Relaxed).is_ok() {
             state.timer().delete();
-            OWNERS[self.place()].store(NOBODY, SeqCst);
+            free(self.place());
         }
     }
 }
@@ -206,7 +208,8 @@ pub(super) fn adopt(thread: ThreadId, now: u64, clock: &Clock) -> io::Result<Opt
     let place = OWNERS.iter().take(MOST_TIMERS.load(Relaxed)).position(claim);
     let place = place.ok_or(io::ErrorKind::QuotaExceeded)?;
     USED.fetch_max(place + 1, SeqCst);
-    let (state, give_up) = (&STATES[place], || OWNERS[place].store(NOBODY, SeqCst));
+    CLAIMED.fetch_add(1, Relaxed);
+    let (state, give_up) = (&STATES[place], || free(place));
     let has_another = || owners().filter(|&owner| owner == thread).count() > 1;
     if has_another() {
         // It may be that of a thread which has ended, and whose id this one has got.
@@ -236,6 +239,16 @@ pub(super) fn adoptions() -> u32 {
     ADOPTIONS.load(SeqCst)
 }
 
+fn free(place: usize) {
+    OWNERS[place].store(NOBODY, SeqCst);
+    CLAIMED.fetch_sub(1, Relaxed);
+}
+
+/// The number of [`owners`].
+pub(super) fn count() -> usize {
+    CLAIMED.load(Relaxed)
+}
+
 /// The threads that have a timer, or are just getting one.
 pub(super) fn owners() -> impl Iterator<Item = ThreadId> {
     let claimed = OWNERS.iter().take(USED.load(SeqCst)).map(|owner| owner.load(SeqCst));
@@ -253,5 +266,6 @@ pub(super) fn clear() {
         STATES[place].ticket.store(0, Relaxed);
         OWNERS[place].store(NOBODY, SeqCst);
     }
+    CLAIMED.store(0, Relaxed);
     FIRST_TICKS.store(0, Relaxed);
 }

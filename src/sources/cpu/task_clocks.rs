@@ -112,7 +112,7 @@ impl TaskClocks {
 
     /// Does what is due, and says how soon to come again.
     pub(super) fn maintain(&mut self, clock: &Clock) -> Duration {
-        let threads = (states::owners().count(), states::adoptions());
+        let threads = (states::count(), states::adoptions());
         if std::mem::replace(&mut self.threads, threads) != threads {
             self.open.retain(|ticket, _| ticket.state().is_some());
         }
