@@ -14,8 +14,8 @@
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use super::{pace, sort};
 
@@ -26,10 +26,12 @@ const PIECE: usize = 127 << 10;
 
 /// A forked child removes them, since the host's threads will take over these arenas.
 static FENCES: [AtomicPtr<c_void>; 32] = [const { AtomicPtr::new(ptr::null_mut()) }; 32];
+/// The first address of the reserve below each fence.
+static STARTS: [AtomicUsize; 32] = [const { AtomicUsize::new(0) }; 32];
 
 thread_local! {
-    /// The first address of this thread's reserve, and that of its fence.
-    static BOUNDS: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+    /// The size of this thread's reserve.
+    static RESERVED: Cell<usize> = const { Cell::new(0) };
 }
 
 /// Lasts as long as its thread. It is removed at the end, since the next thread gets the arena.
@@ -46,10 +48,11 @@ impl Reserve {
         sort::by_key(&mut pieces, |piece| piece.address);
         let fence = pieces.pop()?;
         let bounds = (pieces.first()?.address.addr(), fence.address.addr());
-        let claim = |place: &&AtomicPtr<c_void>| {
+        let claim = |place: &AtomicPtr<c_void>| {
             place.compare_exchange(ptr::null_mut(), fence.address, Relaxed, Relaxed).is_ok()
         };
-        let place = FENCES.iter().find(claim)?;
+        let place = FENCES.iter().position(claim)?;
+        STARTS[place].store(bounds.0, Relaxed);
         std::mem::forget(fence);
         remove_fences_in_children();
         drop(pieces);
@@ -57,40 +60,40 @@ impl Reserve {
             // SAFETY: this changes no contents. With huge pages, a few small blocks would take 2 MiB.
             unsafe { advise(bounds.0, bounds.1, libc::MADV_NOHUGEPAGE) };
         }
-        BOUNDS.set(bounds);
+        RESERVED.set((bounds.1 - bounds.0).min(RESERVE_BYTES));
         release();
-        Some(Self(place))
+        Some(Self(&FENCES[place]))
     }
 }
 
 impl Drop for Reserve {
     fn drop(&mut self) {
         release();
-        BOUNDS.take();
+        RESERVED.take();
         remove_fence(self.0);
     }
 }
 
-/// Gives the pages of what the calling thread has freed back to the system, in about 0.1 ms. It does
-/// nothing on a thread of the host's.
+/// Gives the free pages of every reserve in the calling thread's arena back to the system, in about
+/// 0.1 ms. It does nothing on a thread of the host's.
 pub(super) fn release() {
-    let (start, end) = BOUNDS.get();
-    let mut left = (end - start).min(RESERVE_BYTES);
+    let reserved = RESERVED.get();
+    let mut left = reserved * FENCES.iter().filter(|it| !it.load(Relaxed).is_null()).count();
     // Free chunks can only be found by allocating them, and each is held until all are found. If the
     // list grew meanwhile, it would do so above the fence, and stay there as a second one.
-    let mut held = Vec::with_capacity(if left == 0 { 0 } else { 4096 });
+    let mut held = Vec::with_capacity(if reserved == 0 { 0 } else { 4096 });
     for size in [32 << 20, 8 << 20, 2 << 20, 512 << 10, 128 << 10, 32 << 10, 8 << 10] {
-        while size <= left
+        while size <= left.min(reserved)
             && held.len() < held.capacity()
             && let Some(block) = Block::in_arena(size)
         {
-            let is_ours = block.address.addr() < end && start < block.address.addr() + size;
-            if is_ours {
+            let is_reserved = block.is_reserved();
+            if is_reserved {
                 block.discard();
                 left -= size;
             }
             held.push(block);
-            if !is_ours {
+            if !is_reserved {
                 break;
             }
         }
@@ -157,6 +160,14 @@ impl Block {
             libc::free(if shrunk.is_null() { address } else { shrunk });
             None
         }
+    }
+
+    /// Whether it lies in the reserve of any thread, since threads may share an arena.
+    fn is_reserved(&self) -> bool {
+        let address = self.address.addr();
+        FENCES.iter().zip(&STARTS).any(|(fence, start)| {
+            address < fence.load(Relaxed).addr() && start.load(Relaxed) < address + self.size
+        })
     }
 
     fn discard(&self) -> bool {

@@ -102,8 +102,8 @@ impl Census {
             };
             let lag = now.saturating_sub(booked_to);
             let before = before.get(&ticket).copied();
-            let may_wait = !is_on_timer && lag <= KERNEL_LAG * clock.task_period();
-            if lag <= tolerance || may_wait || ticket.state().is_none() {
+            let is_far_behind = lag > KERNEL_LAG * clock.task_period();
+            if lag <= tolerance || !(is_on_timer || is_far_behind) || ticket.state().is_none() {
                 continue;
             }
             let signal = if is_on_timer { clock.signal } else { task_clock::SIGNAL };
@@ -114,12 +114,14 @@ impl Census {
                     was_blocking: state.thread().blocks(signal),
                 },
             };
-            // Once is not enough: it may have been preempted in our own handler.
-            let blocks = lagging.was_blocking
-                && before.is_some_and(|before| before.was_blocking && now >= before.look_again_at);
+            // It may have been preempted in our own handler, so one look counts only if it is the last
+            // before a window closes, and much time is missing.
+            let did_before = before.is_some_and(|it| it.was_blocking && now >= it.look_again_at);
+            let blocks = lagging.was_blocking && (did_before || is_settling && is_far_behind);
             // Otherwise it may be in a long system call, at whose end the signal will come.
             if blocks || is_settling {
-                self.write_off(state, lag, (blocks && is_on_timer).then_some(signal), ledger);
+                let blocks_timer = blocks && (is_on_timer || state.thread().blocks(clock.signal));
+                self.write_off(state, lag, blocks_timer.then_some(clock.signal), ledger);
                 if is_on_timer && !lagging.was_blocking && ledger.lockstep.trust(ticket) < 1.0 {
                     ledger.misjudged += Duration::from_nanos(lag);
                 }
