@@ -177,6 +177,8 @@ fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["grow"] => {
+            // SAFETY: no handler is set. A shell's background job inherits this signal as ignored.
+            unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
             agent::start();
             grow();
         }
