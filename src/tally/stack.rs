@@ -80,7 +80,7 @@ impl Stack {
         Self { marker: Some(marker), ..Self::default() }
     }
 
-    /// Stands for the agent's own allocations, of which no stack is taken.
+    /// Stands for the agent's own allocations and CPU time, which have no stack.
     pub(crate) fn profiler() -> Self {
         Self::default()
     }

@@ -115,11 +115,8 @@ fn many_idle_threads() {
         thread::Builder::new().stack_size(64 << 10).spawn(nap).unwrap();
     }
     let agent = start_and_wait();
-    // The agent samples itself too, and reads the debug info of each part of its code once, at the
-    // first sample there. A hundred samples put that behind it, as hours of running would.
-    while agent.status().agent_cpu < Duration::from_secs(1) {
-        agent.flush().unwrap();
-    }
+    // Its start is not what is measured.
+    agent.flush().unwrap();
     let (before, began) = (agent.status(), Instant::now());
     thread::sleep(Duration::from_secs(15));
     while agent.status().windows == before.windows {

@@ -22,7 +22,8 @@ fn portable_a_known_chain_is_whole_on_the_main_thread_and_on_another() {
 
 #[test]
 fn portable_every_instruction_of_a_varied_program_has_its_true_stack() {
-    let ended = storm("every_instruction").set("WINDOW", "1h").run();
+    // It passes for the thread's timer, whose signals are ignored while the thread changes its clock.
+    let ended = storm("every_instruction").set("WINDOW", "1h").set("CPU_CLOCK", "timer").run();
     assert_eq!(ended.fact("wrong"), 0.0);
     assert!(ended.fact("distinct") > 500.0);
     // The last instructions of `longjmp`, between two stacks, are marked. libgcc has jumped there.

@@ -22,7 +22,7 @@ use crate::os::task_clock::SHORTEST_PERIOD;
 use crate::os::{probe, process};
 use crate::profile::Marker;
 use crate::sources::source::{Batch, Counters, Reach, Source};
-use crate::tally::{Counts, Distinctions, Site};
+use crate::tally::{Counts, Distinctions, Site, Stack};
 
 /// A window warns of the time that the tick misjudged, if that is this share of it and this many periods.
 const MATERIAL: (f64, u32) = (0.05, 5);
@@ -195,7 +195,11 @@ impl Source for CpuSource {
         Some((&CHANNEL, (2 * each * process::cpus()).max(128)))
     }
 
-    fn count(&mut self, site: Site, record: &Record) {
+    fn count(&mut self, mut site: Site, record: &Record) {
+        // Naming the agent's own frames would be work that brings more of them.
+        if site.is_agents() {
+            site.stack = Stack::profiler();
+        }
         if !record.is_inherited {
             let worth = Worth::from_payload(record.payload);
             if let Some(poll) = record.poll {
