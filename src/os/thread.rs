@@ -66,12 +66,10 @@ mod posix {
     ) -> io::Result<()> {
         roster().names.insert(ThreadName::from_bytes(name.to_bytes()));
         let body: Body = Box::new(move || {
-            // SAFETY: the name is a C string, which the kernel copies.
-            unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
             let _reserve = Reserve::new();
             body();
         });
-        let body = Box::into_raw(Box::new(body));
+        let body = Box::into_raw(Box::new((name, body)));
         let callers_mask = signal::agent_mask().block();
         // SAFETY: the attributes are initialized before they are used. `body` goes to the new
         // thread or, if there is none, is freed.
@@ -93,7 +91,11 @@ mod posix {
 
     extern "C" fn run(body: *mut c_void) -> *mut c_void {
         // SAFETY: `spawn` made this pointer with `Box::into_raw` and gave it to this thread alone.
-        let body = unsafe { Box::from_raw(body.cast::<Body>()) };
+        let named = unsafe { Box::from_raw(body.cast::<(&CStr, Body)>()) };
+        // Before the first use of `malloc`, whose new arena would be charged to the starting thread's name.
+        // SAFETY: the name is a C string, which the kernel copies.
+        unsafe { libc::prctl(libc::PR_SET_NAME, named.0.as_ptr()) };
+        let body = named.1;
         IS_AGENTS.set(true);
         pace::apply_to_this_thread();
         let own = ThreadId::current();
