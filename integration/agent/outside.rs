@@ -32,7 +32,7 @@ fn the_example_service_unwinds_to_its_roots_and_names_its_hottest_route() {
 #[test]
 #[ignore = "needs Go: run .ci/tools/agent"]
 fn gos_pprof_shows_our_names_lines_and_totals() {
-    let ended = host("chain").set("WINDOW", "200ms").run();
+    let ended = host("chain_after_an_idle_window").set("WINDOW", "200ms").run();
     let pprof = |options: &[&str]| {
         let mut command = Command::new("go");
         command.args(["tool", "pprof", "-top", "-unit=ms", "-nodefraction=0", "-nodecount=0"]);

@@ -36,6 +36,13 @@ fn a_known_chain_comes_out_whole_with_its_inlined_frame_and_line() {
 }
 
 #[test]
+fn a_window_with_no_samples_does_not_ask_readers_to_name_the_program() {
+    let windows = host("chain_after_an_idle_window").run().profiles("cpu-");
+    let flags = windows.iter().map(|window| window.mappings().next().unwrap().1.has_functions);
+    assert_eq!(Vec::from_iter(flags), [true, true]);
+}
+
+#[test]
 fn windows_follow_each_other_and_add_up_to_getrusage() {
     let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_nanos() as i64;
     let (before, ended) = (now(), host("busy").arg("1").set("WINDOW", "300ms").run());

@@ -15,6 +15,7 @@ use crate::work::{
 
 crate::scenarios![
     chain,
+    chain_after_an_idle_window,
     busy,
     exit_without_stopping,
     recursion,
@@ -32,6 +33,13 @@ callers!(until_they_are_done);
 
 fn chain() {
     profiled(|_| outer());
+}
+
+fn chain_after_an_idle_window() {
+    profiled(|agent| {
+        agent.flush().unwrap();
+        outer();
+    });
 }
 
 #[inline(never)]

@@ -35,7 +35,12 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub(super) fn new(recorded: KindSettings, program: Option<&Arc<LoadedImage>>) -> Self {
+    /// `is_named` tells whether the program's addresses will get names.
+    pub(super) fn new(
+        recorded: KindSettings,
+        program: Option<&Arc<LoadedImage>>,
+        is_named: bool,
+    ) -> Self {
         let KindSettings { kind, period } = recorded;
         let types = kind.sample_types();
         let column = |it: &ValueType| match it.is_level() {
@@ -52,8 +57,11 @@ impl Draft {
         // Readers take the first mapping for the program's, whether or not it was sampled.
         if let Some(program) = program
             && let Some((code, _)) = program.code().next()
+            && let Some(mapping) = locations.mapping(&mut builder, program, code.start)
         {
-            locations.mapping(&mut builder, program, code.start);
+            // pprof keeps the flags of the first file that it merges, even if that has no address of the
+            // program. Without this one it would replace the names in all the others by its own.
+            builder.edit_symbols(|editor| editor.mapping_mut(mapping).has_functions = is_named);
         }
         let (total, stack, values, labels) = Default::default();
         Self { builder, locations, columns, period, total, stack, values, labels }

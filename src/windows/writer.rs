@@ -45,7 +45,7 @@ impl Writer {
     }
 
     pub(super) fn draft(&self, recorded: KindSettings) -> Draft {
-        Draft::new(recorded, self.images.images().first())
+        Draft::new(recorded, self.images.images().first(), self.symbolizer.names_the_program())
     }
 
     /// The profile of the time since `began`. Addresses whose lines have not been found by `deadline`

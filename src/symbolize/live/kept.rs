@@ -13,6 +13,8 @@ const MAX_IMAGES: usize = 16;
 pub(super) struct KeptFiles {
     images: Vec<(LoadBias, ElfFile)>,
     debug_files: Vec<ElfFile>,
+    /// They have a name for each of the program's functions.
+    pub name_the_program: bool,
 }
 
 impl KeptFiles {
@@ -26,7 +28,11 @@ impl KeptFiles {
         let (search, no_time) = (Search::default(), Some(Instant::now()));
         let stripped = images.iter().map(|(_, file)| file).filter(|file| !file.has_dwarf());
         let debug_files = stripped.filter_map(|it| search.debug_file(it, &it.path, no_time));
-        Self { debug_files: debug_files.collect(), images }
+        let mut kept = Self { debug_files: debug_files.collect(), images, name_the_program: false };
+        let program = loaded.iter().find(|image| image.kind == ImageKind::Executable);
+        kept.name_the_program = (program.and_then(|image| kept.image(image).ok()))
+            .is_some_and(|file| file.has_symbol_table() || kept.debug_file(&file).is_some());
+        kept
     }
 
     /// The file of any image, kept or not.

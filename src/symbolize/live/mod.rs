@@ -79,6 +79,11 @@ impl Symbolizer {
         Self { level, budget: Budget::new(memory_budget), kept, ..Self::default() }
     }
 
+    /// Whether every address in the program can be expected to get a name.
+    pub(crate) fn names_the_program(&self) -> bool {
+        self.kept.name_the_program
+    }
+
     /// Gives `unnamed` locations their functions and lines. `images[i]` is the image of the profile's
     /// i-th mapping. The program should come first, to have the first call on the budget.
     ///
@@ -135,7 +140,7 @@ impl Symbolizer {
                 }
                 self.cache.trim(self.budget.cache);
             }
-            editor.mapping_mut(mapping).has_functions |= is_complete && live.is_complete;
+            editor.mapping_mut(mapping).has_functions = is_complete && live.is_complete;
         }
         if self.images.len() > MAX_IMAGES {
             self.images.retain(|_, live| live.last_call == self.calls);
