@@ -1,17 +1,16 @@
 //! What the sampling thread hands over, and the profile thread's end of that.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 
 use crate::capture::WAKE_SAMPLING_THREAD;
 use crate::os::channel::{Receiver, Sender, TryRecvError};
-use crate::profile::Kind;
+use crate::profile::{ByKind, Kind};
 use crate::sources::{Batch, Counters, Reach, Source};
 use crate::tally::ImageSet;
 
 /// The sampling thread keeps it up to date, for the status.
-pub(crate) type SourceCounters = Mutex<BTreeMap<Kind, Counters>>;
+pub(crate) type SourceCounters = Mutex<ByKind<Counters>>;
 
 /// Lengths come from the monotonic clock, so a step of the system clock moves only the timestamp.
 #[derive(Clone, Copy)]

@@ -4,7 +4,6 @@
 //! A request is decided when it ends or passes its threshold, so no sample is held for longer than
 //! that. Meanwhile it is among the [unsettled](Counts::unsettled) ones, which outlive a killed process.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
 
@@ -12,7 +11,7 @@ use foldhash::HashMap;
 
 use crate::label_store::{CLASSES, FIRST_CLASS, MOST_REQUESTS, Overseer, RouteId, class_of};
 use crate::os::fork::ChildHook;
-use crate::profile::{Kind, Requests, RouteRequests};
+use crate::profile::{ByKind, Kind, Requests, RouteRequests};
 use crate::sources::Batch;
 use crate::tally::{Counts, Tally};
 
@@ -31,7 +30,7 @@ pub(crate) struct SlowRequests {
     /// `None` if the user has set the threshold.
     lengths: Option<HashMap<RouteId, Lengths>>,
     halved_at: Instant,
-    held: BTreeMap<Kind, Tally>,
+    held: ByKind<Tally>,
 }
 
 /// How many of a route's recent requests fell in each class of length.
@@ -68,7 +67,7 @@ impl SlowRequests {
             overseer: Overseer::new(NonZeroU64::new(nanos).unwrap_or(NonZeroU64::MIN)),
             lengths: threshold.is_none().then(HashMap::default),
             halved_at: Instant::now(),
-            held: BTreeMap::new(),
+            held: ByKind::default(),
         }
     }
 
@@ -120,18 +119,18 @@ impl SlowRequests {
             return;
         }
         let has_refused = self.overseer.has_refused_any();
-        for (kind, counts) in batch.iter_mut().filter(|(kind, _)| **kind != Kind::Heap) {
+        for (kind, counts) in batch.iter_mut().filter(|(kind, _)| *kind != Kind::Heap) {
             counts.requests.clone_from(requests);
             counts.comments.extend(has_refused.then(|| {
                 format!("warning: requests beyond {MOST_REQUESTS} at once are not counted, and are never slow")
             }));
-            hold_undecided(counts, self.held.entry(*kind).or_default(), may_hold);
+            hold_undecided(counts, self.held[kind].get_or_insert_default(), may_hold);
         }
     }
 
     /// For a source that has stopped.
     pub(super) fn forget(&mut self, kind: Kind) {
-        self.held.remove(&kind);
+        self.held[kind] = None;
     }
 }
 

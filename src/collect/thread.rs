@@ -147,7 +147,7 @@ impl Sampler {
             if got_first_tables || is_half_full && reach.is_none() && handovers.is_empty() {
                 handover_at = now;
             }
-            let has_counts = |it: &Handover| it.batch.values().any(|counts| !counts.is_empty());
+            let has_counts = |it: &Handover| it.batch.iter().any(|(_, counts)| !counts.is_empty());
             if let Some(handover) = handover.filter(|it| is_settling || has_counts(it)) {
                 let _ = handovers.send(handover);
                 if !is_settling {
@@ -230,10 +230,10 @@ impl Sampler {
 
     fn take(&mut self, reach: Reach, taken_at: Moment, may_hold: bool) -> Handover {
         let requests = self.slow_requests.as_mut().map(SlowRequests::look).unwrap_or_default();
-        let mut batch = Batch::new();
+        let mut batch = Batch::default();
         for ActiveSource { kind, source, .. } in &mut self.sources {
             let counts = source.take(reach, &batch);
-            batch.insert(*kind, counts);
+            batch[*kind] = Some(counts);
         }
         self.slow_requests.iter_mut().for_each(|slow| slow.decide(&mut batch, &requests, may_hold));
         Handover { batch, reach, taken_at, images: self.code.current().images.clone() }
@@ -243,7 +243,7 @@ impl Sampler {
         for ActiveSource { kind, source, drain, counters } in &mut self.sources {
             counters.lost = drain.as_ref().map_or(0, Drain::lost);
             source.report(counters);
-            lock(&self.counters).insert(*kind, *counters);
+            lock(&self.counters)[*kind] = Some(*counters);
         }
     }
 }

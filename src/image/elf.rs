@@ -1,6 +1,7 @@
 //! A 64-bit little-endian ELF file: its headers in memory, the rest read on demand.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::read::elf::{ProgramHeader as _, SectionHeader as _};
@@ -61,7 +62,7 @@ pub(crate) struct ElfFile {
     pub cpu: Cpu,
     pub segments: Vec<Segment>,
     /// By index. There are none in a file whose section headers were stripped.
-    pub sections: Vec<Section>,
+    pub sections: Arc<[Section]>,
     pub build_id: Option<BuildId>,
 }
 
@@ -87,7 +88,12 @@ impl ElfFile {
     #[cfg(sampling)]
     pub(crate) fn reopen(&self) -> Result<Self> {
         let Contents::File(descriptor, _) = &self.contents else { return Err(ImageError::Changed) };
-        Self::parse(Contents::file(descriptor.clone())?, self.path.clone())
+        let (contents, path) = (Contents::file(descriptor.clone())?, self.path.clone());
+        if contents.version() != self.version {
+            return Self::parse(contents, path);
+        }
+        let (segments, sections) = (self.segments.clone(), self.sections.clone());
+        Ok(Self { path, contents, segments, sections, build_id: self.build_id.clone(), ..*self })
     }
 
     pub(super) fn parse(contents: Contents, path: PathBuf) -> Result<Self> {
@@ -110,7 +116,7 @@ impl ElfFile {
                 executable: program.p_flags(LE).contains(elf::PF_X),
             })
             .collect();
-        let sections = read_sections(&contents, &header)?;
+        let sections: Arc<[_]> = read_sections(&contents, &header)?.into();
 
         // The program headers of a separate debug file can point at bytes that it does not have.
         let note_sections = sections

@@ -4,11 +4,12 @@
 //! child, which never lets go of what it inherited. But a record lock also ends when the process
 //! closes any descriptor of the file, so this module keeps a process from opening one twice.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+
+use foldhash::HashSet;
 
 use super::monitor::lock;
 use super::per_process::PerProcess;
@@ -16,7 +17,7 @@ use super::per_process::PerProcess;
 /// The device and the inode.
 type FileId = (u64, u64);
 
-static HELD: PerProcess<Mutex<BTreeSet<FileId>>> = PerProcess::new();
+static HELD: PerProcess<Mutex<HashSet<FileId>>> = PerProcess::new();
 
 /// A file that no other process has locked, nor anyone else in this one. On a file system without locks
 /// every process gets it.

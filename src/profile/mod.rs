@@ -26,6 +26,8 @@ mod allocator_frames;
 pub(crate) mod await_chains;
 pub(crate) mod blocking;
 mod builder;
+#[cfg(sampling)]
+mod by_kind;
 mod decode;
 #[cfg(any(sampling, feature = "cli"))]
 mod dump_parts;
@@ -63,6 +65,8 @@ mod wire;
 pub(crate) mod testing;
 
 pub use builder::Builder;
+#[cfg(sampling)]
+pub(crate) use by_kind::ByKind;
 pub use entities::{
     Function, FunctionId, Header, Label, LabelValue, Line, Location, LocationId, Mapping,
     MappingId, Sample, StringId, ValueType,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::entities::Header;
 use super::kind::Kind;
 use super::model::Profile;
+use crate::os::sort;
 
 /// Who recorded a profile. Each part is one of the profile's comments, so it survives other tools.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -82,21 +83,22 @@ fn origin_part(comment: &str) -> Option<(&str, &str)> {
 impl Profile {
     /// Who recorded this profile. After a merge, a part on which the sources differ is absent.
     pub fn origin(&self) -> Origin {
-        let mut parts = BTreeMap::new();
-        for (key, value) in self.header.comments.iter().filter_map(|text| origin_part(text)) {
-            let agreed = parts.entry(key).or_insert(Some(value));
-            *agreed = agreed.filter(|earlier| *earlier == value);
-        }
-        let part = |key| parts.get(key).copied().flatten();
-        let label = |(key, value): (&&str, &Option<&str>)| {
-            Some((key.strip_prefix(LABEL_PREFIX)?.to_owned(), (*value)?.to_owned()))
-        };
+        let mut parts =
+            Vec::from_iter(self.header.comments.iter().filter_map(|it| origin_part(it)));
+        sort::by(&mut parts, Ord::cmp);
+        parts.dedup();
+        let agreed = || parts.chunk_by(|a, b| a.0 == b.0).filter(|all| all.len() == 1).flatten();
+        let part = |key| agreed().find(|part| part.0 == key).map(|part| part.1);
+        let mut labels = BTreeMap::new();
+        labels.extend(agreed().filter_map(|&(key, value)| {
+            Some((key.strip_prefix(LABEL_PREFIX)?.to_owned(), value.to_owned()))
+        }));
         Origin {
             service: part(SERVICE).map(str::to_owned),
             kind: part(KIND).and_then(Kind::from_name),
             pid: part(PID).and_then(|pid| pid.parse().ok()),
             process: part(PROCESS).and_then(|id| u64::from_str_radix(id, 16).ok()),
-            labels: parts.iter().filter_map(label).collect(),
+            labels,
             dump: part(DUMP).map(str::to_owned),
             window: WindowState::ALL.into_iter().find(|state| part(WINDOW) == Some(state.name())),
         }

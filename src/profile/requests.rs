@@ -104,7 +104,9 @@ impl Requests {
     /// An open window repeats a route's comment as it changes, so the last counts.
     fn read(header: &Header, prefix: &str) -> Self {
         let texts = header.comments.iter().filter_map(|comment| comment.strip_prefix(prefix));
-        Self(texts.filter_map(RouteRequests::parse).map(|(name, it)| (name.into(), it)).collect())
+        let mut requests = Self::default();
+        texts.filter_map(RouteRequests::parse).for_each(|(name, it)| *requests.route(name) = it);
+        requests
     }
 
     fn write(&self, header: &mut Header, prefix: &str) {
@@ -158,7 +160,7 @@ type Process = (Option<u32>, Option<u64>);
 pub(super) struct RequestSums {
     sums: Requests,
     /// By route and process: the latest end, and how many were open then.
-    open: BTreeMap<(String, Process), (i64, u64)>,
+    open: foldhash::HashMap<(String, Process), (i64, u64)>,
 }
 
 impl RequestSums {

@@ -1,14 +1,13 @@
 //! What the sampling thread asks of a source.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::capture::{Channel, LoadedCode, Record};
-use crate::profile::Kind;
+use crate::profile::ByKind;
 use crate::tally::{Counts, Site};
 
 /// What the sources have counted over the same time.
-pub(crate) type Batch = BTreeMap<Kind, Counts>;
+pub(crate) type Batch = ByKind<Counts>;
 
 /// How much of its counts a source is to hand over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,14 +1,13 @@
 //! Reads what the system knows of the process as a whole, for each window's [gauges](Gauge).
 
-use std::collections::{BTreeMap, VecDeque};
-use std::ffi::OsString;
+use std::collections::VecDeque;
 use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crate::os::cgroup::Cgroup;
-use crate::os::task::ThreadName;
-use crate::os::{pace, process, thread};
+use crate::os::task::{ThreadId, ThreadName};
+use crate::os::{pace, process, sort, thread};
 use crate::profile::{Gauge, Header};
 
 /// A thread's wait takes some 15 µs to read. Among more threads, each has its turn in a later window.
@@ -22,9 +21,9 @@ pub(super) struct Gauges {
     /// Stands for `/`.
     root: PathBuf,
     cgroups: Vec<(Cgroup, Duration)>,
-    /// Each thread's wait so far, by its folder in `/proc`.
-    threads: BTreeMap<OsString, Thread>,
-    last_read: OsString,
+    /// Each thread's wait so far, in the order of their ids.
+    threads: Vec<(ThreadId, Thread)>,
+    last_read: Option<ThreadId>,
     /// The windows that are to pass before the next listing.
     skips: usize,
     recent_sizes: VecDeque<(Instant, i64)>,
@@ -100,18 +99,21 @@ impl Gauges {
             return None;
         }
         let tasks = self.root.join("proc/self/task");
-        let names = fs::read_dir(&tasks).ok()?.flatten().map(|entry| entry.file_name());
-        let with_state = |name| self.threads.remove_entry(&name).unwrap_or((name, unknown));
-        self.threads = names.map(with_state).collect();
+        let ids = fs::read_dir(&tasks).ok()?.flatten();
+        let ids = ids.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(ThreadId));
+        let known = |id| self.threads.binary_search_by_key(&id, |&(id, _)| id);
+        self.threads =
+            ids.map(|id| known(id).map_or((id, unknown), |at| self.threads[at])).collect();
+        sort::by_key(&mut self.threads, |&(id, _)| id);
         self.skips = self.threads.len() / LISTED_IN_A_WINDOW;
-        let hosts = self.threads.iter_mut().filter(|(_, state)| **state != Thread::Agents);
-        let (earlier, later): (Vec<_>, Vec<_>) =
-            hosts.partition(|(name, _)| **name <= self.last_read);
+        let next = self.threads.partition_point(|&(id, _)| Some(id) <= self.last_read);
+        let (earlier, later) = self.threads.split_at_mut(next);
+        let hosts = later.iter_mut().chain(earlier).filter(|(_, state)| *state != Thread::Agents);
         let mut sum = None;
-        for (name, state) in later.into_iter().chain(earlier).take(THREADS_IN_A_WINDOW) {
+        for (id, state) in hosts.take(THREADS_IN_A_WINDOW) {
             pace::step();
-            self.last_read.clone_from(name);
-            let read = |file| fs::read_to_string(tasks.join(name).join(file)).ok();
+            self.last_read = Some(*id);
+            let read = |file| fs::read_to_string(tasks.join(format!("{}/{file}", id.0))).ok();
             let is_agents = |name: String| {
                 thread::is_agents_name(ThreadName::from_bytes(name.trim_end().as_bytes()))
             };

@@ -244,7 +244,7 @@ impl Recorder {
         self.recordings.add(&handover);
         for Track { window, cumulative, .. } in &mut self.tracks {
             let kind = window.recorded.kind;
-            let Some(later) = handover.batch.remove(&kind) else { continue };
+            let Some(later) = handover.batch[kind].take() else { continue };
             if kind.is_about_levels() && self.progress.is_scraped.load(Relaxed) {
                 later
                     .flows

@@ -42,7 +42,7 @@ impl Recordings {
 
     pub(super) fn add(&mut self, handover: &Handover) {
         for Recording { recorded, counts, .. } in &mut self.0 {
-            handover.batch.get(&recorded.kind).into_iter().for_each(|later| counts.extend(later));
+            handover.batch[recorded.kind].iter().for_each(|later| counts.extend(later));
         }
     }
 

@@ -1,12 +1,12 @@
 //! Laying the environment over the settings from code, and filling in what neither gave.
 
-use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use super::variables::{PREFIX, VARIABLES, Variable};
 use super::{Config, DumpSignal, Problem, signal, values};
+use crate::os::sort;
 use crate::os::{signal_names, user};
 use crate::profile::Pruner;
 
@@ -17,7 +17,7 @@ pub(crate) fn dir_variable() -> Option<std::path::PathBuf> {
 }
 
 /// The variables that may concern us.
-pub(super) struct Environment(BTreeMap<String, OsString>);
+pub(super) struct Environment(Vec<(String, OsString)>);
 
 impl Environment {
     /// Empty in a set-user-id program, whose caller must not choose where it writes or connects.
@@ -41,11 +41,13 @@ impl Environment {
             // Templates leave variables empty rather than unset.
             (!value.is_empty()).then_some((name, value))
         };
-        Self(variables.into_iter().filter_map(entry).collect())
+        let mut variables = Vec::from_iter(variables.into_iter().filter_map(entry));
+        sort::by(&mut variables, |a, b| a.0.cmp(&b.0));
+        Self(variables)
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&OsStr> {
-        self.0.get(name).map(OsString::as_os_str)
+        self.0.iter().rfind(|(own, _)| own == name).map(|(_, value)| &**value)
     }
 
     pub(super) fn text(&self, name: &str) -> Option<&str> {
@@ -75,7 +77,7 @@ impl Environment {
                 "{PREFIX}SAMPLE_SIGNAL and {PREFIX}DUMP_SIGNAL are ignored: {signal}"
             )));
         }
-        problems.extend(self.0.keys().filter_map(|name| unknown(name)).map(Problem::Warning));
+        problems.extend(self.0.iter().filter_map(|(name, _)| unknown(name)).map(Problem::Warning));
         problems.extend(self.rival_credentials().map(Problem::Warning));
     }
 

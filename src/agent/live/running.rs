@@ -107,7 +107,7 @@ impl Running {
         };
         lock(counters)
             .iter()
-            .for_each(|(&kind, counters)| kinds::report(kind, counters, &mut status));
+            .for_each(|(kind, counters)| kinds::report(kind, counters, &mut status));
         #[cfg(feature = "pull")]
         match self.0.server.get().and_then(crate::pull::Server::listening) {
             Some(Ok(address)) => status.listening = Some(address),

@@ -76,7 +76,7 @@ impl Source for WallSource {
     }
 
     fn take(&mut self, reach: Reach, earlier: &Batch) -> Counts {
-        earlier.get(&Kind::Cpu).into_iter().for_each(|cpu| self.cpu.add_all(&cpu.flows));
+        earlier[Kind::Cpu].iter().for_each(|cpu| self.cpu.add_all(&cpu.flows));
         let mut watched = lock(&self.watched.bookings).take(Instant::now());
         let mut flows = Tally::default();
         for (site, weight) in watched.drain() {
