@@ -20,4 +20,4 @@ mod allocator;
 pub(crate) mod unsupported;
 
 pub use allocator::Allocator;
-pub(crate) use allocator::platform::{DEFAULT_INTERVAL, is_installed};
+pub(crate) use allocator::platform::is_installed;

@@ -1,8 +1,5 @@
 //! Stands in for the sampling where there is no unwinder. It all compiles to nothing.
 
-/// Only for the settings to check against.
-pub(crate) const DEFAULT_INTERVAL: u32 = 512 << 10;
-
 /// A sampled block, of which there are none.
 pub(super) enum Detached {}
 

@@ -24,10 +24,16 @@ const RESERVE_BYTES: usize = 48 << 20;
 /// Small enough never to be mapped.
 const PIECE: usize = 127 << 10;
 
-/// A forked child removes them, since the host's threads will take over these arenas.
-static FENCES: [AtomicPtr<c_void>; 32] = [const { AtomicPtr::new(ptr::null_mut()) }; 32];
-/// The first address of the reserve below each fence.
-static STARTS: [AtomicUsize; 32] = [const { AtomicUsize::new(0) }; 32];
+/// Where one reserve is.
+struct Bounds {
+    start: AtomicUsize,
+    /// Null if the entry is free.
+    fence: AtomicPtr<c_void>,
+}
+
+/// A forked child removes their fences, since the host's threads will take over these arenas.
+static RESERVES: [Bounds; 32] =
+    [const { Bounds { start: AtomicUsize::new(0), fence: AtomicPtr::new(ptr::null_mut()) } }; 32];
 
 thread_local! {
     /// The size of this thread's reserve.
@@ -35,7 +41,7 @@ thread_local! {
 }
 
 /// Lasts as long as its thread. It is removed at the end, since the next thread gets the arena.
-pub(super) struct Reserve(&'static AtomicPtr<c_void>);
+pub(super) struct Reserve(&'static Bounds);
 
 impl Reserve {
     pub(super) fn new() -> Option<Self> {
@@ -48,11 +54,11 @@ impl Reserve {
         sort::by_key(&mut pieces, |piece| piece.address);
         let fence = pieces.pop()?;
         let bounds = (pieces.first()?.address.addr(), fence.address.addr());
-        let claim = |place: &AtomicPtr<c_void>| {
-            place.compare_exchange(ptr::null_mut(), fence.address, Relaxed, Relaxed).is_ok()
+        let claim = |place: &&Bounds| {
+            place.fence.compare_exchange(ptr::null_mut(), fence.address, Relaxed, Relaxed).is_ok()
         };
-        let place = FENCES.iter().position(claim)?;
-        STARTS[place].store(bounds.0, Relaxed);
+        let place = RESERVES.iter().find(claim)?;
+        place.start.store(bounds.0, Relaxed);
         std::mem::forget(fence);
         remove_fences_in_children();
         drop(pieces);
@@ -62,7 +68,7 @@ impl Reserve {
         }
         RESERVED.set((bounds.1 - bounds.0).min(RESERVE_BYTES));
         release();
-        Some(Self(&FENCES[place]))
+        Some(Self(place))
     }
 }
 
@@ -74,11 +80,12 @@ impl Drop for Reserve {
     }
 }
 
-/// Gives the free pages of every reserve in the calling thread's arena back to the system, in about
-/// 0.1 ms. It does nothing on a thread of the host's.
+/// Gives the free pages of every reserve in the calling thread's arena back to the system. It does
+/// nothing on a thread of the host's.
 pub(super) fn release() {
     let reserved = RESERVED.get();
-    let mut left = reserved * FENCES.iter().filter(|it| !it.load(Relaxed).is_null()).count();
+    let mut left =
+        reserved * RESERVES.iter().filter(|it| !it.fence.load(Relaxed).is_null()).count();
     // Free chunks can only be found by allocating them, and each is held until all are found. If the
     // list grew meanwhile, it would do so above the fence, and stay there as a second one.
     let mut held = Vec::with_capacity(if reserved == 0 { 0 } else { 4096 });
@@ -113,14 +120,14 @@ fn allowed_bytes() -> usize {
     most.min(share(libc::RLIMIT_AS)).min(share(libc::RLIMIT_DATA))
 }
 
-fn remove_fence(place: &AtomicPtr<c_void>) {
+fn remove_fence(place: &Bounds) {
     // SAFETY: the pointer is null or a block of `malloc`'s, and the swap makes it ours alone.
-    unsafe { libc::free(place.swap(ptr::null_mut(), Relaxed)) };
+    unsafe { libc::free(place.fence.swap(ptr::null_mut(), Relaxed)) };
 }
 
 fn remove_fences_in_children() {
     extern "C" fn in_child() {
-        FENCES.iter().for_each(remove_fence);
+        RESERVES.iter().for_each(remove_fence);
     }
     static HOOK: super::fork::ChildHook = super::fork::ChildHook::new(in_child);
     HOOK.register();
@@ -165,7 +172,7 @@ impl Block {
     /// Whether it lies in the reserve of any thread, since threads may share an arena.
     fn is_reserved(&self) -> bool {
         let address = self.address.addr();
-        FENCES.iter().zip(&STARTS).any(|(fence, start)| {
+        RESERVES.iter().any(|Bounds { start, fence }| {
             address < fence.load(Relaxed).addr() && start.load(Relaxed) < address + self.size
         })
     }

@@ -93,6 +93,9 @@ kinds! {
 }
 
 impl Kind {
+    /// The mean bytes between heap samples, from the first allocation until the settings say otherwise.
+    pub(crate) const HEAP_INTERVAL: u32 = 512 << 10;
+
     /// The kind that is meant where none is named.
     pub(crate) const DEFAULT: Self = Self::ALL[0];
 

@@ -87,7 +87,7 @@ impl Default for Config {
             cpu_frequency: 99,
             cpu_clock: CpuClock::default(),
             wall_frequency: 19,
-            heap_interval: heap::DEFAULT_INTERVAL,
+            heap_interval: Kind::HEAP_INTERVAL,
             slow_request: Some(SlowRequest::Auto),
             window: Duration::from_secs(15),
             max_stack: 256,

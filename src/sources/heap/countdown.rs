@@ -9,16 +9,15 @@ use std::hint::black_box;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use crate::profile::Kind;
 use crate::tally::Weight;
 
-/// The mean number of bytes between samples, until the agent says otherwise.
-pub(crate) const DEFAULT_INTERVAL: u32 = 512 << 10;
 const OFF: u32 = 0;
 /// While sampling is off, a thread looks this often whether it has been turned on.
 const BYTES_BETWEEN_LOOKS: usize = 1 << 20;
 
 /// The mean gap, or [`OFF`].
-static INTERVAL: AtomicU32 = AtomicU32::new(DEFAULT_INTERVAL);
+static INTERVAL: AtomicU32 = AtomicU32::new(Kind::HEAP_INTERVAL);
 static THREADS_SEEN: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {

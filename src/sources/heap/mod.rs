@@ -13,6 +13,6 @@ mod sample;
 mod source;
 mod table;
 
-pub(crate) use countdown::{DEFAULT_INTERVAL, is_due, is_installed, set_interval};
+pub(crate) use countdown::{is_due, is_installed, set_interval};
 pub(crate) use sample::{detach, may_be_sampled, release, sample};
 pub(crate) use source::HeapSource;
