@@ -11,6 +11,15 @@ use std::time::{Duration, Instant};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 
+use crate::process::{process_cpu, thread_cpu};
+
+pub struct Latency {
+    pub elapsed: Duration,
+    /// What it would be on a core that nothing else interrupts: only the time of the process's own
+    /// threads counts, for the request and for those that it waited behind.
+    pub own: Duration,
+}
+
 pub struct Service {
     runtime: Runtime,
     address: SocketAddr,
@@ -31,14 +40,19 @@ impl Service {
     }
 
     /// Sends `rate` requests a second, at random moments that `seed` decides, and sleeps in between.
-    /// Returns the time from when each was due to its answer, so a stall counts for all who wait.
-    pub fn offer(&self, rate: f64, length: Duration, mut seed: u64) -> Vec<Duration> {
+    /// Returns their latencies, each from when it was due, so a stall counts for all who wait.
+    pub fn offer(&self, rate: f64, length: Duration, mut seed: u64) -> Vec<Latency> {
         let mut client = self.runtime.block_on(load::Client::connect(self.address)).unwrap();
         let (began, mut due, mut latencies) = (Instant::now(), Duration::ZERO, Vec::new());
+        let mut free_at = Duration::ZERO;
         while due < length {
+            let (process, thread) = (process_cpu(), thread_cpu());
             std::thread::sleep(due.saturating_sub(began.elapsed()));
+            let (late, woken) = (began.elapsed().saturating_sub(due), process_cpu());
+            let others = (woken - process).saturating_sub(thread_cpu() - thread);
             self.runtime.block_on(client.ask()).unwrap();
-            latencies.push(began.elapsed() - due);
+            free_at = free_at.max(due) + late.min(others) + (process_cpu() - woken);
+            latencies.push(Latency { elapsed: began.elapsed() - due, own: free_at - due });
             seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             let fraction = ((seed >> 11) + 1) as f64 / (1_u64 << 53) as f64;
             due += Duration::from_secs_f64(-fraction.ln() / rate);

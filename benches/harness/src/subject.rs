@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | `service` | `start` | none: the profiler starts |
 //! | | `serve MILLIS` | requests a second |
-//! | | `offer RATE` | the median, p99 and p99.9 of a window's latencies at that rate, in milliseconds |
+//! | | `offer RATE` | the median, p99 and p99.9 of a window's latencies at that rate, in milliseconds: elapsed, then own |
 //! | | `spin MILLIS` | the percentage of the time that interrupts and signals took |
 //! | | `switch MILLIS` | the microseconds of a sleep and a wake |
 //! | `handler` | `depth FRAMES` | the handler's time for a batch of signals at that depth |
@@ -18,11 +18,12 @@ use std::time::{Duration, Instant};
 use std::{env, io, mem, ptr, thread};
 
 use crate::process::millis;
-use crate::service::Service;
+use crate::service::{Latency, Service};
 use crate::statistics::Values;
 use crate::{interposer, kernel, timer};
 
-pub const WINDOW: Duration = Duration::from_secs(10);
+/// pilotlight's default.
+pub const WINDOW: Duration = Duration::from_secs(15);
 /// The peers keep 128 frames at most, some of them their own.
 const DEEP: usize = 110;
 /// Under half of pilotlight's smallest ring, so that none is lost before its worker comes.
@@ -111,8 +112,11 @@ fn serve<P: Profiler>() {
             "offer" => {
                 seed += 1;
                 let latencies = service.offer(number as f64, WINDOW, seed);
-                let latencies = Values::from_iter(latencies.into_iter().map(millis));
-                answer(&[0.5, 0.99, 0.999].map(|share| latencies.quantile(share)));
+                let quantiles = |time: fn(&Latency) -> Duration| {
+                    let times = Values::from_iter(latencies.iter().map(time).map(millis));
+                    [0.5, 0.99, 0.999].map(|share| times.quantile(share))
+                };
+                answer(&[quantiles(|it| it.elapsed), quantiles(|it| it.own)].concat());
             }
             _ => {
                 // A second at a time, so that the latencies take the same memory however long it lasts.

@@ -1,4 +1,4 @@
-//! pilotlight as a subject, with its default settings but for the window, which is that of the peers.
+//! pilotlight as a subject, with its default settings.
 
 use std::mem;
 
@@ -11,7 +11,7 @@ struct Pilotlight(Agent);
 
 impl Profiler for Pilotlight {
     fn run_for_good() {
-        let builder = agent::builder().window(subject::WINDOW);
+        let builder = agent::builder();
         match std::env::var("COLLECTOR") {
             Ok(url) => builder.url(url).start(),
             Err(_) => builder.dir(subject::folder()).start(),

@@ -1,4 +1,4 @@
-//! pyroscope as a subject. Its windows are always ten seconds long.
+//! pyroscope as a subject.
 
 use harness::subject::{self, Profiler};
 use harness::timer::FREQUENCY;
@@ -21,7 +21,9 @@ impl Profiler for Pyroscope {
         let (url, backend) = (std::env::var("COLLECTOR").unwrap(), backend(FREQUENCY));
         let builder =
             PyroscopeAgentBuilder::new(url, "service", FREQUENCY, "pyroscope-rs", "2.1", backend);
-        std::mem::forget(builder.build().unwrap().start().unwrap());
+        std::mem::forget(
+            builder.upload_interval(subject::WINDOW).build().unwrap().start().unwrap(),
+        );
     }
 
     fn start_idling() -> Self {

@@ -2,7 +2,8 @@
 //!
 //! The two run at once, each with all its threads on one CPU. A pair with the agent off in both shows
 //! the noise. Little is left of that, since the two have the same layout in memory, get the same
-//! requests at the same moments, and swap CPUs twice a second.
+//! requests at the same moments, and swap CPUs twenty times a second. The machine's own interruptions
+//! still decide the elapsed tail, so a latency is also taken in the process's own time.
 
 use std::thread;
 
@@ -15,7 +16,7 @@ use crate::subject::{OURS, Subject, ask_both};
 
 /// For each pair of processes. A round is as long as a window, so each has one's closing in it.
 const ROUNDS: usize = 4;
-const SWAPS_IN_A_ROUND: u32 = 20;
+const SWAPS_IN_A_ROUND: u32 = 300;
 
 pub fn compare() {
     fix_layout_of_children();
@@ -28,18 +29,23 @@ pub fn compare() {
         }
     }
     assert!(collector.pushes() > 0);
-    println!("| Against the agent off | Median latency | p99 | p99.9 |\n|---|---|---|---|");
-    for (title, _, rounds) in &rows {
-        let column = |index: usize| {
-            let changes = rounds.iter().map(|[off, on]| percent_above(on[index], off[index]));
-            Values::from_iter(changes).show_change("%")
+    println!(
+        "| Against the agent off | Time | Median latency | p99 | p99.9 |\n|---|---|---|---|---|"
+    );
+    for (time, columns) in [("elapsed", [0, 1, 2]), ("own", [3, 4, 5])] {
+        for (title, _, rounds) in &rows {
+            let column = |index: usize| {
+                let changes = rounds.iter().map(|[off, on]| percent_above(on[index], off[index]));
+                Values::from_iter(changes).show_change("%")
+            };
+            println!("| {title} | {time} | {} |", columns.map(column).join(" | "));
+        }
+        let bare = |index: usize| {
+            let times = Values::from_iter(rows[1].2.iter().map(|[off, _]| off[index]));
+            format!("{:.2} ms", times.median())
         };
-        println!("| {title} | {} |", [0, 1, 2].map(column).join(" | "));
+        println!("| With the agent off | {time} | {} |", columns.map(bare).join(" | "));
     }
-    let bare = |index: usize| {
-        format!("{:.2} ms", Values::from_iter(rows[1].2.iter().map(|[off, _]| off[index])).median())
-    };
-    println!("| With the agent off | {} |", [0, 1, 2].map(bare).join(" | "));
 }
 
 /// The quantiles of both sides, for each round.

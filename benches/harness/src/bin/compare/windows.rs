@@ -1,6 +1,6 @@
 //! The memory and CPU that each profiler adds to the example service, window after window.
 //!
-//! Two saturated services run at a time. The one under pilotlight goes on while two peers take their
+//! Two saturated services run at a time. The one under pilotlight goes on while others take their
 //! turns beside it, since it takes five minutes for its history to fill.
 
 use std::time::Duration;
@@ -17,16 +17,20 @@ use crate::collector::Collector;
 use crate::subject::{OURS, PEERS, PYROSCOPE, Profiler, Subject};
 
 const PUSHING: Profiler = ("pilotlight, pushing", OURS.1);
+/// The floor: it samples, counts and writes, and names nothing.
+const NO_SYMBOLS: Profiler = ("pilotlight, no symbols", OURS.1);
 
 /// `of_samples` is our handler's mean time in nanoseconds and the signals' percentage, if they are known.
 pub fn compare(of_samples: Option<(f64, f64)>) {
-    let windows = crate::setting("WINDOWS", 18);
+    let windows = crate::setting("WINDOWS", 7);
     println!(
         "| Profiler | Memory kept | Peak | First window | 15th to 35th second | A steady window | Worst 100 ms: starting, later | Written an hour | ÷ pilotlight: memory, CPU |"
     );
     println!("|---|---|---|---|---|---|---|---|---|");
     let mut last_steady = f64::NAN;
-    for (ours, peers) in [OURS, PUSHING].into_iter().zip(PEERS.chunks(2)) {
+    let [libgcc, framehop, pyroscope, gperftools] = PEERS;
+    let turns = [(OURS, &[libgcc, framehop, NO_SYMBOLS][..]), (PUSHING, &[pyroscope, gperftools])];
+    for (ours, peers) in turns {
         let mut ours = Run::start(ours);
         let beside = |&peer| {
             ours.serve(WINDOW);
@@ -83,8 +87,9 @@ impl Run {
     /// Takes as long as a window.
     fn start(profiler: Profiler) -> Self {
         let collector = [PUSHING, PYROSCOPE].contains(&profiler).then(Collector::start);
-        let subject =
-            Subject::spawn(profiler, "service", collector.as_ref().map(Collector::variable));
+        let symbols = (profiler == NO_SYMBOLS).then_some(("PILOTLIGHT_SYMBOLS", "none"));
+        let variables = collector.iter().map(Collector::variable).chain(symbols);
+        let subject = Subject::spawn(profiler, "service", variables);
         let mut run = Self { subject, collector, readings: Vec::new(), bursts: None };
         run.serve(WINDOW / 2);
         run.read();
@@ -114,7 +119,7 @@ impl Run {
 
     fn finish(self) -> Footprint {
         let Self { subject, collector, readings, bursts } = self;
-        let [starting, later_on] = bursts.map_or([f64::NAN; 2], Bursts::worst);
+        let [starting, later_on, early] = bursts.map_or([f64::NAN; 3], Bursts::finish);
         let files = subject.folder.path().read_dir().unwrap().count();
         let delivered = collector.as_ref().map_or(files, Collector::pushes);
         assert!(delivered > 0 || subject.has_failed, "{} delivered nothing", subject.name);
@@ -126,7 +131,6 @@ impl Run {
         let peak = most(later().map(|memory| memory.peak).collect());
         let costs = || readings.windows(2).map(|two| two[1].1 - two[0].1);
         let first = costs().next().unwrap_or(f64::NAN);
-        let early = 100.0 * Values::from_iter(costs().skip(1).take(2)).mean() / millis(WINDOW);
         let written = Values::from_iter(readings[half..].windows(2).map(|two| two[1].2 - two[0].2));
         let hourly = written.mean() * 3600.0 / WINDOW.as_secs_f64() / 1e6;
         let steady = Values::from_iter(costs().skip(half));
