@@ -11,7 +11,8 @@
 //!
 //! Some kernel time follows the ticks, so that none finds it: interrupts, preemption and our own
 //! signals. It belongs to whatever was running. So a little debt beyond what the kernel's count of
-//! ticks explains is added to the task clock's next sample.
+//! ticks explains is added to the task clock's next sample. A lot at once is time in which the handler
+//! could not run, and stays unsampled.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -29,6 +30,8 @@ const MOST_REPAID: u64 = 4;
 
 /// The task clock's samples make up for at most this part of a thread's time, and these periods.
 const MOST_MADE_UP: (u64, u64) = (16, 3);
+/// More periods than this do not go missing at once through interrupts.
+const MOST_MISSED: u64 = 8;
 
 static ALL: [KernelTime; PLACES] = [const { KernelTime::new() }; PLACES];
 
@@ -46,6 +49,8 @@ pub(super) struct KernelTime {
     /// What the task clock's next sample is to add, and all that such samples have.
     to_make_up: AtomicU64,
     made_up: AtomicU64,
+    /// The debt that is not to be made up.
+    unseen: AtomicU64,
 }
 
 /// A tick that found the thread in the kernel.
@@ -58,9 +63,9 @@ pub(super) struct KernelTick {
 
 impl KernelTime {
     const fn new() -> Self {
-        let [ticks, user_ticks, due, decided, reserved, to_make_up, made_up] =
-            [const { AtomicU64::new(0) }; 7];
-        Self { ticks, user_ticks, due, decided, reserved, to_make_up, made_up }
+        let [ticks, user_ticks, due, decided, reserved, to_make_up, made_up, unseen] =
+            [const { AtomicU64::new(0) }; 8];
+        Self { ticks, user_ticks, due, decided, reserved, to_make_up, made_up, unseen }
     }
 
     pub(super) fn of(ticket: Ticket) -> &'static Self {
@@ -73,7 +78,7 @@ impl KernelTime {
         self.user_ticks.store(CpuClock::user_ticks_of(state.thread()).nanos(), Relaxed);
         self.ticks.store(ticks, Relaxed);
         self.decided.store(ticks, Relaxed);
-        [&self.reserved, &self.to_make_up, &self.made_up]
+        [&self.reserved, &self.to_make_up, &self.made_up, &self.unseen]
             .iter()
             .for_each(|it| it.store(0, Relaxed));
         self.set(state, clock, ticks, first);
@@ -113,8 +118,8 @@ impl KernelTime {
         let reserved =
             self.reserved.load(Relaxed).saturating_add(passed.saturating_sub(in_user_mode));
         self.reserved.store(reserved, Relaxed);
-        // Less than a period behind is only the wait for the next sample.
-        let is_behind = now >= booked_to.saturating_add(reserved).saturating_add(period);
+        let is_behind =
+            self.is_behind(now.saturating_sub(booked_to.saturating_add(reserved)), period);
         let most = (now / MOST_MADE_UP.0).saturating_add(period.saturating_mul(MOST_MADE_UP.1));
         let makes_up = is_behind && !is_in_kernel && self.made_up.load(Relaxed) < most;
         self.to_make_up.store(if makes_up { period } else { 0 }, Relaxed);
@@ -133,8 +138,30 @@ impl KernelTime {
         Some(KernelTick { paid, stands_for })
     }
 
+    /// Whether there is a period to make up in this debt, which no tick in the kernel explains.
+    fn is_behind(&self, debt: u64, period: u64) -> bool {
+        let unseen = self.unseen.load(Relaxed).min(debt);
+        let missed = debt.saturating_sub(unseen);
+        let is_too_much = missed > period.saturating_mul(MOST_MISSED);
+        self.unseen.store(if is_too_much { debt } else { unseen }, Relaxed);
+        // Less than a period behind is only the wait for the next sample.
+        missed >= period && !is_too_much
+    }
+
     fn set(&self, state: &ThreadState, clock: &Clock, ticks: u64, delay: u64) {
         self.due.store(ticks.saturating_add(delay), Relaxed);
         clock.set(state.timer(), delay);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn single_periods_are_made_up_and_a_long_gap_is_not() {
+        let time = KernelTime::new();
+        let answers = [5, 12, 5, 700, 705, 712, 5, 16].map(|debt| time.is_behind(debt, 10));
+        assert_eq!(answers, [false, true, false, false, false, true, false, true]);
     }
 }
