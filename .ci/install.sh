@@ -55,9 +55,31 @@ need_go() {
     go tool -n pprof >/dev/null
 }
 
-# The oldest Rust that we support, with the standard libraries of two other platforms.
+# The oldest Rust that we support, with the standard libraries of two other platforms, and the
+# source from which cargo builds those that conda-forge lacks.
 need_oldest_rust() {
-    local version packages=(rust rust-std-aarch64-unknown-linux-gnu rust-std-x86_64-pc-windows-msvc)
+    local version packages=(rust rust-src rust-std-aarch64-unknown-linux-gnu rust-std-x86_64-pc-windows-msvc)
     version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
-    need_conda "rust-$version" "${packages[@]/%/=$version}"
+    need_conda "rust-$version-src" "${packages[@]/%/=$version}"
+}
+
+# What Rust's own musl target comes with: the C library, its start files and LLVM's unwinder. With
+# `cargo ... "${musl[@]}"`, programs are then static and position-independent, as that target makes them.
+need_musl() {
+    local parts=$TOOLS/musl unwinder
+    need_apt musl-tools
+    need_oldest_rust
+    if [ ! -e "$parts/libunwind.a" ]; then
+        unwinder=$(rustc --print sysroot)/lib/rustlib/src/rust/src/llvm-project/libunwind
+        mkdir -p "$parts/objects"
+        cp /usr/lib/x86_64-linux-musl/{libc.a,*crt*.o} "$(gcc -print-file-name=crtbeginS.o)" \
+            "$(gcc -print-file-name=crtendS.o)" "$parts"
+        (cd "$parts/objects" && musl-gcc -c -w -O1 -fPIC -fno-exceptions -fno-rtti -funwind-tables -DNDEBUG \
+            -D_LIBUNWIND_IS_NATIVE_ONLY -I "$unwinder/include" \
+            "$unwinder"/src/{libunwind.cpp,UnwindLevel1*.c,UnwindRegisters*.S})
+        ar rcs "$parts/libunwind.a" "$parts"/objects/*.o
+    fi
+    export RUSTC_BOOTSTRAP=1 CC_x86_64_unknown_linux_musl=musl-gcc
+    export CARGO_TARGET_X86_64_UNKNOWN_LINUX_MUSL_RUSTFLAGS="-C link-self-contained=yes -L native=$parts"
+    musl=(--target x86_64-unknown-linux-musl '-Zbuild-std=std,panic_abort')
 }

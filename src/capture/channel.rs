@@ -14,7 +14,7 @@ use crate::label_store;
 use crate::os::prefetch::Hint;
 use crate::os::task::ThreadId;
 use crate::os::wakeup::Wakeup;
-use crate::unwind::{Interrupted, LiveStack, Outcome, Tables, walk};
+use crate::unwind::{Interrupted, LiveStack, Tables, walk};
 
 /// Wakes the sampling thread.
 pub(crate) static WAKE_SAMPLING_THREAD: Wakeup = Wakeup::new();
@@ -121,7 +121,7 @@ impl Channel {
         record::write_header(header, (capture.thread, setup.wants_cpu), walked, &capture.payload);
         claim.publish(HEADER_WORDS.wrapping_add(depth.saturating_sub(skipped)));
         if setup.ring.is_half_full()
-            || matches!(outcome, Outcome::UnknownCode) && !MET_UNKNOWN_CODE.swap(true, Relaxed)
+            || outcome.met_unknown_code && !MET_UNKNOWN_CODE.swap(true, Relaxed)
         {
             WAKE_SAMPLING_THREAD.notify();
         }

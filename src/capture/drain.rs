@@ -1,13 +1,14 @@
 //! The sampling thread's end of a channel: it publishes what a capture needs, and takes the records.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use super::channel::{CaptureSetup, Channel};
 use super::published::Publisher;
 use super::record::{Generation, HEADER_WORDS, Record, marker_for};
 use super::ring::{self, Consumer, Producer};
 use super::saved;
+use crate::image::PerfMap;
 use crate::label_store;
 use crate::os::prefetch::Hint;
 use crate::os::{pace, process};
@@ -30,6 +31,7 @@ pub(crate) struct LoadedCode {
     pub generation: Generation,
     pub images: Arc<ImageSet>,
     pub tables: Arc<Tables>,
+    pub generated: Arc<Mutex<PerfMap>>,
 }
 
 /// Captures are taken from the first [`publish`](Self::publish) until this is dropped.

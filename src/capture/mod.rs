@@ -9,12 +9,13 @@
 //!
 //! 1. Nothing is allocated, no lock is taken and nothing can panic. The C library is not called, so
 //!    `errno` stays as it was and the loader is never entered.
-//! 2. Memory is read only once it is proven readable, and an image's pages never.
+//! 2. Memory is read only once it is proven readable, and code only where the thread runs outside the tables.
 //! 3. Frames go straight into the slot, so a few hundred bytes of stack are enough.
 //! 4. A full ring costs a counted loss, never a wait.
 
 mod channel;
 mod drain;
+mod guesses;
 mod hints;
 mod published;
 mod record;
@@ -23,5 +24,6 @@ pub(crate) mod saved;
 
 pub(crate) use channel::{Capture, Channel, Delivery, MET_UNKNOWN_CODE, WAKE_SAMPLING_THREAD};
 pub(crate) use drain::{Drain, LoadedCode, StackOptions};
+pub(crate) use guesses::confirmed;
 pub(crate) use published::{Published, Publisher};
 pub(crate) use record::{Generation, Payload, Record, marker_for};

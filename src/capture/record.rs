@@ -15,7 +15,7 @@ use crate::image::RuntimeAddress;
 use crate::label_store::{self, PollNumber, STAMP_WORDS, SampleLabels, Stamp};
 use crate::os::task::{self, ThreadId, ThreadName};
 use crate::profile::Marker;
-use crate::unwind::Outcome;
+use crate::unwind::{End, Outcome};
 
 pub(super) const HEADER_WORDS: usize = 7 + STAMP_WORDS;
 
@@ -29,10 +29,10 @@ pub(crate) struct Generation(pub u32);
 /// The root that a stack gets when its walk has ended in this way.
 #[inline(always)]
 pub(crate) fn marker_for(outcome: Outcome) -> Option<Marker> {
-    match outcome {
-        Outcome::Root => None,
-        Outcome::Truncated => Some(Marker::Truncated),
-        Outcome::Failed | Outcome::UnknownCode => Some(Marker::UnwindFailed),
+    match outcome.end {
+        End::Root => None,
+        End::Truncated => Some(Marker::Truncated),
+        End::Failed => Some(Marker::UnwindFailed),
     }
 }
 

@@ -3,15 +3,18 @@
 //! The sampling thread looks at the loader. What has gone leaves the tables at once. What is new goes
 //! to the table thread, and is unknown code until that sends new tables back.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::timeline::Timeline;
-use crate::capture::{LoadedCode, MET_UNKNOWN_CODE, Record, WAKE_SAMPLING_THREAD, saved};
+use crate::capture::{
+    LoadedCode, MET_UNKNOWN_CODE, Record, WAKE_SAMPLING_THREAD, confirmed, saved,
+};
 use crate::diagnostics;
-use crate::image::{Loader, RuntimeAddress};
+use crate::image::{Loader, PerfMap, RuntimeAddress};
 use crate::os::channel::{self, Receiver, Sender, TryRecvError};
+use crate::os::monitor::lock;
 use crate::os::thread;
 use crate::tally::{ImageSet, Stack};
 use crate::unwind::{Method, Tables};
@@ -44,7 +47,9 @@ impl CodeWatch {
     /// Knows no code yet.
     pub(super) fn new(method: Method, restorer: Option<RuntimeAddress>) -> Self {
         let tables = Arc::new(Tables::empty(method));
-        let code = LoadedCode { generation: Default::default(), images: Arc::default(), tables };
+        let generated = Arc::new(Mutex::new(PerfMap::of_this_process()));
+        let (generation, images) = Default::default();
+        let code = LoadedCode { generation, images, tables, generated };
         let (loader, timeline, table_thread, has_tables, muted_until, changed_at) =
             Default::default();
         Self { loader, timeline, code, restorer, table_thread, has_tables, muted_until, changed_at }
@@ -100,6 +105,7 @@ impl CodeWatch {
 
     /// Looks at the loader, and picks up new tables. Returns whether the code has changed.
     pub(super) fn follow(&mut self) -> bool {
+        lock(&self.code.generated).begin_round();
         let change = self.loader.poll().filter(|change| self.timeline.is_news(change));
         let mut has_changed = change.is_some();
         if let Some(change) = change {
@@ -139,6 +145,8 @@ impl CodeWatch {
 
     /// The loader must have been followed since the record was taken.
     pub(super) fn resolve(&self, record: &Record) -> Stack {
-        self.timeline.resolve(record.generation, &record.frames, record.marker)
+        confirmed(&record.frames, &self.code.generated, &|frames| {
+            self.timeline.resolve(record.generation, frames, record.marker)
+        })
     }
 }

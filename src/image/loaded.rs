@@ -2,12 +2,22 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::{BuildId, ElfAddress, LoadBias, RuntimeAddress, Segment};
+use super::{BuildId, ElfAddress, FileOffset, LoadBias, RuntimeAddress, Segment};
 
 /// Names one load of one image. Never used twice in a process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ImageId(pub u64);
+
+impl ImageId {
+    pub(super) fn next() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+}
 
 /// Where an image's bytes can be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +27,8 @@ pub(crate) enum ImageKind {
     Library,
     /// The kernel's library has no file, so this is a copy of it.
     Vdso(Box<[u8]>),
+    /// One function that was made at run time. Its name is all there is to read.
+    Generated(Box<str>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,24 +58,27 @@ impl LoadedImage {
         self.code().any(|(range, _)| range.contains(&address))
     }
 
-    /// A library with no file, linked at the addresses at which it runs.
-    #[cfg(test)]
-    pub(crate) fn for_test(id: u64, code: Range<u64>) -> std::sync::Arc<Self> {
-        let (address, offset) = (ElfAddress(code.start), super::FileOffset(0));
-        std::sync::Arc::new(Self {
-            id: ImageId(id),
-            kind: ImageKind::Library,
+    pub(crate) fn generated_name(&self) -> Option<&str> {
+        if let ImageKind::Generated(name) = &self.kind { Some(name) } else { None }
+    }
+
+    /// One that is linked at the addresses at which it runs.
+    pub(super) fn without_file(id: ImageId, kind: ImageKind, code: &Range<u64>) -> Arc<Self> {
+        let (address, size) = (ElfAddress(code.start), code.end - code.start);
+        Arc::new(Self {
+            id,
+            kind,
             path: PathBuf::new(),
             build_id: None,
             inode: None,
             bias: LoadBias(0),
-            segments: vec![Segment {
-                address,
-                offset,
-                size: code.end - code.start,
-                executable: true,
-            }],
+            segments: vec![Segment { address, offset: FileOffset(0), size, executable: true }],
             eh_frame_hdr: None,
         })
+    }
+
+    #[cfg(test)]
+    pub(crate) fn for_test(id: u64, code: Range<u64>) -> Arc<Self> {
+        Self::without_file(ImageId(id), ImageKind::Library, &code)
     }
 }

@@ -3,6 +3,7 @@
 //! `Loader` lists the loaded images, and `LoadedImage::open` gives the [`ElfFile`] of each. The unwinder
 //! reads its CFI from that. The symbolizer reads its symbols and DWARF through a [`PagedSection`], and
 //! finds separate debug files with a [`Search`]. Any file may be damaged, or change while it is read.
+//! Code that was made at run time is in no file, and a `PerfMap` says what it is.
 
 mod address;
 mod build_id;
@@ -18,6 +19,8 @@ mod loader;
 #[cfg(sampling)]
 mod mapped;
 mod paged;
+#[cfg(sampling)]
+mod perf_map;
 mod reading;
 #[cfg(sampling)]
 mod running;
@@ -36,6 +39,8 @@ pub(crate) use loaded::{ImageId, ImageKind, LoadedImage};
 #[cfg(sampling)]
 pub(crate) use loader::{Change, Loader, copy_from_memory};
 pub(crate) use paged::PagedSection;
+#[cfg(sampling)]
+pub(crate) use perf_map::{Generated, PerfMap};
 #[cfg(all(test, sampling))]
 pub(crate) use reading::BEFORE_READ;
 pub(crate) use reading::Reading;

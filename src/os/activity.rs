@@ -67,6 +67,12 @@ impl OwnMemory {
     pub(crate) fn read(&self, address: u64, into: &mut [u8]) -> usize {
         self.0.read_at(into, address).unwrap_or(0)
     }
+
+    /// Those past the end of a mapping read as zeros.
+    pub(crate) fn four_bytes_at(&self, address: u64) -> Option<u32> {
+        let mut bytes = [0; 4];
+        (self.read(address, &mut bytes) > 0).then_some(u32::from_le_bytes(bytes))
+    }
 }
 
 #[cfg(test)]

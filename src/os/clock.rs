@@ -1,6 +1,6 @@
 //! The kernel's CPU clocks.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::syscall;
 use super::task::ThreadId;
@@ -59,6 +59,18 @@ pub(crate) fn process_cpu() -> Duration {
 /// The kernel's tick, the only moment at which CPU timers fire.
 pub(crate) fn tick() -> Option<Duration> {
     query(libc::clock_getres, libc::CLOCK_MONOTONIC_COARSE)
+}
+
+/// A little before the process began. `None` if `/proc` does not say.
+pub(crate) fn process_start() -> Option<SystemTime> {
+    /// Files' times are behind by up to a tick.
+    const MARGIN: Duration = Duration::from_millis(20);
+    let stat = std::fs::read("/proc/self/stat").ok()?;
+    let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    let hundredths: u64 = fields.split_ascii_whitespace().nth(19)?.parse().ok()?;
+    let age = query(libc::clock_gettime, libc::CLOCK_BOOTTIME)?
+        .checked_sub(Duration::from_millis(hundredths.checked_mul(10)?))?;
+    SystemTime::now().checked_sub(age + MARGIN)
 }
 
 /// The monotonic clock, in nanoseconds. Safe in a signal handler.

@@ -29,14 +29,14 @@ macro_rules! interpose {
 /// The first text on x86_64, and the second on aarch64.
 #[cfg(target_arch = "x86_64")]
 macro_rules! for_cpu {
-    ($x86_64:literal, $aarch64:literal) => {
+    ($x86_64:expr, $aarch64:expr) => {
         $x86_64
     };
 }
 
 #[cfg(target_arch = "aarch64")]
 macro_rules! for_cpu {
-    ($x86_64:literal, $aarch64:literal) => {
+    ($x86_64:expr, $aarch64:expr) => {
         $aarch64
     };
 }

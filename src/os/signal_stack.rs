@@ -45,14 +45,12 @@ impl SignalStack {
 
     /// Gives up ownership for an aligned pointer to the top 64 bytes, which the caller may use until
     /// it calls [`from_raw`](Self::from_raw).
-    #[cfg_attr(not(target_env = "gnu"), expect(dead_code))]
     pub(crate) fn into_raw(self) -> *mut c_void {
         std::mem::ManuallyDrop::new(self).0.as_ptr().wrapping_byte_add(STACK_BYTES - 64)
     }
 
     /// # Safety
     /// `top` must come from [`into_raw`](Self::into_raw), and be used only once.
-    #[cfg_attr(not(target_env = "gnu"), expect(dead_code))]
     pub(crate) unsafe fn from_raw(top: *mut c_void) -> Self {
         // SAFETY: this is the pointer that `into_raw` started from.
         Self(unsafe { NonNull::new_unchecked(top.byte_sub(STACK_BYTES - 64)) })

@@ -8,6 +8,10 @@ use super::demangle::readable;
 use super::span::{CodeRange, Span, SpanList, SpanMap};
 use crate::image::{ElfFile, PagedSection, Reading, Result};
 
+/// The bytes of a function in assembly, and how many such a program may have.
+const LONGEST_IN_MUSL: u64 = 256;
+const MOST_SIZELESS: usize = 1024;
+
 /// Where a name starts in its table's strings.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct NameOffset(u32);
@@ -37,7 +41,7 @@ impl<'a> SymbolTable<'a> {
         max_bytes: u64,
         wanted: impl Fn(Span) -> bool,
     ) -> Result<SymbolIndex> {
-        let mut spans = SpanList::new(max_bytes);
+        let (mut spans, mut sizeless) = (SpanList::new(max_bytes), Vec::new());
         for symbol in self.symbols.entries::<Sym64<LE>>() {
             let (start, size) = (symbol.st_value(LE), symbol.st_size(LE));
             let is_function = match symbol.st_type() {
@@ -48,12 +52,24 @@ impl<'a> SymbolTable<'a> {
             // Nothing says where a symbol without a size ends, so it names its own address only.
             let span = code.span(start, start.saturating_add(size.max(1)));
             let name = NameOffset(symbol.st_name(LE));
+            let is_entry = is_function || symbol.st_type() == STT_NOTYPE && !symbol.is_local();
+            if size == 0 && is_entry && span.is_some() && sizeless.len() < MOST_SIZELESS {
+                sizeless.push((start, name));
+            }
             if is_function
                 && name.0 != 0
                 && symbol.st_shndx(LE) != SHN_UNDEF
                 && let Some(span) = span.filter(|&span| wanted(span))
             {
                 spans.push(span, name)?;
+            }
+        }
+        // But musl gives none to its assembly, such as `memcpy`. Where its hidden `__clone` is listed, so
+        // is every other function, and the next one ends the span.
+        if sizeless.iter().any(|&(_, name)| self.name(name).as_deref() == Some("__clone")) {
+            for (start, name) in sizeless {
+                let span = code.span(start, start.saturating_add(LONGEST_IN_MUSL));
+                span.filter(|&it| wanted(it)).map_or(Ok(()), |span| spans.push(span, name))?;
             }
         }
         // Of several aliases, take the one that people call: `malloc` over `__libc_malloc`.

@@ -121,7 +121,10 @@ impl Stack {
 
     /// The memory that it points to, with the allocator's share.
     pub(super) fn bytes(&self) -> usize {
-        size_of_val(&*self.frames) + size_of_val(&*self.images) + 64
+        // It may be the last to hold a generated function.
+        let names = self.images.iter().filter_map(|image| image.generated_name());
+        let functions: usize = names.map(|name| name.len() + size_of::<LoadedImage>()).sum();
+        size_of_val(&*self.frames) + size_of_val(&*self.images) + functions + 64
     }
 }
 

@@ -62,3 +62,16 @@ pub(super) fn strip_signature(mut return_address: u64) -> u64 {
     }
     return_address
 }
+
+/// `stp x29, x30, [sp, -16]!` or `ret`, or what signs, checks or marks a function beside those.
+#[inline]
+pub(super) fn has_no_frame(instruction: u32) -> bool {
+    matches!(instruction, 0xa9bf_7bfd | 0xd65f_03c0 | 0xd65f_0bff | 0xd65f_0fff | 0xd503_245f)
+        || instruction & !0xe0 == 0xd503_231f
+}
+
+/// `mov x29, sp`
+#[inline]
+pub(super) fn sets_frame_pointer(instruction: u32) -> bool {
+    instruction == 0x9100_03fd
+}

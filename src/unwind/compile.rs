@@ -11,7 +11,7 @@ use gimli::{
 use super::expression::{self, Bytes, register};
 use super::rule::{Cfa, FrameRule, Rule, Saved};
 use super::table::{Table, TableBuilder};
-use super::{cpu, plt};
+use super::{cpu, infer, plt};
 use crate::image::ElfAddress;
 use crate::os::process::discard;
 use crate::os::{pace, sort};
@@ -35,14 +35,23 @@ enum Piece {
     Function { offset: u32 },
 }
 
+/// Reads some of an image's instructions, or gives none.
+pub(super) type ReadCode<'a> = &'a dyn Fn(Range<ElfAddress>) -> (ElfAddress, Vec<u8>);
+
 /// Compiles the rules for `code`: those of every function, or of those whose entries are at `only`.
+/// With `read_code`, and on musl, rules are inferred for what has no CFI.
 pub(super) fn compile(
     code: Range<ElfAddress>,
     eh_frame: &Placed,
     plts: &[Placed],
     only: Option<&[EhFrameOffset]>,
+    read_code: Option<ReadCode<'_>>,
 ) -> Table {
     let mut cfi = Cfi::new(eh_frame);
+    // Known when compiling, so that programs for other C libraries carry none of it.
+    let read_code = read_code.filter(|_| cfg!(any(target_env = "musl", fuzzing)));
+    let inferred = read_code.map(|read| infer::rules(cfi.gaps(&code).map(read)));
+    let mut inferred = inferred.into_iter().flatten().peekable();
     // Room that is never used is never resident, whereas growing leaves freed copies behind.
     let mut pieces = Vec::with_capacity(eh_frame.bytes.len() / LEAST_BYTES_A_FUNCTION + plts.len());
     pieces.extend(plts.iter().zip(0..).map(|(plt, index)| (plt.address, Piece::Plt { index })));
@@ -50,7 +59,9 @@ pub(super) fn compile(
         Some(offsets) => {
             pieces.extend(offsets.iter().filter_map(|&offset| cfi.function_at(offset)))
         }
-        None => cfi.list_functions(&mut pieces),
+        None => cfi.for_each_function(|function, offset| {
+            pieces.push((function.start, Piece::Function { offset }))
+        }),
     }
     pieces.retain(|(start, _)| code.contains(start));
     sort::by(&mut pieces, Ord::cmp);
@@ -61,6 +72,9 @@ pub(super) fn compile(
         pace::step();
         if start < covered_to {
             continue;
+        }
+        while let Some((address, rule)) = inferred.next_if(|&(address, _)| address <= start) {
+            table.push(address, &rule);
         }
         let mut push = |address, rule: &Rule| {
             covered_to = address;
@@ -78,6 +92,7 @@ pub(super) fn compile(
             }
         }
     }
+    inferred.for_each(|(address, rule)| table.push(address, &rule));
     discard(pieces);
     table.finish()
 }
@@ -100,7 +115,26 @@ impl<'a> Cfi<'a> {
         Self { section, bases, cies: HashMap::default(), context: UnwindContext::new() }
     }
 
-    fn list_functions(&mut self, pieces: &mut Vec<(ElfAddress, Piece)>) {
+    /// The parts of `code` that no entry covers, in order.
+    fn gaps(
+        &mut self,
+        code: &Range<ElfAddress>,
+    ) -> impl Iterator<Item = Range<ElfAddress>> + use<> {
+        /// Functions are aligned to this at most, and what lies between them is not worth a read.
+        const PADDING: u64 = 16;
+        let mut functions = vec![(code.end, code.end)];
+        self.for_each_function(|function, _| functions.push((function.start, function.end)));
+        sort::by(&mut functions, Ord::cmp);
+        let mut covered_to = code.start;
+        functions.into_iter().filter_map(move |(start, end)| {
+            let gap = covered_to..start;
+            covered_to = covered_to.max(end);
+            (gap.end.0.saturating_sub(gap.start.0) >= PADDING).then_some(gap)
+        })
+    }
+
+    /// Gives `visit` each function's code, and the offset of its entry.
+    fn for_each_function(&mut self, mut visit: impl FnMut(Range<ElfAddress>, u32)) {
         let mut entries = self.section.entries(&self.bases);
         while let Ok(Some(entry)) = entries.next() {
             pace::step();
@@ -110,8 +144,8 @@ impl<'a> Cfi<'a> {
                     if let Ok(function) = partial.parse(|_, _, offset| self.cie(offset))
                         && let Ok(offset) = function.offset().try_into()
                     {
-                        let piece = Piece::Function { offset };
-                        pieces.push((ElfAddress(function.initial_address()), piece));
+                        let (start, end) = (function.initial_address(), function.end_address());
+                        visit(ElfAddress(start)..ElfAddress(end), offset);
                     }
                 }
             }

@@ -54,8 +54,18 @@ impl FrameRule {
         Self { cfa, return_address: Saved::AtCfa(-8), preserved }
     };
 
+    /// Such a frame when its record has been pushed, and the frame pointer is yet to point at it.
+    pub(super) const BEFORE_FRAME_POINTER: Self =
+        Self { cfa: Cfa::Register { base: cpu::SP, offset: 16 }, ..Self::FRAME_POINTER };
+
+    /// Any frame at its function's first instruction.
+    pub(super) const ON_ENTRY: Self = match cpu::LINK {
+        Some(_) => Self::new(Cfa::Register { base: cpu::SP, offset: 0 }, Saved::Unchanged),
+        None => Self::new(Cfa::Register { base: cpu::SP, offset: 8 }, Saved::AtCfa(-8)),
+    };
+
     /// A frame that has changed none of the preserved registers.
-    pub(super) fn new(cfa: Cfa, return_address: Saved) -> Self {
+    pub(super) const fn new(cfa: Cfa, return_address: Saved) -> Self {
         Self { cfa, return_address, preserved: [Saved::Unchanged; cpu::PRESERVED.len()] }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::registers::{CONTEXT_WORDS, Interrupted};
 use super::stack::{LiveStack, StackMemory};
+use crate::os::activity::OwnMemory;
 
 /// The registers, and then the stack from [`start_of_copy`] upwards.
 pub(crate) struct SavedStack<'a> {
@@ -53,5 +54,9 @@ impl StackMemory for SavedStack<'_> {
     fn word_at(&mut self, address: u64) -> Option<u64> {
         let offset = address.checked_sub(start_of_copy(&self.registers))?;
         self.words.get(offset as usize / 8).copied().filter(|_| offset.is_multiple_of(8))
+    }
+
+    fn leaf_instruction(&mut self, address: u64) -> Option<u32> {
+        OwnMemory::open().ok()?.four_bytes_at(address)
     }
 }

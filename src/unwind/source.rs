@@ -6,9 +6,11 @@ use std::ops::Range;
 
 use gimli::{BaseAddresses, EhFrameHdr, EhFrameOffset, LittleEndian};
 
-use super::compile::{Placed, compile};
+use super::compile::{Placed, ReadCode, compile};
 use super::table::Table;
-use crate::image::{ElfAddress, ElfFile, LoadedImage, RuntimeAddress, copy_from_memory};
+use crate::image::{
+    ElfAddress, ElfFile, FileOffset, LoadedImage, RuntimeAddress, copy_from_memory,
+};
 use crate::os::process::discard;
 
 const PLT_SECTIONS: [&str; 4] = [".plt", ".plt.got", ".plt.sec", ".iplt"];
@@ -20,7 +22,9 @@ pub(super) fn compile_image(image: &LoadedImage, only: Option<&[RuntimeAddress]>
     let eh_frame = section(".eh_frame").or_else(|| eh_frame_in_memory(image)).unwrap_or_default();
     let plts: Vec<_> = PLT_SECTIONS.into_iter().filter_map(section).collect();
     let only = only.and_then(|addresses| entries_for(addresses, image, &section(".eh_frame_hdr")?));
-    let table = compile(span_of_code(image), &eh_frame, &plts, only.as_deref());
+    let read = |range| file.as_ref().and_then(|file| read_text(file, range)).unwrap_or_default();
+    let read_code = cfg!(target_env = "musl").then_some(&read as ReadCode<'_>);
+    let table = compile(span_of_code(image), &eh_frame, &plts, only.as_deref(), read_code);
     discard(eh_frame.bytes);
     table
 }
@@ -47,9 +51,19 @@ fn span_of_code(image: &LoadedImage) -> Range<ElfAddress> {
     start.unwrap_or_default()..end.unwrap_or_default()
 }
 
-fn read_section(file: &ElfFile, name: &str) -> Option<Placed> {
+pub(super) fn read_section(file: &ElfFile, name: &str) -> Option<Placed> {
     let section = file.section(name)?;
     Some(Placed { address: section.address, bytes: file.read(section.offset, section.size).ok()? })
+}
+
+/// As much of `range` as is in `.text`, up to a bound.
+fn read_text(file: &ElfFile, range: Range<ElfAddress>) -> Option<(ElfAddress, Vec<u8>)> {
+    const MOST_BYTES: u64 = 1 << 20;
+    let text = file.section(".text")?;
+    let start = range.start.max(text.address);
+    let length = range.end.0.min(text.address.0.checked_add(text.size)?).checked_sub(start.0)?;
+    let offset = FileOffset(text.offset.0.checked_add(start.0 - text.address.0)?);
+    Some((start, file.read(offset, length.min(MOST_BYTES)).ok()?))
 }
 
 /// For an image whose file was deleted or replaced, or has no section headers.

@@ -23,6 +23,9 @@ const DEEPEST_STACK: u64 = 64 << 20;
 /// The words that a walk may read.
 pub(crate) trait StackMemory {
     fn word_at(&mut self, address: u64) -> Option<u64>;
+
+    /// The four bytes at the interrupted instruction, or fewer and zeros where its page ends.
+    fn leaf_instruction(&mut self, address: u64) -> Option<u32>;
 }
 
 /// What has been proven about one thread's own stack. Only that thread may use it.
@@ -171,5 +174,15 @@ impl StackMemory for LiveStack {
             asm!("ldr {}, [{}]", lateout(reg) word, in(reg) address, options(readonly, nostack));
         }
         Some(word)
+    }
+
+    /// The page stays mapped, since this thread is running the code in it.
+    #[inline]
+    fn leaf_instruction(&mut self, address: u64) -> Option<u32> {
+        let (mut page, first) = (Self::probed(), address & !7);
+        let low = probe::works().then(|| page.word_at(first))??;
+        page.may_probe = false;
+        let high = page.word_at(first.wrapping_add(8)).unwrap_or(0);
+        Some(((u128::from(high) << 64 | u128::from(low)) >> ((address & 7) << 3)) as u32)
     }
 }

@@ -5,10 +5,11 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use super::compile::{Placed, compile};
+use super::guess::Guess;
 use super::registers::{CONTEXT_WORDS, Interrupted};
 use super::stack::StackMemory;
 use super::tables::{Method, SegmentRules, Tables};
-use super::walk::{Outcome, walk};
+use super::walk::{End, walk};
 use crate::image::{ElfAddress, ImageId, LoadBias, Loader, RuntimeAddress};
 
 const STACK_START: u64 = 0x7000_0000;
@@ -21,14 +22,19 @@ impl StackMemory for ArrayStack<'_> {
         let offset = address.checked_sub(STACK_START).filter(|offset| offset % 8 == 0)?;
         self.0.get(usize::try_from(offset / 8).ok()?).copied()
     }
+
+    fn leaf_instruction(&mut self, _: u64) -> Option<u32> {
+        self.0.last().map(|&word| word as u32)
+    }
 }
 
-/// Compiles `bytes` as CFI and as a PLT, and walks a stack that is made of them too.
+/// Compiles `bytes` as CFI, as a PLT and as code, and walks a stack that is made of them too.
 pub fn compile_cfi(bytes: &[u8]) {
     const CODE: Range<u64> = 0..1 << 16;
     let placed = |address| Placed { address: ElfAddress(address), bytes: bytes.to_vec() };
     let code = ElfAddress(CODE.start)..ElfAddress(CODE.end);
-    let table = compile(code, &placed(0x8000), &[placed(0xf000)], None);
+    let read = |gap: Range<ElfAddress>| (gap.start, bytes.to_vec());
+    let table = compile(code, &placed(0x8000), &[placed(0xf000)], None, Some(&read));
     let code = SegmentRules {
         range: RuntimeAddress(CODE.start)..RuntimeAddress(CODE.end),
         image: ImageId(0),
@@ -83,8 +89,9 @@ fn check_walk(tables: &Tables, code: &[Range<u64>], bytes: &[u8]) -> usize {
     };
     let (frames, outcome) = run();
     assert_eq!((frames.clone(), outcome), run(), "the cache has changed the result");
-    assert!(outcome != Outcome::Truncated || frames.len() == BOUND);
-    assert!(frames[1..].iter().all(|caller| code.iter().any(|code| code.contains(&caller.0))));
+    assert!(outcome.end != End::Truncated || frames.len() == BOUND);
+    let is_code = |caller: RuntimeAddress| code.iter().any(|code| code.contains(&caller.0));
+    assert!(frames[1..].iter().all(|&caller| is_code(caller) || Guess::of(caller).is_some()));
     frames.len()
 }
 

@@ -3,10 +3,11 @@
 //! Nearly every stack needs only plain rules, and so only three registers. The first rule of another
 //! kind starts the walk again with all the registers, which is several times slower.
 //!
-//! A caller is recorded only if its address is in some image's code, and each step must move up the
-//! stack, except through a signal frame, which may lead to another stack.
+//! A frame that is in no image's code is recorded as a [`Guess`]. Each step must move up the stack,
+//! except through a signal frame, which may lead to another stack.
 
 use super::cpu;
+use super::guess::{self, Guess};
 use super::registers::{Interrupted, Registers};
 use super::rule::{Cfa, FrameRule, PlainRule, Rule, Saved};
 use super::stack::StackMemory;
@@ -14,15 +15,20 @@ use super::tables::{Method, Tables};
 use crate::image::RuntimeAddress;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Outcome {
+pub(crate) struct Outcome {
+    pub end: End,
+    /// Some frame is in no image that the tables know.
+    pub met_unknown_code: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum End {
     /// The last frame has no caller.
     Root,
     /// There are more frames than the bound.
     Truncated,
     /// The last frame's caller could not be found.
     Failed,
-    /// The leaf, or the last frame's caller, is in no image that the tables know.
-    UnknownCode,
 }
 
 /// Gives `on_frame` the index and the address of each frame, the leaf first, for at most `bound`
@@ -37,10 +43,10 @@ pub(crate) fn walk(
     mut on_frame: impl FnMut(usize, RuntimeAddress),
 ) -> (usize, Outcome) {
     on_frame(0, interrupted.program_counter());
-    match walk_plain(tables, interrupted, stack, bound, &mut on_frame) {
-        Some(result) => result,
-        None => walk_fully(tables, interrupted, stack, bound, &mut on_frame),
+    if let Some((depth, end)) = walk_plain(tables, interrupted, stack, bound, &mut on_frame) {
+        return (depth, Outcome { end, met_unknown_code: false });
     }
+    walk_fully(tables, interrupted, stack, bound, &mut on_frame)
 }
 
 /// `None` at a rule that is not plain.
@@ -51,7 +57,7 @@ fn walk_plain(
     stack: &mut impl StackMemory,
     bound: usize,
     on_frame: &mut impl FnMut(usize, RuntimeAddress),
-) -> Option<(usize, Outcome)> {
+) -> Option<(usize, End)> {
     let mut address = interrupted.program_counter();
     let (mut sp, mut fp) = (interrupted.get(cpu::SP), interrupted.get(cpu::FP));
     let (mut depth, cache) = (0, &*tables.cache);
@@ -61,11 +67,7 @@ fn walk_plain(
             None => {
                 let rule = match cache.all.get(address) {
                     Some(rule) => rule,
-                    None => match look_up(tables, address) {
-                        Lookup::Plain(rule) => rule,
-                        Lookup::Other => return None,
-                        Lookup::NotCode => return Some(outside_code(depth)),
-                    },
+                    None => look_up(tables, address)?,
                 };
                 if depth > 0 {
                     cache.callers.put(address, rule);
@@ -76,11 +78,11 @@ fn walk_plain(
         on_frame(depth, address);
         depth += 1;
         if rule.is_root || rule.is_from_frame_pointer && ends_frame_chain(tables, fp) {
-            return Some((depth, Outcome::Root));
+            return Some((depth, End::Root));
         }
         let base = if rule.is_from_frame_pointer { fp } else { sp };
         if depth >= bound {
-            return Some((depth, Outcome::Truncated));
+            return Some((depth, End::Truncated));
         }
         let reached = base.wrapping_add(rule.reach.into());
         let cfa = reached.wrapping_add(u64::from(rule.return_address) << 3);
@@ -94,25 +96,18 @@ fn walk_plain(
             words => stack.word_at(cfa.wrapping_sub(u64::from(words) << 3)),
         };
         let (Some(return_address), Some(callers_fp)) = (return_address, callers_fp) else {
-            return Some((depth, Outcome::Failed));
+            return Some((depth, End::Failed));
         };
         (address, sp, fp) = (within_call(return_address), cfa, callers_fp);
     }
 }
 
-enum Lookup {
-    Plain(PlainRule),
-    Other,
-    NotCode,
-}
-
 #[cold]
 #[inline(never)]
-fn look_up(tables: &Tables, address: RuntimeAddress) -> Lookup {
-    let Some(rule) = tables.rule_at(address) else { return Lookup::NotCode };
-    let Some(plain) = rule.plain() else { return Lookup::Other };
+fn look_up(tables: &Tables, address: RuntimeAddress) -> Option<PlainRule> {
+    let plain = tables.rule_at(address)?.plain()?;
     tables.cache.all.put(address, plain);
-    Lookup::Plain(plain)
+    Some(plain)
 }
 
 #[cold]
@@ -126,33 +121,59 @@ fn walk_fully(
 ) -> (usize, Outcome) {
     let mut registers = Registers::UNKNOWN;
     registers.load(|register| Some(interrupted.get(register)));
-    let (mut depth, mut was_interrupted) = (0, true);
-    loop {
-        let Some(pc) = registers.get(cpu::PC) else { return (depth, Outcome::Failed) };
+    let (mut depth, mut was_interrupted, mut met_unknown_code) = (0, true, false);
+    let end = loop {
+        let Some(pc) = registers.get(cpu::PC) else { break End::Failed };
+        // musl's entry point jumps on with no return address, where that is a register.
+        if cfg!(target_env = "musl") && cpu::LINK.is_some() && pc == 0 && !was_interrupted {
+            break End::Root;
+        }
         let address = if was_interrupted { RuntimeAddress(pc) } else { within_call(pc) };
-        let Some(rule) = tables.rule_at(address) else { return outside_code(depth) };
-        let is_signal_return = matches!(rule, Rule::SignalReturn);
-        // No call led to a signal return, so the byte before it belongs to something else.
-        on_frame(
-            depth,
-            if is_signal_return { RuntimeAddress(cpu::strip_signature(pc)) } else { address },
-        );
+        let (rule, frame) = match tables.rule_at(address) {
+            // No call led to a signal return, so the byte before it belongs to something else.
+            Some(rule @ Rule::SignalReturn) => (rule, RuntimeAddress(cpu::strip_signature(pc))),
+            Some(rule) => (rule, address),
+            None => {
+                met_unknown_code = true;
+                let Some(frame) = Guess(address).tagged() else { break End::Failed };
+                (guessed_rule(&registers, stack, depth, was_interrupted), frame)
+            }
+        };
+        on_frame(depth, frame);
         depth += 1;
         let stepped = match (rule, registers.get(cpu::FP)) {
             (Rule::Unknown, _) => None,
-            (Rule::Root, _) => return (depth, Outcome::Root),
-            (Rule::Frame(_), Some(fp)) if ends_frame_chain(tables, fp) => {
-                return (depth, Outcome::Root);
-            }
-            _ if depth >= bound => return (depth, Outcome::Truncated),
+            (Rule::Root, _) => break End::Root,
+            (Rule::Frame(_), Some(fp)) if ends_frame_chain(tables, fp) => break End::Root,
+            _ if depth >= bound => break End::Truncated,
             (Rule::SignalReturn, _) => leave_signal_frame(&mut registers, stack),
             (Rule::Frame(rule), _) => leave_frame(rule, was_interrupted, &mut registers, stack),
         };
         if stepped.is_none() {
-            return (depth, Outcome::Failed);
+            break End::Failed;
         }
-        was_interrupted = is_signal_return;
+        was_interrupted = matches!(rule, Rule::SignalReturn);
+    };
+    (depth.max(1), Outcome { end, met_unknown_code })
+}
+
+#[cold]
+#[inline(never)]
+fn guessed_rule(
+    registers: &Registers,
+    stack: &mut impl StackMemory,
+    depth: usize,
+    was_interrupted: bool,
+) -> &'static Rule {
+    let pointers = registers.get(cpu::FP).zip(registers.get(cpu::SP));
+    let height = pointers.map_or(u64::MAX, |(fp, sp)| fp.wrapping_sub(sp));
+    if !was_interrupted {
+        return guess::in_body(height);
     }
+    // Only the leaf's code is sure to stay mapped while it is read.
+    let pc = registers.get(cpu::PC).filter(|_| depth == 0);
+    let instruction = pc.and_then(|pc| stack.leaf_instruction(pc));
+    instruction.map_or(&Rule::Unknown, |it| guess::at_instruction(it, height))
 }
 
 #[inline]
@@ -220,10 +241,4 @@ fn ends_frame_chain(tables: &Tables, frame_pointer: u64) -> bool {
     cpu::FRAME_CHAIN_REACHES_ROOT
         && frame_pointer == 0
         && matches!(tables.method, Method::FramePointers)
-}
-
-/// The leaf is real wherever it is; a caller outside all code is most likely garbage.
-#[inline]
-fn outside_code(depth: usize) -> (usize, Outcome) {
-    (if depth == 0 { 1 } else { depth }, Outcome::UnknownCode)
 }

@@ -61,3 +61,15 @@ pub(super) fn read_registers() -> [(Register, u64); 8] {
 pub(super) fn strip_signature(return_address: u64) -> u64 {
     return_address
 }
+
+/// `push rbp`, the `endbr64` before it, or `ret`.
+#[inline]
+pub(super) fn has_no_frame(instruction: u32) -> bool {
+    matches!(instruction as u8, 0x55 | 0xc2 | 0xc3) || instruction == 0xfa1e_0ff3
+}
+
+/// `mov rbp, rsp`, in either encoding.
+#[inline]
+pub(super) fn sets_frame_pointer(instruction: u32) -> bool {
+    matches!(instruction & 0xff_ffff, 0xe5_8948 | 0xec_8b48)
+}

@@ -7,7 +7,9 @@ use foldhash::HashMap;
 use super::settings::KindSettings;
 use crate::image::{ImageId, LoadedImage, RuntimeAddress};
 use crate::os::{pace, sort};
-use crate::profile::{Builder, Header, Label, LocationId, Mapping, MappingId, Profile, ValueType};
+use crate::profile::{
+    Builder, Function, Header, Label, Line, LocationId, Mapping, MappingId, Profile, ValueType,
+};
 use crate::symbolize::{Effort, Symbolizer, Unnamed};
 use crate::tally::{LongPoll, RunState, Site, Stack, Tally, Weight};
 
@@ -185,9 +187,16 @@ impl Locations {
         image: Option<&Arc<LoadedImage>>,
         address: RuntimeAddress,
     ) -> LocationId {
-        let mapping = image.and_then(|image| self.mapping(builder, image, address));
-        let location = match image {
-            Some(_) if !self.known.contains_key(&address) => {
+        let name = image.and_then(|image| image.generated_name());
+        let mapping =
+            image.filter(|_| name.is_none()).and_then(|it| self.mapping(builder, it, address));
+        let location = match (image, name) {
+            (_, Some(name)) => {
+                let name = builder.string(name);
+                let function = builder.function(Function { name, ..Function::default() });
+                builder.location(None, address.0, &[Line::new(function, 0)])
+            }
+            (Some(_), _) if !self.known.contains_key(&address) => {
                 builder.new_location(mapping, address.0)
             }
             _ => builder.location(mapping, address.0, &[]),

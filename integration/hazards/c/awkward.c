@@ -36,7 +36,6 @@ void call_with_wrong_cfi(callback work, uintptr_t fp);
 FUNCTION("call_without_cfi", BODY);
 FUNCTION("call_with_wrong_cfi", ".cfi_startproc\n" CLAIM BODY ".cfi_endproc\n");
 
-/* musl has no makecontext. */
 #ifdef __GLIBC__
 void call_on_own_stack(callback work, void *stack, size_t size) {
     ucontext_t outside, inside;
@@ -46,6 +45,13 @@ void call_on_own_stack(callback work, void *stack, size_t size) {
     makecontext(&inside, work, 0);
     swapcontext(&outside, &inside);
 }
+#elif defined(__x86_64__)
+/* musl has no makecontext. */
+FUNCTION("call_on_own_stack", "push %rbx\n mov %rsp, %rbx\n lea (%rsi, %rdx), %rsp\n call *%rdi\n"
+                              "mov %rbx, %rsp\n pop %rbx\n ret\n");
+#else
+FUNCTION("call_on_own_stack", "stp x19, x30, [sp, #-16]!\n mov x19, sp\n add sp, x1, x2\n blr x0\n"
+                              "mov sp, x19\n ldp x19, x30, [sp], #16\n ret\n");
 #endif
 
 APART void spin_with_frame_pointer(void) {

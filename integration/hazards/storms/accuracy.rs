@@ -115,7 +115,8 @@ fn many_idle_threads() {
         thread::Builder::new().stack_size(64 << 10).spawn(nap).unwrap();
     }
     let agent = start_and_wait();
-    // Its start is not what is measured.
+    // Its start is not what is measured, and giving so many threads their clocks outlasts the tables.
+    thread::sleep(Duration::from_secs(3));
     agent.flush().unwrap();
     let (before, began) = (agent.status(), Instant::now());
     thread::sleep(Duration::from_secs(15));

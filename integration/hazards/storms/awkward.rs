@@ -20,7 +20,6 @@ unsafe extern "C" {
 pub const BAD_FRAME_POINTERS: [usize; 5] = [0x7fff_1234_5677, 0x7000, usize::MAX - 15, 0, 1];
 
 /// Runs `work` on a stack that is mapped for this one call.
-#[cfg(target_env = "gnu")]
 pub fn on_own_stack(work: Callback) {
     unsafe extern "C" {
         fn call_on_own_stack(work: Callback, stack: *mut c_void, size: usize);
@@ -32,9 +31,4 @@ pub fn on_own_stack(work: Callback) {
         call_on_own_stack(work, stack.cast(), SIZE);
         libc::munmap(stack.sub(crate::system::GUARD).cast(), SIZE + crate::system::GUARD);
     }
-}
-
-#[cfg(not(target_env = "gnu"))]
-pub fn on_own_stack(_: Callback) {
-    panic!("this C library has no makecontext");
 }

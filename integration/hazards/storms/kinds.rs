@@ -1,12 +1,12 @@
-//! Hosts for heap and wall-clock profiles and for labels, lean enough to build for any platform.
+//! Hosts for each kind of profile and for labels, lean enough to build for any platform.
 
 use std::future::{pending, poll_fn};
 use std::hint::black_box;
 use std::io::Read;
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, mpsc};
-use std::task::{Context, Poll, Waker};
+use std::sync::{Arc, Mutex, mpsc};
+use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Builder};
 use std::time::{Duration, Instant};
 
@@ -17,10 +17,18 @@ use crate::allocator::{ALLOCATIONS, IS_SAMPLED};
 use crate::argument;
 use crate::work::{burners, callers, fact, profiled, start_and_wait, timed};
 
-crate::scenarios![held_then_freed, future_on_two_threads, prepared_labels, sleepers_and_a_hog];
+crate::scenarios![
+    held_then_freed,
+    future_on_two_threads,
+    prepared_labels,
+    sleepers_and_a_hog,
+    two_waits,
+    killed
+];
 
 burners!(before_the_await, after_the_await, between_polls, hog);
 callers!(small_blocks, large_block, before_the_start, napping, on_a_lock, on_a_channel, on_a_pipe);
+burners!(before_the_kill);
 
 /// Holds a quarter of the small blocks and the large ones for one window, and none in the next.
 fn held_then_freed() {
@@ -69,6 +77,53 @@ fn future_on_two_threads() {
         poll();
         thread::scope(|threads| _ = threads.spawn(poll));
     });
+}
+
+/// A task that waits twice, on an executor that parks the thread.
+fn two_waits() {
+    struct Unpark(thread::Thread);
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+    /// Is woken by a thread of its own.
+    async fn wait(name: &str, millis: u64) {
+        let (shared, began) = (Arc::new(Mutex::new((false, None::<Waker>))), Instant::now());
+        let timer = shared.clone();
+        thread::spawn(move || {
+            thread::sleep(Duration::from_millis(millis));
+            let (_, waker) = std::mem::replace(&mut *timer.lock().unwrap(), (true, None));
+            waker.into_iter().for_each(Waker::wake);
+        });
+        poll_fn(|context| match &mut *shared.lock().unwrap() {
+            (true, _) => Poll::Ready(()),
+            (_, waker) => {
+                *waker = Some(context.waker().clone());
+                Poll::Pending
+            }
+        })
+        .await;
+        fact(name, began.elapsed().as_secs_f64());
+    }
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    profiled(|_| {
+        for (name, millis) in [("short", 1000), ("long", 2000)] {
+            let mut task = pin!(wait(name, millis).with_labels([("task", name)]));
+            let mut poll = || task.as_mut().poll(&mut Context::from_waker(&waker));
+            while black_box(&mut poll as &mut dyn FnMut() -> Poll<()>)().is_pending() {
+                thread::park();
+            }
+        }
+    });
+}
+
+/// Dies in its first window, once that has been written to.
+fn killed() {
+    let _agent = start_and_wait();
+    before_the_kill(0.5);
+    thread::sleep(Duration::from_secs(argument(0)));
+    crate::system::raise(libc::SIGKILL);
 }
 
 /// There is no agent, so all allocations are this thread's.

@@ -6,6 +6,7 @@ mod accuracy;
 mod allocator;
 mod awkward;
 mod coverage;
+mod generated;
 mod harm;
 mod inject;
 mod kinds;
@@ -32,6 +33,7 @@ fn main() {
     scenario::run(&[
         accuracy::SCENARIOS,
         coverage::SCENARIOS,
+        generated::SCENARIOS,
         harm::SCENARIOS,
         kinds::SCENARIOS,
         libraries::SCENARIOS,

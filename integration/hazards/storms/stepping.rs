@@ -2,7 +2,8 @@
 //!
 //! The truth is libgcc's unwinder and, on x86_64, a shadow stack that is built by watching calls and
 //! returns, and so needs no CFI. Only x86_64 can step itself; elsewhere a fast timer picks the
-//! instructions.
+//! instructions. musl's unwinder cannot leave a signal handler, so there the truth is the shadow stack
+//! alone, and ends where the stepping began.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{c_int, c_void};
@@ -14,15 +15,16 @@ use std::{ptr, thread};
 
 use pilotlight::profile::Kind;
 
-use crate::awkward;
 use crate::inject::Ticket;
 use crate::system::{install, raise};
 use crate::work::{fact, start_and_wait};
+use crate::{allocator, awkward};
 
 crate::scenarios![every_instruction];
 
-/// Fewer than the ring holds.
-const STEPS_BETWEEN_DRAINS: usize = 48;
+/// Fewer than the ring holds, by more than an allocation takes.
+const STEPS_BETWEEN_DRAINS: usize = 512;
+const IS_MUSL: bool = cfg!(target_env = "musl");
 
 static WATCHER: AtomicPtr<Watcher> = AtomicPtr::new(ptr::null_mut());
 static WANTS_DRAIN: AtomicBool = AtomicBool::new(false);
@@ -34,6 +36,7 @@ struct Watcher {
     /// Each step's stack, leaf first, ended by a zero.
     expected: Vec<u64>,
     steps: usize,
+    drained_at: usize,
     by_shadow_alone: usize,
     /// Steps at which libgcc differs from the shadow stack, which then counts.
     disputed: usize,
@@ -89,7 +92,11 @@ impl Watcher {
         if cfg!(target_arch = "x86_64") {
             self.follow_calls(pc, sp);
         }
-        ask_libgcc(&mut self.by_libgcc, Some(pc));
+        if IS_MUSL {
+            self.by_libgcc.clear();
+        } else {
+            ask_libgcc(&mut self.by_libgcc, Some(pc));
+        }
         let shadow = || self.shadow.iter().rev().map(|&(_, call)| call);
         if self.by_libgcc.last() == Some(&self.root) {
             let (seen, base) =
@@ -141,7 +148,9 @@ extern "C" fn on_step(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
         // SAFETY: this handler's own context.
         unsafe { watcher.ticket.sample(context) };
         watcher.steps += 1;
-        if watcher.steps % STEPS_BETWEEN_DRAINS == 0 {
+        // The agent needs the allocator, which in musl has one lock.
+        if watcher.steps >= watcher.drained_at + STEPS_BETWEEN_DRAINS && !allocator::is_entered() {
+            watcher.drained_at = watcher.steps;
             WANTS_DRAIN.store(true, SeqCst);
             while WANTS_DRAIN.load(SeqCst) {
                 thread::sleep(Duration::from_micros(50));
@@ -179,7 +188,7 @@ fn watch_the_program() {
     set_trap_flag(true);
     varied_program();
     set_trap_flag(false);
-    for stack in [0, libc::SA_ONSTACK] {
+    for stack in [0, libc::SA_ONSTACK].into_iter().filter(|_| !IS_MUSL) {
         // SAFETY: no step is being watched.
         unsafe { (*WATCHER.load(SeqCst)).shadow.clear() };
         let _ = crate::system::use_alternate_stack(256 << 10);
@@ -249,6 +258,7 @@ fn every_instruction() {
             root: *by_libgcc.last().unwrap(),
             expected: Vec::with_capacity(32 << 20),
             steps: 0,
+            drained_at: 0,
             by_shadow_alone: 0,
             disputed: 0,
             by_libgcc,
@@ -298,9 +308,10 @@ fn compare(watcher: &Watcher, profile: &pilotlight::profile::Profile) {
             continue;
         };
         let is_marked = ours.len() < sample.stack.len();
-        let is_true = truths
-            .iter()
-            .any(|truth| if is_marked { truth.starts_with(&ours) } else { **truth == ours });
+        let is_true = truths.iter().any(|truth| match is_marked {
+            true => truth.starts_with(&ours),
+            false => **truth == ours || IS_MUSL && ours.starts_with(truth),
+        });
         *if !is_true {
             &mut wrong
         } else if is_marked {

@@ -81,6 +81,12 @@ fn threads_that_are_not_timed_from_their_start_show_as_unsampled() {
 fn time_in_the_c_library_the_vdso_and_the_kernel_is_counted_under_its_rust_caller() {
     let ended = storm("in_the_c_library").set("CPU_FREQUENCY", 999).run();
     let recorded = ended.recorded();
+    recorded
+        .only(|stack| !stack.functions.is_empty())
+        .assert_share("whole", 0.99, |it| it.is_whole());
+    if crate::is_musl() {
+        crate::assert_sampled(&ended, &["memcpy"]);
+    }
     for caller in ["copy_and_allocate", "read_the_clock", "call_the_kernel"] {
         assert_within(
             caller,

@@ -25,7 +25,8 @@ fn signals_overflow_no_alternate_stack_however_small() {
 
 #[test]
 fn a_stack_overflow_is_still_reported_by_rust() {
-    for thread in ["main", "other"] {
+    // With musl, Rust does not know where the main thread's stack ends.
+    for thread in ["main", "other"].into_iter().skip(crate::is_musl().into()) {
         let ended = storm("overflow_the_stack").arg(thread).spawn().finish_anyhow();
         assert_eq!(ended.status.signal(), Some(libc::SIGABRT));
         assert!(ended.stderr.contains("has overflowed its stack"));

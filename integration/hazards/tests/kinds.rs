@@ -1,4 +1,4 @@
-//! Heap and wall-clock profiles, and labels, on every platform that samples.
+//! Each kind of profile, labels and the open window, on every platform that samples.
 
 use pilotlight::profile::{Marker, Profile};
 use pilotlight_integration::{Recorded, Stack, assert_within};
@@ -56,6 +56,31 @@ fn portable_labels_follow_a_future_to_another_thread() {
             ["route", "step", "trace_id", "span_id"].map(|key| stack.label(key)) == labels
         });
     }
+}
+
+#[test]
+fn portable_a_wait_counts_under_the_chain_that_took_the_waker() {
+    let ended = storm("two_waits").set("PROFILES", "cpu,await").run();
+    let waits = Recorded::of(&ended.profiles("await-"));
+    for name in ["short", "long"] {
+        let is_right = |stack: &Stack| {
+            stack.is_whole() && stack.functions.iter().any(|it| it.contains("two_waits::wait"))
+        };
+        let task = waits.only(|stack| stack.label("task") == name && is_right(stack));
+        assert_within(name, task.total(), ended.fact(name), 25.0);
+    }
+}
+
+#[test]
+#[ignore = "for other platforms: run integration/hazards/aarch64 or integration/hazards/musl"]
+fn a_process_that_is_killed_leaves_its_open_window() {
+    let ended = storm("killed").arg("8").set("WINDOW", "1h").spawn().finish_anyhow();
+    assert!(!ended.status.success());
+    let folder = std::fs::read_dir(ended.scratch().join("profiles/storms")).unwrap();
+    let files = folder.map(|file| file.unwrap().path());
+    let open = files.filter(|path| path.to_string_lossy().contains("/open-cpu"));
+    let open = Vec::from_iter(open.map(|it| Profile::decode(&std::fs::read(it).unwrap()).unwrap()));
+    Recorded::of(&open).only(Stack::is_whole).assert_ran("before_the_kill", 0.5, 1, 99);
 }
 
 #[test]

@@ -8,6 +8,7 @@
 mod accuracy;
 mod builds;
 mod coverage;
+mod generated;
 mod harm;
 mod kinds;
 mod light_load;
@@ -30,6 +31,10 @@ fn storm(scenario: &str) -> Host {
     let clock = std::env::var("STORMS_CLOCK").into_iter();
     let host = clock.fold(host, |host, clock| host.set("CPU_CLOCK", clock));
     words.chain([scenario]).fold(host, Host::arg)
+}
+
+fn is_musl() -> bool {
+    std::env::var("STORMS").is_ok_and(|command| command.contains("-musl"))
 }
 
 /// Whether the agent must be using task clocks, found without its help. Where it cannot, their tests

@@ -23,7 +23,9 @@ fn portable_a_known_chain_is_whole_on_the_main_thread_and_on_another() {
 #[test]
 fn portable_every_instruction_of_a_varied_program_has_its_true_stack() {
     // It passes for the thread's timer, whose signals are ignored while the thread changes its clock.
-    let ended = storm("every_instruction").set("WINDOW", "1h").set("CPU_CLOCK", "timer").run();
+    let host = storm("every_instruction").set("WINDOW", "1h").set("CPU_CLOCK", "timer");
+    // These make room in the ring for 2,048 steps.
+    let ended = host.set("CPU_FREQUENCY", 999).set("MAX_STACK", 100).run();
     assert_eq!(ended.fact("wrong"), 0.0);
     assert!(ended.fact("distinct") > 500.0);
     // The last instructions of `longjmp`, between two stacks, are marked. libgcc has jumped there.
@@ -48,6 +50,10 @@ fn portable_bad_assembly_keeps_the_good_frames_under_a_marker() {
     let recorded = storm("bad_assembly").run().recorded().only(|stack| stack.has("burn"));
     assert_within("the work", recorded.total(), 0.5, 15.0);
     recorded.assert_share("marked", 1.0, |stack| {
+        // There, what has no CFI is read from its instructions.
+        if crate::is_musl() && stack.has("call_without_cfi") {
+            return stack.is_whole() && stack.has("profiled") && stack.functions[0] == "_start";
+        }
         let beyond =
             stack.functions.iter().take_while(|function| !function.ends_with("called_back"));
         stack.marker == Some(Marker::UnwindFailed)

@@ -265,7 +265,22 @@ fn for_each_image<F: FnMut(&dl_phdr_info) -> ControlFlow<()>>(mut visit: F) {
         unsafe { (*visit.cast::<F>())(&*image).is_break().into() }
     }
     // SAFETY: `visit` outlives the call, and is the `F` that the callback takes it for.
-    fork::postponed(|| unsafe {
-        libc::dl_iterate_phdr(Some(callback::<F>), (&raw mut visit).cast())
+    let has_stopped = fork::postponed(|| unsafe {
+        libc::dl_iterate_phdr(Some(callback::<F>), (&raw mut visit).cast()) != 0
     });
+    // With no loader, musl lists only the program.
+    if cfg!(target_env = "musl") && !has_stopped && process::auxiliary(libc::AT_BASE) == 0 {
+        let _ = describe_vdso().map(|vdso| visit(&vdso));
+    }
+}
+
+fn describe_vdso() -> Option<dl_phdr_info> {
+    let start = process::auxiliary(libc::AT_SYSINFO_EHDR);
+    // SAFETY: the vDSO is never unmapped, and begins with its aligned ELF header. Zeros are valid.
+    let (header, mut vdso): (_, dl_phdr_info) =
+        unsafe { ((start as *const libc::Elf64_Ehdr).as_ref()?, std::mem::zeroed()) };
+    (vdso.dlpi_phdr, vdso.dlpi_phnum) = ((start + header.e_phoff) as *const _, header.e_phnum);
+    let first = headers(&vdso).iter().find(|header| header.p_type == libc::PT_LOAD)?;
+    vdso.dlpi_addr = start.wrapping_sub(first.p_vaddr);
+    Some(vdso)
 }

@@ -7,7 +7,6 @@ mod maps;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use change::Change;
 pub(crate) use listing::copy_from_memory;
@@ -64,14 +63,13 @@ impl Loader {
     }
 
     fn known_or_new(&self, mut image: LoadedImage) -> Arc<LoadedImage> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let same = |known: &&Arc<LoadedImage>| {
             (known.bias, &known.build_id, &known.segments)
                 == (image.bias, &image.build_id, &image.segments)
                 && (known.inode == image.inode || image.inode.is_none())
         };
         self.images.iter().find(same).cloned().unwrap_or_else(|| {
-            image.id = ImageId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
+            image.id = ImageId::next();
             Arc::new(image)
         })
     }

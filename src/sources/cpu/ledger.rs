@@ -184,12 +184,12 @@ impl Ledger {
     }
 
     /// Books the first samples, whose threads used `first_ticks` nanoseconds in their first tick.
-    /// `ended` is as in [`ENDED`](super::states::ENDED), and `clock` is the process's.
+    /// `ended` is as in [`ENDED`](super::states::ENDED), and `clock` reads the process's, which costs time for each thread.
     pub(super) fn share_out(
         &mut self,
         mut first_ticks: i64,
         ended: [Duration; 2],
-        clock: Duration,
+        clock: impl FnOnce() -> Duration,
     ) {
         let (lasting, mut short) = (mem::take(&mut self.lasting), Vec::new());
         for (ticket, site, tick) in mem::take(&mut self.first_samples) {
@@ -203,10 +203,13 @@ impl Ledger {
         }
         first_ticks += self.overdrawn;
         self.overdrawn = first_ticks.min(0);
-        let (first_ticks, count) =
+        let (mut first_ticks, count) =
             (Duration::from_nanos(first_ticks.max(0) as u64), short.len() as u32);
         // Where threads work in bursts, later samples have covered some of the first tick too.
-        let first_ticks = first_ticks.min(clock.saturating_sub(self.cpu_at_start + self.accounted));
+        if !first_ticks.is_zero() {
+            first_ticks =
+                first_ticks.min(clock().saturating_sub(self.cpu_at_start + self.accounted));
+        }
         let each = (first_ticks / count.max(1)).min(self.tick * count.max(TICKS_FOR_A_LONE_SAMPLE));
         self.misjudged += first_ticks - each * count;
         // Ticks find threads too often only if a timer starts them.
@@ -263,7 +266,7 @@ mod tests {
         ledger.share_out(
             (short * MS).as_nanos() as i64,
             [firsts.len() as u32 * 10 * MS, short * MS],
-            clock * MS,
+            || clock * MS,
         );
         ledger.close(clock * MS);
         let name = |site: Site| site.thread_name.map_or("?".into(), |name| name.to_string());

@@ -25,7 +25,6 @@ mod signals;
 mod source;
 mod states;
 mod task_clocks;
-#[cfg(target_env = "gnu")]
 mod thread_start;
 
 pub(crate) use signals::SampleSignal;

@@ -14,6 +14,7 @@ use super::pace::Pace;
 use super::signals::SampleSignal;
 use super::states::{self, CLOCK, ENDED, FIRST_TICKS};
 use super::task_clocks::{TaskClockUse, TaskClocks};
+use super::thread_start;
 use crate::capture::{Channel, LoadedCode, Publisher, Record};
 use crate::diagnostics::Notices;
 use crate::os::clock::process_cpu;
@@ -59,7 +60,7 @@ impl CpuSource {
     /// Samples the calling thread from now on, and those that start. The census finds the others.
     pub(crate) fn new(settings: CpuSettings, signal: SampleSignal, notices: Arc<Notices>) -> Self {
         extern "C" fn leave_the_parents_agent() {
-            time_threads_from_start(false);
+            thread_start::enable(false);
             // SAFETY: a new child has one thread, which is in `fork` and not in our handler.
             unsafe { (CLOCK.forget(), CHANNEL.forget()) };
         }
@@ -79,7 +80,8 @@ impl CpuSource {
         let mut publisher = Publisher::new(&CLOCK);
         LOST_TIME.store(0, Relaxed);
         publisher.publish(Some(clock));
-        if !time_threads_from_start(settings.times_from_start) {
+        thread_start::enable(settings.times_from_start);
+        if !settings.times_from_start {
             notices.note(
                 "threads are timed only once they are found, so the shortest show as [unsampled]",
             );
@@ -109,10 +111,7 @@ impl CpuSource {
 
     fn share_out(&mut self) {
         let ended = ENDED.each_ref().map(|nanos| Duration::from_nanos(nanos.swap(0, Relaxed)));
-        let first_ticks = FIRST_TICKS.swap(0, Relaxed);
-        // The clock only bounds the first ticks, and reading it costs time for each thread.
-        let clock = if first_ticks > 0 { process_cpu() } else { Duration::ZERO };
-        self.ledger.share_out(first_ticks, ended, clock);
+        self.ledger.share_out(FIRST_TICKS.swap(0, Relaxed), ended, process_cpu);
     }
 
     /// Whether task clocks take samples, once that is known.
@@ -179,13 +178,6 @@ impl CpuSource {
     }
 }
 
-/// Returns whether new threads will give themselves a timer.
-fn time_threads_from_start(is_wanted: bool) -> bool {
-    #[cfg(target_env = "gnu")]
-    super::thread_start::enable(is_wanted);
-    is_wanted && cfg!(target_env = "gnu")
-}
-
 impl Source for CpuSource {
     /// Room for two seconds of samples from every CPU, since the ring wakes the thread when half full.
     fn channel(&self) -> Option<(&'static Channel, usize)> {
@@ -249,7 +241,7 @@ impl Source for CpuSource {
         let unsettled = match reach {
             // The process's clock costs time for each thread, which an idle process with hundreds is spared.
             Reach::Partial => {
-                let is_idle = self.ledger.tally.is_empty() && states::count() > 255;
+                let is_idle = self.ledger.tally.is_empty() && states::count() > census::FEW;
                 self.ledger.unsettled((!is_idle).then_some(5 * self.period))
             }
             Reach::Settled => Default::default(),
@@ -272,7 +264,7 @@ impl Source for CpuSource {
 
 impl Drop for CpuSource {
     fn drop(&mut self) {
-        time_threads_from_start(false);
+        thread_start::enable(false);
         self.publisher.withdraw();
         self.census.task_clocks.reset();
         states::all().for_each(|(ticket, _)| ticket.release());

@@ -71,7 +71,7 @@ fn next_in_line() -> Option<Create> {
     unsafe {
         if NEXT.load(Relaxed).is_null() {
             let look_up = |scope| NonNull::new(libc::dlsym(scope, c"pthread_create".as_ptr()));
-            let next = NonNull::new(in_static_glibc()).or_else(|| {
+            let next = NonNull::new(in_static_libc()).or_else(|| {
                 let (own, mut nearest) =
                     (anchor as *mut c_void, std::mem::zeroed::<libc::Dl_info>());
                 // Where others can find ours, as in a program, those before us have had their turn.
@@ -85,23 +85,40 @@ fn next_in_line() -> Option<Create> {
     }
 }
 
-/// A static glibc's own name for the function, or null. No `cfg` tells how a `staticlib` will be linked.
-fn in_static_glibc() -> *mut c_void {
+/// A static C library's own name for the function, or null. No `cfg` tells how a `staticlib` will be linked.
+fn in_static_libc() -> *mut c_void {
+    #[cfg(not(target_env = "musl"))]
+    macro_rules! name {
+        () => {
+            "__pthread_create_2_1"
+        };
+    }
+    #[cfg(target_env = "musl")]
+    macro_rules! name {
+        () => {
+            "__pthread_create"
+        };
+    }
     #[unsafe(naked)]
     extern "C" fn weak_address() -> *mut c_void {
         std::arch::naked_asm!(
             ".cfi_startproc",
-            ".weak __pthread_create_2_1",
+            concat!(".weak ", name!()),
             for_cpu!(
-                "mov rax, [rip + __pthread_create_2_1@GOTPCREL]",
-                "adrp x0, :got:__pthread_create_2_1; ldr x0, [x0, :got_lo12:__pthread_create_2_1]"
+                concat!("mov rax, [rip + ", name!(), "@GOTPCREL]"),
+                concat!("adrp x0, :got:", name!(), "; ldr x0, [x0, :got_lo12:", name!(), "]")
             ),
             "ret",
             ".cfi_endproc",
         )
     }
     // A weak reference takes nothing from an archive. This function needs the one that we want.
-    black_box(libc::timer_create as *const ());
+    unsafe extern "C" {
+        #[cfg_attr(target_env = "musl", link_name = "thrd_create")]
+        #[cfg_attr(not(target_env = "musl"), link_name = "timer_create")]
+        static NEEDS_IT: u8;
+    }
+    black_box(&raw const NEEDS_IT);
     weak_address()
 }
 

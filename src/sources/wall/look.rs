@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::io;
 use std::time::Duration;
 
-use crate::capture::{LoadedCode, marker_for};
+use crate::capture::{LoadedCode, confirmed, marker_for};
 use crate::diagnostics::Notices;
 use crate::label_store::SampleLabels;
 use crate::os::activity::{Activity, OwnMemory, Position};
@@ -64,7 +64,9 @@ impl<'a> Looker<'a> {
         let open = || OwnMemory::open().inspect_err(|error| self.complain(error)).ok();
         let memory = self.memory.get_or_init(open).as_ref()?;
         let (frames, outcome) = walk_asleep(&self.code.tables, memory, position, self.max_stack);
-        Some(Stack::new(frames.into(), marker_for(outcome), |at| self.code.images.image_at(at)))
+        Some(confirmed(&frames.into(), &self.code.generated, &|frames| {
+            Stack::new(frames.clone(), marker_for(outcome), |at| self.code.images.image_at(at))
+        }))
     }
 
     fn complain(&self, error: &io::Error) {

@@ -17,7 +17,7 @@ use super::register::Register;
 use super::registers::{CONTEXT_WORDS, Interrupted};
 use super::stack::StackMemory;
 use super::tables::Tables;
-use super::walk::{Outcome, walk};
+use super::walk::{End, Outcome, walk};
 use crate::image::RuntimeAddress;
 use crate::os::activity::{OwnMemory, Position};
 use crate::os::probe::PAGE;
@@ -50,7 +50,7 @@ pub(crate) fn walk_asleep(
     }
     let (mut frames, outcome) = frames(tables, &registers, &mut stack, bound);
     // What rests on an inference counts only if it leads all the way.
-    if outcome == Outcome::Failed {
+    if outcome.end == End::Failed {
         frames.truncate(link.map(|_| 1).or(need.map(|need| need.depth)).unwrap_or(bound));
     }
     (frames, outcome)
@@ -112,5 +112,9 @@ impl StackMemory for CopiedStack<'_> {
             self.length = self.memory.read(self.start, &mut self.bytes);
             self.copied(address)
         })
+    }
+
+    fn leaf_instruction(&mut self, address: u64) -> Option<u32> {
+        self.memory.four_bytes_at(address)
     }
 }

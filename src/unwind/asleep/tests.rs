@@ -89,7 +89,7 @@ fn the_stack_pointer_and_program_counter_give_the_same_stack_as_all_registers() 
     for (way, sleep) in ways {
         let registers = registers_in(sleep);
         let (expected, outcome) = frames(&tables, &registers, &mut CopiedStack::new(&memory), 99);
-        assert_eq!(outcome, Outcome::Root, "{way}");
+        assert_eq!(outcome.end, End::Root, "{way}");
         let (stack_pointer, program_counter) = (registers.get(cpu::SP), registers.get(cpu::PC));
         let position = Position { stack_pointer, program_counter };
         assert_eq!(walk_asleep(&tables, &memory, position, 99), (expected, outcome), "{way}");
