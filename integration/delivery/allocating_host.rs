@@ -1,4 +1,5 @@
-//! A program that gives the heap sampler 3,000 samples a second, nearly each with a new stack.
+//! A program that gives the heap sampler 3,000 samples a second, nearly each with a new stack. It also
+//! holds 256 MiB that it never touches.
 //!
 //! It takes the commands `dump`, `flush`, `address` and `fill`, and prints its peak memory when
 //! standard input closes.
@@ -49,8 +50,14 @@ fn allocate() {
     black_box(());
 }
 
+#[inline(never)]
+fn hold() -> Vec<u8> {
+    black_box(Vec::with_capacity(256 << 20))
+}
+
 fn main() {
     let agent = pilotlight::agent::start();
+    let _held = hold();
     let input = thread::spawn(move || {
         for line in std::io::stdin().lines() {
             match line.unwrap().as_str() {

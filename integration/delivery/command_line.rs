@@ -142,3 +142,30 @@ fn a_services_url_is_an_input() {
     assert!(refused.contains("seconds can be at most 300") && !refused.contains("hunter2"));
     process.finish();
 }
+
+#[test]
+fn no_proxy_spares_addresses_and_ports_in_a_push_and_in_a_download() {
+    let (folder, window) = (tempfile::tempdir().unwrap(), small_window());
+    let file = folder.path().join("window.pb.gz");
+    fs::write(&file, window.bytes()).unwrap();
+    let [server, proxy] = [(); 2].map(|()| {
+        let answer = Response::new(200).body("application/octet-stream", window.bytes());
+        StandIn::scripted(move |_, _| Answer::With(answer.clone()))
+    });
+    // It leads to our own listener on loopback, and does not count as loopback.
+    let own = format!("0.0.0.0:{}", server.port());
+    let url = format!("http://{own}/upload");
+    for (except, is_spared) in
+        [("*", true), (&*format!("a.invalid, {own}"), true), ("0.0.0.0:1", false)]
+    {
+        for mut command in
+            [pilotlight(&["push", "--url", &url]).arg(&file), pilotlight(&["folded", &url])]
+        {
+            command.command.envs([("HTTP_PROXY", &*proxy.url()), ("NO_PROXY", except)]);
+            command.run();
+            let asked =
+                [&server, &proxy].map(|it| !std::mem::take(&mut it.state().requests).is_empty());
+            assert_eq!(asked, [is_spared, !is_spared], "{except}");
+        }
+    }
+}

@@ -11,7 +11,7 @@ use crate::stand_in::{StandIn, cpu_by_window, reserve_port, set_listening};
 use crate::support::{PROTOCOLS, collector, host, recorded, small_window};
 
 /// A server of our own, with its files.
-struct Gateway {
+pub struct Gateway {
     _process: Process,
     folder: String,
     port: u16,
@@ -33,16 +33,20 @@ impl Gateway {
     }
 
     /// nginx in front of `collector`. `rules` go in its `server` block; `tls` is `ssl` or empty.
-    fn nginx(collector: &StandIn, tls: &str, rules: &str) -> Self {
+    pub fn nginx(collector: &StandIn, tls: &str, rules: &str) -> Self {
+        Self::nginx_signed_by("/CN=ca", collector, tls, rules)
+    }
+
+    pub fn nginx_signed_by(ca: &str, collector: &StandIn, tls: &str, rules: &str) -> Self {
         Self::start("nginx", |folder, port| {
-            make_certificates(folder);
+            make_certificates(folder, ca);
             fs::write(format!("{folder}/users"), "ann:{PLAIN}pass word\n").unwrap();
             let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
             let temporary = temporary.map(|name| format!("{name}_temp_path {name};")).concat();
             let configuration = format!(
                 "daemon off; master_process off; pid pid; events {{}}
                  http {{ {temporary} access_log off; server {{
-                   listen 127.0.0.1:{port} {tls};
+                   listen 127.0.0.1:{port} {tls}; listen 127.0.0.2:{port} {tls};
                    ssl_certificate server.pem; ssl_certificate_key server.key;
                    {rules}
                    location / {{ proxy_pass {}; proxy_set_header Host $host; }} }} }}",
@@ -57,20 +61,29 @@ impl Gateway {
         format!("{scheme}://localhost:{}", self.port)
     }
 
-    fn file(&self, name: &str) -> String {
+    /// For a client that cannot look up `localhost`.
+    pub fn second_url(&self) -> String {
+        format!("https://127.0.0.2:{}", self.port)
+    }
+
+    pub fn file(&self, name: &str) -> String {
         format!("{}/{name}", self.folder)
     }
 }
 
-fn make_certificates(folder: &str) {
+fn make_certificates(folder: &str, ca: &str) {
     let leaf = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE \
-                -addext subjectAltName=DNS:localhost";
+                -addext subjectAltName=DNS:localhost,IP:127.0.0.2";
     for (name, options) in [("ca", ""), ("server", leaf), ("client", leaf), ("stranger", "")] {
         let arguments = format!(
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 \
-             -subj /CN={name} -keyout {name}.key -out {name}.pem {options}"
+            "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 \
+             -keyout {name}.key -out {name}.pem {options}"
         );
         let mut openssl = Command::new("openssl");
+        // The encoding of names that public CAs use, and that a client compares.
+        fs::write(format!("{folder}/names"), "[req]\nstring_mask=default\n").unwrap();
+        let subject = if name == "ca" { ca.into() } else { format!("/CN={name}") };
+        openssl.args(["req", "-config", "names", "-subj", &subject]);
         let made = openssl.current_dir(folder).args(arguments.split_whitespace()).output().unwrap();
         assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
     }

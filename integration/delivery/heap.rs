@@ -4,11 +4,11 @@ use pilotlight::export::Snapshot;
 use pilotlight::profile::{Builder, Kind, ValueType};
 
 use crate::command_line::pilotlight;
-use crate::stand_in::{StandIn, Window};
+use crate::stand_in::{StandIn, Window, grafana};
 use crate::support::{collector, small_window};
 
 /// A window of a process with pid 1, which holds so many bytes.
-fn heap_window(process: u64, in_use: i64) -> Snapshot {
+pub fn heap_window(process: u64, in_use: i64) -> Snapshot {
     let model = small_window().profile().unwrap();
     let types = ["alloc", "inuse"].map(|when| {
         [("objects", "count"), ("space", "bytes")]
@@ -18,9 +18,14 @@ fn heap_window(process: u64, in_use: i64) -> Snapshot {
     let header = builder.header_mut();
     *header = model.header().clone();
     (header.period_type, header.period) = (ValueType::new("space", "bytes"), 512 << 10);
-    for (function, values) in [("passing", [9, 900, 0, 0]), ("kept", [1, 100, 2, in_use])] {
-        let stack = [builder.frame(function)];
-        builder.sample(&stack, &[], &values);
+    for (function, thread, values) in [
+        ("passing", "main", [9, 900, 0, 0]),
+        ("kept", "main", [1, 100, 1, in_use / 2]),
+        ("kept", "worker", [0, 0, 1, in_use / 2]),
+    ] {
+        let (stack, labels) =
+            ([builder.frame(function)], [builder.text_label("thread_name", thread)]);
+        builder.sample(&stack, &labels, &values);
     }
     let (mut profile, mut origin) = (builder.finish(), model.origin());
     (origin.kind, origin.pid, origin.process) = (Some(Kind::Heap), Some(1), Some(process));
@@ -54,21 +59,50 @@ fn pyroscope_gets_one_profile_and_is_told_not_to_subtract() {
 }
 
 #[test]
-fn parca_gets_memory_in_use_apart_and_without_a_duration() {
+fn parca_gets_memory_in_use_as_one_series_without_a_duration() {
     let windows = push_by("parca");
     assert_eq!(shapes(&windows), [(ALLOCATED, 1000, 1), (IN_USE, 200, 0)]);
     assert_eq!(windows[1].start_nanos - windows[0].start_nanos, 1_000_000_000);
     assert!(windows.iter().all(|window| window.labels["__name__"] == "memory"));
+    // It sums only the series that have a duration.
+    assert_eq!([0, 1].map(|at| windows[at].labels.contains_key("thread_name")), [true, false]);
 }
 
 #[test]
-fn otlp_gets_a_profile_for_each_type() {
-    let (objects, objects_in_use) =
-        ("alloc_objects:count:space:bytes", "inuse_objects:count:space:bytes");
+fn otlp_gets_a_profile_for_each_type_and_grafana_draws_no_level_as_a_rate() {
+    let windows = push_by("otlp");
     assert_eq!(
-        shapes(&push_by("otlp")),
-        [(objects, 10, 1), (ALLOCATED, 1000, 1), (objects_in_use, 2, 0), (IN_USE, 200, 0)]
+        Vec::from_iter(windows.iter().map(grafana::is_drawn_as_a_rate)),
+        [false, true, false, false]
     );
+    assert!(windows.iter().all(|window| window.name == "memory"));
+    let expected = [
+        ("alloc_objects:count:memory:bytes", 10, 1),
+        ("alloc_space:bytes:memory:bytes", 1000, 1),
+        ("inuse_objects:count:memory:bytes", 2, 0),
+        ("inuse_space:By:memory:bytes", 200, 0),
+    ];
+    assert_eq!(shapes(&windows), expected);
+}
+
+#[test]
+fn push_sends_no_allocations_since_the_start_and_no_change_as_a_level() {
+    let folder = tempfile::tempdir().unwrap();
+    // As Go writes `/debug/pprof/heap`, without and with `?seconds=1`.
+    for (seconds, in_use, expected, told) in [
+        (0, 200, (IN_USE, 200, 0), "only its memory in use"),
+        (1, -200, (ALLOCATED, 1000, 1), "only its allocations"),
+    ] {
+        let (server, file) = (StandIn::start(), folder.path().join("heap.pb.gz"));
+        let mut profile = heap_window(1, in_use).profile().unwrap();
+        profile.header_mut().comments.clear();
+        profile.header_mut().duration_nanos = seconds * 1_000_000_000;
+        std::fs::write(&file, profile.encode_gzip()).unwrap();
+        let push = pilotlight(&["push", "--protocol", "parca", "--service", "go", "--url"]);
+        let ended = push.arg(server.url()).arg(&file).run();
+        assert_eq!(shapes(&server.windows()), [expected]);
+        assert!(ended.stderr.contains(told), "{}", ended.stderr);
+    }
 }
 
 #[test]

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use pilotlight::agent::{self, Agent, Builder};
 use pilotlight::export::{Protocol, Sink, SinkError, Snapshot};
+use pilotlight::labels::FutureExt;
 use rustls::crypto::{CryptoProvider, ring};
 
 struct Counting;
@@ -119,6 +120,7 @@ fn main() {
         }
         ["tokio"] => runtime().block_on(in_tokio()),
         ["mounted"] => mounted(),
+        ["tasks"] => with_waiting_tasks(),
         ["fork"] => fork_while_listening(),
         ["change", change] => work_around(change),
         ["fragile"] => fragile(),
@@ -153,6 +155,17 @@ fn mounted() {
             axum::serve(listener, app).await.unwrap();
         });
     });
+    work(&agent);
+}
+
+async fn wait_long() {
+    tokio::time::sleep(Duration::from_secs(3600)).await;
+}
+
+fn with_waiting_tasks() {
+    let (agent, runtime) = (agent::start(), runtime());
+    (0..50).for_each(|_| drop(runtime.spawn(wait_long().watched())));
+    thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
     work(&agent);
 }
 

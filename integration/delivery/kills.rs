@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
+use std::net::TcpStream;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -12,7 +14,7 @@ use pilotlight::profile::{Profile, WindowState};
 use pilotlight_integration::{Ended, Host, Process, Recorded};
 
 use crate::command_line::pilotlight;
-use crate::stand_in::{Answer, StandIn, cpu_by_window};
+use crate::stand_in::{Answer, StandIn, cpu_by_window, reserve_port};
 use crate::support::files_below;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_dying-host");
@@ -194,6 +196,28 @@ fn a_window_that_the_collector_may_have_is_kept_and_not_sent_again() {
     assert_eq!(received.values().sum::<i64>() + in_doubt.total(1), before);
     let kept = files_below(folder.path(), ".given-up");
     assert_eq!((kept.len(), read(folder.path(), "cpu").total(1)), (1, in_doubt.total(1)));
+}
+
+#[test]
+fn a_window_whose_request_had_no_connection_yet_is_sent_by_the_next_start() {
+    let (collector, folder) = (StandIn::start(), tempfile::tempdir().unwrap());
+    let host = |scenario| pushing(scenario, folder.path(), &collector).set("PROFILES", "cpu");
+    // Once its queue is full, a listener lets further connections wait.
+    let proxy = reserve_port();
+    // SAFETY: the descriptor is open.
+    assert_eq!(unsafe { libc::listen(proxy.as_raw_fd(), 0) }, 0);
+    let address = proxy.local_addr().unwrap();
+    let _queued = TcpStream::connect(address).unwrap();
+    let stuck = host("grow").set("PROXY", address).set("PUSH_TIMEOUT", "1h");
+    let mut process = stuck.set("WINDOW", "200ms").spawn();
+    process.wait_until("more windows", |_| files_below(folder.path(), ".unsent").len() >= 3);
+    kill(process, libc::SIGKILL);
+    let before = read(folder.path(), "cpu").total(1);
+
+    assert_eq!(host("once").set("FLUSH_DEADLINE", "1m").run().stderr, "");
+    let mut received = collector.windows();
+    received.pop();
+    assert_eq!(cpu_by_window(&received).values().sum::<i64>(), before);
 }
 
 /// How often each step of each run is in these heap profiles.

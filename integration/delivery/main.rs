@@ -4,9 +4,11 @@
 
 mod awaits;
 mod command_line;
+mod container;
 mod credentials;
 mod folder;
 mod gateways;
+mod graphs;
 mod hangs;
 mod heap;
 mod kills;
@@ -17,6 +19,7 @@ mod privileges;
 mod protocols;
 mod pull;
 mod retention;
+mod scrapers;
 mod settings;
 mod sinks;
 mod spans;

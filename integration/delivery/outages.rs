@@ -1,10 +1,12 @@
 //! Collectors that fail, and hosts that end meanwhile.
 
 use std::fs;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use pilotlight::profile::Profile;
 use pilotlight_integration::{Host, Process};
 
+use crate::command_line::pilotlight;
 use crate::stand_in::{Answer, Response, StandIn, cpu_by_window, pprof};
 use crate::support::{
     blocked_folder, collector, files_below, ledger, pushing, recorded, small_window,
@@ -188,4 +190,42 @@ fn a_lost_reply_means_a_duplicate_with_the_same_key() {
     assert_eq!(server.windows().len(), 3);
     let key = |number: usize| server.state().requests[number].headers["idempotency-key"].clone();
     assert!(key(0) == key(1) && key(1) != key(2));
+}
+
+#[test]
+fn windows_refused_for_their_age_are_read_once_and_last_as_long_as_the_retention() {
+    let (collector, folder) = (StandIn::start(), tempfile::tempdir().unwrap());
+    let host = || pushing("exit", &collector).set("DIR", folder.path().display());
+    let read = || {
+        let merged = folder.path().join("merged");
+        pilotlight(&["merge", "-o"]).arg(&merged).arg(folder.path().join("shop")).run();
+        Profile::decode(&fs::read(merged).unwrap()).unwrap().total(1)
+    };
+    collector.answer(status(503));
+    let mut process = host().spawn();
+    wait_for_more_windows(&mut process, 3);
+    let during_outage = recorded(&process.finish().stdout);
+    let two_hours = Duration::from_secs(7200);
+    let old_snapshots = files_below(folder.path(), ".pb.gz");
+    for file in files_below(folder.path(), ".unsent").iter().chain(&old_snapshots) {
+        let mut window = Profile::decode(&fs::read(file).unwrap()).unwrap();
+        window.header_mut().time_nanos -= two_hours.as_nanos() as i64;
+        fs::write(file, window.encode_gzip()).unwrap();
+        fs::File::open(file).unwrap().set_modified(SystemTime::now() - two_hours).unwrap();
+    }
+    let waiting = files_below(folder.path(), ".unsent").len();
+
+    collector.answer(Answer::AsTheRealOne);
+    let next = host().set("FLUSH_DEADLINE", "1m").run();
+    assert!(next.stderr.contains("outside the ingestion window"));
+    assert_eq!(files_below(folder.path(), ".given-up").len(), waiting);
+    assert_eq!(cpu_by_window(&collector.state().windows), recorded(&next.stdout));
+    let all = during_outage.values().chain(recorded(&next.stdout).values()).sum::<i64>();
+    assert_eq!(read(), all, "beside their snapshots");
+    old_snapshots.iter().for_each(|file| fs::remove_file(file).unwrap());
+    assert_eq!(read(), all, "alone");
+
+    host().set("RETENTION_AGE", "1h").run();
+    assert_eq!(files_below(folder.path(), ".given-up").len(), 0);
+    assert_eq!(collector.state().refusals.len(), waiting);
 }

@@ -1,11 +1,17 @@
 //! Each protocol, from a real agent to a stand-in.
 
+use std::fs;
+use std::process::Command;
+
+use pilotlight_integration::Host;
 use pyroscope::backend::{ReportBatch, ReportData};
 use pyroscope::pyroscope::PyroscopeConfig;
 use pyroscope::session::{Session, SessionManager, SessionSignal};
 
-use crate::stand_in::{Sample, StandIn, Window, cpu_by_window, pprof};
-use crate::support::{collector, host, recorded, small_window, wait_for_more_windows};
+use crate::stand_in::{Sample, StandIn, Window, pprof};
+use crate::support::{
+    assert_received, collector, host, recorded, small_window, wait_for_more_windows,
+};
 
 fn is_the_hosts_work(sample: &Sample) -> bool {
     let position = |name| sample.functions.iter().position(|it| it.ends_with(name));
@@ -24,7 +30,8 @@ fn deliver_by(protocol: &str) -> Vec<Window> {
     let ended = process.finish();
     assert_eq!(ended.stderr, "");
     let mut windows = collector.windows();
-    assert_eq!(cpu_by_window(&windows), recorded(&ended.stdout));
+    assert_received(protocol, &windows, &recorded(&ended.stdout));
+    assert!(protocol == "post" || protocol == "parca" || windows[0].name == "process_cpu");
     assert!(windows.iter().all(|window| window.profile_type == "cpu:nanoseconds:cpu:nanoseconds"));
     windows.iter_mut().for_each(|window| window.samples.retain(is_the_hosts_work));
     windows.retain(|window| !window.samples.is_empty());
@@ -55,6 +62,51 @@ fn otlp_gets_every_window_with_the_conventional_attributes() {
         ["host.name", "my_label", "process_description", "service.instance.id", "service.name"];
     assert!(window.labels.keys().eq(names), "{:?}", window.labels);
     assert!(window.samples[0].labels.keys().eq(["thread.id", "thread.name"]));
+    let types = &window.frame_types;
+    assert_eq!(types["delivery_host::crunch"], "rust");
+    assert!(types.iter().any(|(name, it)| name.contains("libc") && it == "native"), "{types:?}");
+}
+
+#[test]
+fn frames_without_names_reach_pyroscope_as_their_image_and_offset() {
+    for protocol in ["pyroscope", "otlp"] {
+        let collector = StandIn::start();
+        let host = host("plain").set("PROTOCOL", protocol).set("URL", collector.url());
+        let mut process = host.set("SYMBOLS", "none").spawn();
+        process.wait_until("a stack of the program's", |_| {
+            let samples = Vec::from_iter(collector.windows().into_iter().flat_map(|it| it.samples));
+            assert!(samples.iter().all(|sample| !sample.functions.is_empty()), "{protocol}");
+            let is_programs = |name: &&String| name.starts_with("delivery-host+0x");
+            samples.iter().any(|it| it.functions.iter().filter(is_programs).count() >= 3)
+        });
+        process.finish();
+    }
+}
+
+#[test]
+fn otlp_identifies_a_program_without_a_build_id_and_knows_rust_without_its_files() {
+    let (collector, folder) = (StandIn::start(), tempfile::tempdir().unwrap());
+    let program = folder.path().join("shop");
+    let mut strip = Command::new("objcopy");
+    strip.args(["--strip-debug", "--remove-section=.note.gnu.build-id"]);
+    assert!(
+        strip.arg(env!("CARGO_BIN_EXE_delivery-host")).arg(&program).status().unwrap().success()
+    );
+    let host = Host::new(&program).arg("plain").set("PROTOCOL", "otlp").set("WINDOW", "100ms");
+    let mut process = host.set("URL", collector.url()).spawn();
+    let with_work =
+        || collector.windows().into_iter().find(|it| it.samples.iter().any(is_the_hosts_work));
+    process.wait_until("a whole stack", |_| with_work().is_some());
+    process.finish();
+
+    let (file, hashed) = (fs::read(&program).unwrap(), folder.path().join("hashed"));
+    let length = (file.len() as u64).to_be_bytes();
+    fs::write(&hashed, [&file[..4096], &file[file.len() - 4096..], &length].concat()).unwrap();
+    let digest = Command::new("sha256sum").arg(hashed).output().unwrap().stdout;
+    let window = with_work().unwrap();
+    let ids = &window.images[program.to_str().unwrap()];
+    assert_eq!(ids["process.executable.build_id.htlhash"].as_bytes(), &digest[..32]);
+    assert_eq!(window.frame_types["delivery_host::crunch"], "rust");
 }
 
 #[test]

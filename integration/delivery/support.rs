@@ -10,7 +10,7 @@ use pilotlight::export::{Collector, Snapshot};
 use pilotlight::profile::{self, Kind, Origin, ValueType};
 use pilotlight_integration::{Host, Process};
 
-use crate::stand_in::StandIn;
+use crate::stand_in::{StandIn, Window, cpu_by_window};
 
 pub const PROTOCOLS: [&str; 4] = ["pyroscope", "parca", "otlp", "post"];
 
@@ -54,6 +54,21 @@ pub fn recorded(stdout: &str) -> BTreeMap<i64, i64> {
     let windows: BTreeMap<_, _> = windows.filter(|&(_, cpu)| cpu > 0).collect();
     assert!(!windows.is_empty(), "nothing was recorded");
     windows
+}
+
+/// OTLP has CPU time in whole samples, so there each window is right to one period.
+#[track_caller]
+pub fn assert_received(protocol: &str, windows: &[Window], recorded: &BTreeMap<i64, i64>) {
+    let mut received = cpu_by_window(windows);
+    if protocol == "otlp" {
+        for (&start, &nanos) in recorded {
+            let got = received.entry(start).or_default();
+            if (*got - nanos).abs() < 1_000_000_000 / 99 {
+                *got = nanos;
+            }
+        }
+    }
+    assert_eq!(&received, recorded, "{protocol}");
 }
 
 #[track_caller]

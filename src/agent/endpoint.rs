@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Agent, Error, metrics};
-use crate::export::settings::Secret;
+use crate::export::settings::{CollectorSettings, Secret};
 use crate::profile::{Kind, Profile};
 use crate::pull::{Endpoint, IsWanted, Metric, Period, Provider};
 
@@ -15,11 +15,13 @@ impl Agent {
         let Some(config) = self.if_started().map(|running| running.config()) else {
             // No token guards these pages, so they give nothing away but the state.
             let agent = Self::idle(self.state(), None, Vec::new());
-            return Endpoint::new(Arc::new(Served { agent, service: "not running".into() }), None);
+            let served = Served { agent, service: "not running".into() };
+            return Endpoint::new(Arc::new(served), None, CollectorSettings::default().limits);
         };
         self.if_started().inspect(|running| running.expect_scrapers());
         let served = Served { agent: self.clone(), service: config.service.clone() };
-        Endpoint::new(Arc::new(served), config.listen_token.as_ref().map(Secret::reveal))
+        let token = config.listen_token.as_ref().map(Secret::reveal);
+        Endpoint::new(Arc::new(served), token, config.export.collector.limits)
     }
 }
 
@@ -54,6 +56,10 @@ impl Provider for Served {
         let is_scrape = !matches!(of, Period::History);
         let profile = self.record(kind, of, is_wanted).map_err(|error| error.to_string())?;
         Ok(is_scrape.then(|| profile.without_peak()).flatten().unwrap_or(profile))
+    }
+
+    fn lacks(&self, kind: Kind) -> bool {
+        self.agent.if_started().is_some_and(|running| !running.config().profiles.contains(&kind))
     }
 
     fn service(&self) -> String {

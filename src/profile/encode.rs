@@ -28,7 +28,7 @@ impl Profile {
     }
 
     /// The length of what [`encode`](Self::encode) gives.
-    #[cfg(feature = "push")]
+    #[cfg(any(feature = "push", feature = "pull"))]
     pub(crate) fn encoded_len(&self) -> usize {
         let mut length = 0;
         self.encode_in_chunks(&mut |chunk| length += chunk.len());

@@ -19,7 +19,7 @@ use super::model::Profile;
 use super::unlink::{self, weight};
 use crate::os::sort;
 
-const FOLDED: &str = "[folded]";
+pub(crate) const FOLDED: &str = "[folded]";
 
 /// Levels above a stack's root: that of the whole profile, and that of one set of labels.
 const LABELS_LEVEL: usize = 1;

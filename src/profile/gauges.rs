@@ -17,16 +17,22 @@ pub(crate) enum Gauge {
     PeakTime,
     /// When memory in use was read, if that was before the window's end.
     LevelsTime,
+    /// How many nanoseconds after its beat the window began.
+    LateStart,
+    /// How many nanoseconds before the next beat it ended. Negative if it ended after it.
+    EarlyEnd,
 }
 
 impl Gauge {
-    const NAMES: [(Self, &str); 6] = [
+    const NAMES: [(Self, &str); 8] = [
         (Self::Resident, "resident="),
         (Self::UnexplainedGrowth, "unexplained_growth="),
         (Self::RunQueueWait, "run_queue_wait="),
         (Self::Throttled, "throttled="),
         (Self::PeakTime, "peak_time="),
         (Self::LevelsTime, "levels_time="),
+        (Self::LateStart, "late_start="),
+        (Self::EarlyEnd, "early_end="),
     ];
     /// Those that add up over time.
     pub(super) const FLOWS: [Self; 3] =
@@ -67,6 +73,8 @@ impl GaugeSums {
         for ((gauge, _), sum) in Gauge::NAMES.into_iter().zip(&mut self.values) {
             let Some(value) = header.gauge(gauge) else { continue };
             *sum = Some(match (gauge, *sum) {
+                // A merge has no beat.
+                (Gauge::LateStart | Gauge::EarlyEnd, _) => continue,
                 (_, None) => value,
                 (Gauge::PeakTime | Gauge::LevelsTime, Some(other)) => value.max(other),
                 (Gauge::Resident, Some(other)) if !has_levels => {

@@ -135,7 +135,7 @@ impl Kind {
     }
 
     /// What the distance between two samples is measured in.
-    #[cfg_attr(not(any(sampling, feature = "push")), allow(dead_code))]
+    #[cfg_attr(not(any(sampling, feature = "push", feature = "pull")), allow(dead_code))]
     pub(crate) fn period_type(self) -> ValueType {
         let (name, unit) = self.facts().period_type;
         ValueType::new(name, unit)

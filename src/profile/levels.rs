@@ -37,20 +37,43 @@ impl Profile {
         Self::merge([&self, &later].into_iter().chain(&peak.finish()))
     }
 
-    /// Makes two profiles of these samples, without their labels: one of what happened during the
-    /// window, and one of the levels at its end, with no duration. One with no types is left out.
+    /// What happened in these samples during the window, without their labels. `None` if nothing did.
     #[cfg(feature = "push")]
-    pub(crate) fn split_levels(&self, samples: &[super::Sample<'_>]) -> impl Iterator<Item = Self> {
-        [false, true].into_iter().filter_map(move |levels| {
-            let mut types = Vec::from_iter(0..self.sample_types.len());
-            types.retain(|&at| self.sample_types[at].is_level() == levels);
-            let bare = samples.iter().map(|&sample| super::Sample { labels: &[], ..sample });
-            let mut part = (!types.is_empty()).then(|| self.select(bare, &types))?;
-            if levels {
-                part.header = part.header.at_end();
-            }
-            Some(part)
-        })
+    pub(crate) fn flows_of(&self, samples: &[super::Sample<'_>]) -> Option<Self> {
+        self.unlabelled(samples.iter().copied(), false)
+    }
+
+    /// The levels without their labels, as a moment with no duration. `None` if there are none.
+    #[cfg(feature = "push")]
+    pub(crate) fn levels_at_end(&self) -> Option<Self> {
+        let mut levels = self.unlabelled(self.samples(), true)?;
+        levels.header = levels.header.at_end();
+        Some(levels)
+    }
+
+    #[cfg(feature = "push")]
+    fn unlabelled<'a>(
+        &self,
+        samples: impl Iterator<Item = super::Sample<'a>>,
+        levels: bool,
+    ) -> Option<Self> {
+        let types = self.positions_of(|each| each.is_level() == levels);
+        let bare = samples.map(|sample| super::Sample { labels: &[], ..sample });
+        (!types.is_empty()).then(|| self.select(bare, &types)).filter(|it| !it.samples.is_empty())
+    }
+
+    /// The profile with only the sample types that are wanted. `None` if that is all of them, or none.
+    #[cfg(feature = "push")]
+    pub(crate) fn with_types(&self, is_wanted: impl Fn(&ValueType) -> bool) -> Option<Self> {
+        let types = self.positions_of(is_wanted);
+        (1..self.sample_types.len())
+            .contains(&types.len())
+            .then(|| self.select(self.samples(), &types))
+    }
+
+    #[cfg(feature = "push")]
+    fn positions_of(&self, is_wanted: impl Fn(&ValueType) -> bool) -> Vec<usize> {
+        (0..self.sample_types.len()).filter(|&at| is_wanted(&self.sample_types[at])).collect()
     }
 }
 
@@ -95,7 +118,8 @@ mod tests {
         };
         let whole = window(10, &[("kept", [5, 4]), ("freed", [2, 0])]);
         assert_eq!(
-            Vec::from_iter(whole.split_levels(&Vec::from_iter(whole.samples())).map(shape)),
+            [whole.flows_of(&Vec::from_iter(whole.samples())), whole.levels_at_end()]
+                .map(|part| shape(part.unwrap())),
             [("alloc_space".into(), 2, 7, 10, 10), ("inuse_space".into(), 1, 4, 20, 0)]
         );
     }

@@ -79,6 +79,8 @@ pub use origin::{Origin, WindowState};
 
 #[cfg(sampling)]
 pub(crate) use encode::PieceEncoder;
+#[cfg(feature = "pull")]
+pub(crate) use fold::FOLDED;
 pub(crate) use gauges::Gauge;
 pub(crate) use import::Importer;
 pub(crate) use merge::Merger;

@@ -9,8 +9,8 @@ impl Profile {
         self.sample_types.iter().rposition(ValueType::is_peak).map(|index| self.total(index))
     }
 
-    /// For collectors and scrapers, which would add peaks up.
-    #[cfg(any(feature = "push", feature = "pull"))]
+    /// For scrapers, which would add peaks up.
+    #[cfg(feature = "pull")]
     pub(crate) fn without_peak(&self) -> Option<Self> {
         let first = self.sample_types.iter().position(ValueType::is_peak)?;
         Some(self.select(self.samples(), &Vec::from_iter(0..first)))

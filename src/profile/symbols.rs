@@ -55,6 +55,11 @@ impl Profile {
         }
     }
 
+    #[cfg(feature = "pull")]
+    pub(crate) fn set_address(&mut self, location: LocationId, address: u64) {
+        self.locations[location.index()].address = address;
+    }
+
     /// What a location with no symbol goes by: the image and the offset in its file, which unlike
     /// the address is the same in every process.
     pub(crate) fn address_name(&self, location: Location<'_>) -> String {

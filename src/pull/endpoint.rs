@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::fmt;
 use std::num::IntErrorKind::PosOverflow;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -12,10 +12,14 @@ use http::header::{ALLOW, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{Method, Request, StatusCode, Uri};
 
+use super::caller::Caller;
 use super::provider::{IsWanted, Period, Provider};
 use super::response::{self, Body, HTML, Response, TEXT};
 use super::work::JobSlots;
-use super::{access, index, metrics};
+use super::{access, go_paths, index, metrics};
+use crate::export::ScrapeFitter;
+use crate::export::settings::Limits;
+use crate::os::monitor::lock;
 use crate::profile::{Kind, Profile};
 
 /// Go's, also for a value that is not a positive number.
@@ -39,6 +43,7 @@ const MAX_HISTORY_JOBS: usize = 2;
 /// | `/wall?seconds=N` | the same in wall-clock time |
 /// | `/await?seconds=N` | the same of the time that tasks wait, with the waits that are open at its end |
 /// | `/heap`, `/allocs` | all allocations so far and the memory in use; with `seconds`, their change |
+/// | `/goroutine`, `/block`, `/mutex` | for scrapers: the tasks that wait, or else a profile without samples |
 /// | `/history` | the recent history as a pprof file; `?kind=wall` for another kind than `cpu` |
 /// | `/flamegraph` | the same as a page |
 /// | `/metrics` | the status for Prometheus |
@@ -51,20 +56,22 @@ pub struct Endpoint {
     token: Option<Arc<str>>,
     recordings: JobSlots,
     history_jobs: JobSlots,
+    fitter: Arc<Mutex<ScrapeFitter>>,
 }
 
 impl Endpoint {
-    pub(crate) fn new(provider: Arc<dyn Provider>, token: Option<&str>) -> Self {
+    pub(crate) fn new(provider: Arc<dyn Provider>, token: Option<&str>, limits: Limits) -> Self {
         Self {
             provider,
             token: token.map(Into::into),
             recordings: JobSlots::side_by_side(MAX_RECORDINGS),
             history_jobs: JobSlots::in_turn(MAX_HISTORY_JOBS),
+            fitter: Arc::new(ScrapeFitter::new(limits).into()),
         }
     }
 
     pub(super) async fn answer(self, request: Parts) -> Response {
-        let Self { provider, token, recordings, history_jobs } = self;
+        let Self { provider, token, recordings, history_jobs, fitter } = self;
         if token.is_some_and(|token| !access::presents(&request.headers, &token)) {
             let message = "send the token as a bearer token, or as the password of any user";
             let refusal = response::error(StatusCode::UNAUTHORIZED, message);
@@ -76,15 +83,19 @@ impl Endpoint {
             let message = format!("kind must be one of {}", Kind::names(", "));
             return response::error(StatusCode::BAD_REQUEST, &message);
         };
-        let job = |kind, period, shown: Option<&'static str>, respond: fn(&Profile) -> Response| {
+        let caller = Caller::of(&request.headers);
+        let history = |respond: fn(&Profile) -> Response| {
             let provider = Arc::clone(&provider);
             move |is_wanted: IsWanted<'_>| {
-                let mut profile = provider.profile(kind, period, is_wanted)?;
-                if let Some(shown) = shown {
-                    profile.header_mut().default_sample_type = shown.into();
-                }
-                Ok(respond(&profile))
+                Ok(respond(&provider.profile(kind, Period::History, is_wanted)?))
             }
+        };
+        let file = move |profile, period| {
+            response::file(&match (caller, period) {
+                (Caller::Person | Caller::Parca, _) => profile,
+                (Caller::Other, Period::SoFar) => lock(&fitter).fit_cumulative(profile),
+                (Caller::Other, _) => lock(&fitter).fit(profile),
+            })
         };
         match view(&request.uri) {
             // pprof posts the addresses that have no names, and fails unless it gets a 200.
@@ -95,11 +106,23 @@ impl Endpoint {
             }
             "" => response::ok(HTML, index::page(&provider.service(), &provider.status())),
             "metrics" => response::ok(metrics::CONTENT_TYPE, metrics::text(&provider.metrics())),
-            "history" => history_jobs.run(job(kind, Period::History, None, response::file)).await,
-            "flamegraph" => {
-                history_jobs.run(job(kind, Period::History, None, response::flame_graph)).await
+            "history" => history_jobs.run(history(response::file)).await,
+            "flamegraph" => history_jobs.run(history(response::flame_graph)).await,
+            go_paths::GOROUTINE if !provider.lacks(Kind::Await) => {
+                let now = Period::Next(Duration::ZERO);
+                let job = move |is_wanted: IsWanted<'_>| {
+                    let awaits = provider.profile(Kind::Await, now, is_wanted)?;
+                    Ok(file(go_paths::goroutines(&awaits), now))
+                };
+                recordings.run(job).await
+            }
+            "allocs" if caller != Caller::Person && provider.lacks(Kind::Heap) => {
+                response::file(&go_paths::empty_heap())
             }
             view => {
+                if let Some(empty) = go_paths::empty(view) {
+                    return response::file(&empty);
+                }
                 let Some((_, own, shown)) = Kind::pull_paths().find(|row| row.0 == view) else {
                     let paths = Vec::from_iter(Kind::pull_paths().map(|row| row.0)).join(", ");
                     let message = format!(
@@ -114,9 +137,14 @@ impl Endpoint {
                 // The default kind's path records any kind that `?kind=` names.
                 let kind = if own == Kind::DEFAULT { kind } else { own };
                 let slots = if matches!(period, Period::SoFar) { history_jobs } else { recordings };
-                slots
-                    .run(job(kind, period, own.is_about_levels().then_some(shown), response::file))
-                    .await
+                let job = move |is_wanted: IsWanted<'_>| {
+                    let mut profile = provider.profile(kind, period, is_wanted)?;
+                    if own.is_about_levels() {
+                        profile.header_mut().default_sample_type = shown.into();
+                    }
+                    Ok(file(profile, period))
+                };
+                slots.run(job).await
             }
         }
     }

@@ -5,7 +5,9 @@
 #![forbid(unsafe_code)]
 
 mod access;
+mod caller;
 mod endpoint;
+mod go_paths;
 mod index;
 mod metrics;
 mod provider;

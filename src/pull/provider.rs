@@ -24,6 +24,8 @@ pub(crate) enum Period {
 pub(crate) trait Provider: Send + Sync {
     /// It may block. An error is a message for the caller.
     fn profile(&self, kind: Kind, of: Period, is_wanted: IsWanted<'_>) -> Result<Profile, String>;
+    /// Whether the agent runs with this kind turned off.
+    fn lacks(&self, kind: Kind) -> bool;
     fn service(&self) -> String;
     /// For people to read.
     fn status(&self) -> String;

@@ -4,22 +4,33 @@ use http::Request;
 
 use super::response::MAX_BYTES_IN_FLIGHT;
 use super::*;
+use crate::export::settings::CollectorSettings;
 use crate::profile::testing::profile_of;
 use crate::profile::{Kind, Profile};
 
 struct Canned;
+
+const MARKERS: [&str; 4] = ["[truncated]", "[lost]", "[unsampled]", "[profiler]"];
+const BUSY_SECONDS: u64 = 14;
 
 impl Provider for Canned {
     /// A total is the seconds that were asked for. Only the heap has a history, of 400,000 nodes.
     fn profile(&self, kind: Kind, of: Period, _: IsWanted<'_>) -> Result<Profile, String> {
         let line = |n: u32| format!("main f{} g{} {}1", n % 100, n / 100, "a+b+c+d ".repeat(10));
         let lines = match of {
+            Period::Next(time) if time.as_secs() == BUSY_SECONDS => {
+                (1..=20_000).map(|n| format!("main f{} g{n} a.b=c {n}", n % 100)).collect()
+            }
             Period::Next(time) | Period::Change(time) => vec![format!("main {}", time.as_secs())],
-            Period::SoFar => vec!["main 1000".into()],
+            Period::SoFar => MARKERS.map(|marker| format!("{marker} 250")).into(),
             Period::History if kind == Kind::Heap => (0..10_000).map(line).collect(),
             Period::History => return Err("the agent has stopped".into()),
         };
         Ok(profile_of(&Vec::from_iter(lines.iter().map(String::as_str))))
+    }
+
+    fn lacks(&self, _: Kind) -> bool {
+        false
     }
 
     fn service(&self) -> String {
@@ -42,7 +53,8 @@ async fn get(path: &str) -> (u16, bytes::Bytes) {
 
 async fn get_guarded(token: Option<&str>, path: &str, authorization: &str) -> (u16, bytes::Bytes) {
     let request = Request::get(path).header("authorization", authorization).body(()).unwrap();
-    let response = Endpoint::new(Arc::new(Canned), token).answer(request.into_parts().0).await;
+    let endpoint = Endpoint::new(Arc::new(Canned), token, CollectorSettings::default().limits);
+    let response = endpoint.answer(request.into_parts().0).await;
     (response.status().as_u16(), response.into_body().0)
 }
 
@@ -73,7 +85,7 @@ async fn seconds_are_read_as_go_reads_them_up_to_a_limit() {
 
 #[tokio::test]
 async fn what_is_missing_or_failed_has_its_own_status() {
-    assert_eq!(get("/debug/pprof/goroutine").await.0, 404);
+    assert_eq!(get("/debug/pprof/trace").await.0, 404);
     assert_eq!(get("/history?kind=mutex").await.0, 400);
     assert_eq!(get("/history").await, (503, "the agent has stopped\n".into()));
 }
@@ -118,4 +130,16 @@ async fn flame_graphs_are_folded_and_unread_ones_share_a_budget() {
     assert_eq!(get("/metrics").await.0, 200);
     unread.pop();
     assert_eq!(ask().await.0, 200);
+}
+
+#[tokio::test]
+async fn a_scrape_keeps_to_pyroscopes_limits_and_each_marker_has_its_own_address() {
+    let busy = Profile::decode(&get(&format!("/profile?seconds={BUSY_SECONDS}")).await.1).unwrap();
+    assert!((8000..=16_000).contains(&busy.samples().len()) && busy.encoded_len() < 2 << 20);
+    assert_eq!(busy.total(0), 20_000 * 20_001 / 2);
+    assert!(busy.labels().iter().all(|label| busy.string(label.key) == "a_b"));
+
+    let markers = Profile::decode(&get("/allocs").await.1).unwrap();
+    let addresses = markers.locations().map(|(_, location)| location.address);
+    assert_eq!(std::collections::HashSet::<u64>::from_iter(addresses).len(), MARKERS.len());
 }

@@ -71,10 +71,7 @@ impl Dumps {
                 Ok(paths) => paths.iter().for_each(|path| {
                     diagnostics::inform(format_args!("wrote {} ({reason})", path.display()));
                 }),
-                Err(error) => {
-                    notices.note(&error);
-                    diagnostics::warn(error);
-                }
+                Err(error) => notices.warn(error),
             }
         });
     }

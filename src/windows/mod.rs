@@ -7,6 +7,7 @@
 //!
 //! The host's threads send a [`Request`] through a [`ProfileThread`], and do none of the work.
 
+mod beat;
 mod draft;
 mod dump;
 pub(crate) mod dump_signal;

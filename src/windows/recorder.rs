@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use super::beat::Beat;
 use super::gauges::Gauges;
 use super::history::{History, Recent};
 use super::recordings::Recordings;
@@ -46,10 +47,9 @@ pub(super) struct Recorder {
     on_demand: Option<(KindSettings, MakeSource)>,
     is_on_demand_running: bool,
     gauges: Gauges,
-    window_length: Duration,
     began: Moment,
     window_began: Moment,
-    window_due: Instant,
+    beat: Beat,
     /// Whether a handover has come since the last pieces.
     has_added: bool,
 }
@@ -71,8 +71,7 @@ impl Recorder {
         Self {
             sampling,
             tracks: settings.kinds.iter().map(track).collect(),
-            window_length: settings.window,
-            window_due: began.instant + settings.window,
+            beat: Beat::new(began.instant, settings.window),
             on_demand: settings.on_demand.take(),
             is_on_demand_running: false,
             gauges: Gauges::new("/".into()),
@@ -105,7 +104,7 @@ impl Recorder {
 
     /// When the window or a recording is next to end.
     pub(super) fn due(&self) -> Instant {
-        self.recordings.due().into_iter().fold(self.window_due, Instant::min)
+        self.recordings.due().into_iter().fold(self.beat.due(), Instant::min)
     }
 
     /// Ends the recordings whose time is up, and the window if its time is up or it has grown large.
@@ -117,7 +116,7 @@ impl Recorder {
             self.recordings.end(Some(now), &mut self.writer, None);
         }
         self.follow_demand();
-        if now >= self.window_due || self.tracks.iter().any(|track| track.window.is_large()) {
+        if now >= self.beat.due() || self.tracks.iter().any(|track| track.window.is_large()) {
             self.settle(None);
             // Closing is paced, and a kill meanwhile must not cost this last second too.
             self.submit_pieces();
@@ -191,11 +190,8 @@ impl Recorder {
     /// Submits a profile of each kind.
     fn close(&mut self, deadline: Option<Instant>, state: Option<WindowState>) {
         let began = mem::replace(&mut self.window_began, self.writer.reached());
-        // Windows that end on time keep a fixed beat, so that each step of a collector's graph has one.
-        let is_on_time = (self.window_due..self.window_due + self.window_length / 4)
-            .contains(&self.window_began.instant);
-        self.window_due = if is_on_time { self.window_due } else { self.window_began.instant }
-            + self.window_length;
+        let off_beat =
+            self.beat.close(began.instant, self.window_began.instant, deadline.is_some());
         let shortage = self.gauges.cpu_shortage();
         for Track { window, history, .. } in &mut self.tracks {
             let is_idle = deadline.is_none() && window.is_idle();
@@ -203,6 +199,9 @@ impl Recorder {
             if window.recorded.kind.period_type().unit == "nanoseconds" {
                 shortage.write(profile.header_mut());
             }
+            off_beat
+                .into_iter()
+                .for_each(|(gauge, nanos)| profile.header_mut().set_gauge(gauge, nanos));
             profile.set_origin(&Origin { window: state, ..profile.origin() });
             let encoded = self.progress.exporter.wait().submit(profile, is_idle);
             history.push(self.window_began.instant, encoded);

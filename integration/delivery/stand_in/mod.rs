@@ -3,6 +3,9 @@
 //! Nothing here uses pilotlight's own types: pprof files and Pyroscope's messages are decoded with
 //! those of the `pyroscope` crate, and OTLP with those of `opentelemetry-proto`.
 
+mod alloy;
+mod converted;
+pub mod grafana;
 mod http;
 mod otlp;
 mod parca;
@@ -17,19 +20,34 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
+pub use self::alloy::Alloy;
 pub use self::http::{Request, Response};
+pub use self::pyroscope::RateLimit;
 
 pub type Labels = BTreeMap<String, String>;
 
 /// A profile that was accepted.
 #[derive(Clone, Debug, Default)]
 pub struct Window {
+    /// What Pyroscope lists it under.
+    pub name: String,
     /// As Pyroscope writes it: `process_cpu:cpu:nanoseconds:cpu:nanoseconds` without the name.
     pub profile_type: String,
     pub labels: Labels,
     pub start_nanos: i64,
     pub duration_nanos: i64,
     pub samples: Vec<Sample>,
+    /// What it takes of the tenant's rate.
+    pub charged_bytes: usize,
+    /// By OTLP, the type of each function's frames, and the attributes of each image.
+    pub frame_types: Labels,
+    pub images: BTreeMap<String, Labels>,
+}
+
+impl Window {
+    pub fn total(&self) -> i64 {
+        self.samples.iter().map(|sample| sample.cpu_nanos).sum()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +92,7 @@ pub struct State {
     pub requests: Vec<Request>,
     pub windows: Vec<Window>,
     pub refusals: Vec<String>,
+    pub rate_limit: RateLimit,
     has_ended: bool,
 }
 
@@ -112,7 +131,8 @@ impl StandIn {
     /// `script` gets each request with its number, from 0.
     pub fn scripted(script: impl FnMut(usize, &Request) -> Answer + Send + 'static) -> Self {
         let (script, requests, windows, refusals) = (Box::new(script), vec![], vec![], vec![]);
-        let state = State { script, requests, windows, refusals, has_ended: false };
+        let rate_limit = RateLimit::new(pyroscope::BURST_BYTES, 4 << 20);
+        let state = State { script, requests, windows, refusals, rate_limit, has_ended: false };
         let stand_in = Self { listener: reserve_port(), state: Arc::new(Mutex::new(state)) };
         let (listener, state) = (stand_in.listener.try_clone().unwrap(), stand_in.state.clone());
         thread::spawn(move || {
@@ -212,7 +232,13 @@ impl State {
         };
         match receive(request) {
             Ok(windows) => {
-                self.windows.extend(windows);
+                // What came before the profile that passes the limit stays stored.
+                for window in windows {
+                    if !self.rate_limit.allows(window.charged_bytes) {
+                        return Response::new(429).body("text/plain", "over the rate or the burst");
+                    }
+                    self.windows.push(window);
+                }
                 reply(None)
             }
             Err(reason) => {

@@ -10,8 +10,8 @@ use clap::{Args, ValueHint};
 use crate::agent;
 use crate::cli::input::{ProfileSource, list, parse_label, resolve_overlaps};
 use crate::cli::terminal::{self, Page, ProgressLine};
-use crate::export::{Collector, Role, SPOOL_PREFIX, SinkError, Snapshot};
-use crate::profile::{Kind, WindowState};
+use crate::export::{Collector, Protocol, Role, SPOOL_PREFIX, SinkError, Snapshot};
+use crate::profile::{Gauge, Kind, Profile, Sample, ValueType, WindowState};
 
 /// Before each further attempt, unless the collector asks for longer.
 const PAUSES_MILLIS: [u64; 3] = [250, 1000, 4000];
@@ -56,7 +56,8 @@ impl Push {
         let (progress, total, mut pushed) = (ProgressLine::new("Pushing"), sources.len(), 0);
         for (done, source) in sources.iter().enumerate() {
             progress.set(done, total);
-            match self.snapshot(source).map(|it| push_with_retries(&mut collector, &it)) {
+            let snapshot = self.snapshot(source, collector.protocol(), total == 1);
+            match snapshot.map(|it| push_with_retries(&mut collector, &it)) {
                 Ok(Ok(())) => pushed += 1,
                 Ok(Err(error)) if error.is_temporary() => bail!(
                     "{collector}: {error}; pushed {pushed} of {total}, and stopped at {source}"
@@ -82,7 +83,12 @@ impl Push {
         Ok(agent::builder().environment(env::vars_os().chain(flags)).into_collector()?)
     }
 
-    fn snapshot(&self, source: &ProfileSource) -> Result<Snapshot> {
+    fn snapshot(
+        &self,
+        source: &ProfileSource,
+        protocol: Protocol,
+        is_alone: bool,
+    ) -> Result<Snapshot> {
         let mut profile = source.decode()?;
         let mut origin = profile.origin();
         let by_types =
@@ -93,13 +99,41 @@ impl Push {
         origin.service = Some(service.context("it does not record its service: give --service")?);
         origin.labels.extend(self.label.clone());
         profile.set_origin(&origin);
+        if protocol != Protocol::Post
+            && origin.kind == Some(Kind::Heap)
+            && let Some((part, why)) = part_for_a_graph(&profile)
+        {
+            terminal::warning(format_args!("{source}: {why}"));
+            profile = part;
+        }
         let header = profile.header_mut();
+        if is_alone {
+            // No later window of its beat follows with the levels.
+            header.set_gauge(Gauge::EarlyEnd, None);
+        }
         if self.now || header.time_nanos == 0 {
             let now = i64::try_from(SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos())?;
             header.time_nanos = now.saturating_sub(header.duration_nanos);
         }
         Ok(Snapshot::new(&profile))
     }
+}
+
+/// A collector adds up allocations as those of one window, and draws memory in use as it is. Go's heap
+/// profiles, and scrapes of ours, have only one of the two in that form.
+fn part_for_a_graph(heap: &Profile) -> Option<(Profile, &'static str)> {
+    if heap.header().duration_nanos == 0 {
+        let why =
+            "its allocations count from the process's start, so only its memory in use is sent";
+        return Some((heap.with_types(ValueType::is_level)?, why));
+    }
+    let types = heap.sample_types();
+    let has_fallen = |sample: Sample<'_>| {
+        sample.values.iter().zip(types).any(|(&value, of)| value < 0 && of.is_level())
+    };
+    let why = "its memory in use is a change and not an amount, so only its allocations are sent";
+    let flows = || Some((heap.with_types(|each| !each.is_level())?, why));
+    heap.samples().any(has_fallen).then(flows)?
 }
 
 /// A window that is still open will be closed, and one in a spool is sent by the service's next start.

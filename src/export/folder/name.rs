@@ -14,7 +14,7 @@ pub(crate) enum Role {
     Snapshot,
     /// A window that waits for a collector.
     Unsent,
-    /// One that the collector may have, since a request with it is under way.
+    /// One that the collector may have, since a request with it has gone out.
     Sending,
     /// One that will not be sent again.
     GivenUp,

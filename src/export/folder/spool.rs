@@ -8,8 +8,9 @@
 //! open -> unsent <-> sending -> deleted, or given up
 //! ```
 //!
-//! An open file that nobody has locked is sent as it is. One that was left as `sending` is given up,
-//! since the collector may have it, and would count it twice.
+//! An open file that nobody has locked is sent as it is. A file is `sending` from just before the last
+//! bytes of its request until the answer. One that was left so is given up, since the collector may
+//! have it, and would count it twice.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -45,7 +46,7 @@ pub(in crate::export) struct ClaimedFile {
 }
 
 impl ClaimedFile {
-    /// Says whether a request with it is under way.
+    /// Says whether the collector may have it, or a part of it.
     #[cfg(feature = "push")]
     pub(in crate::export) fn set_sending(&mut self, is_sending: bool) {
         self.change_role(if is_sending { Role::Sending } else { Role::Unsent });

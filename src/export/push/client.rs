@@ -5,21 +5,26 @@ use std::future::poll_fn;
 use std::net::ToSocketAddrs;
 use std::pin::{Pin, pin};
 use std::task::Poll;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
-use reqwest::{NoProxy, dns, redirect};
+use bytes::Bytes;
+use reqwest::{StatusCode, dns, redirect};
 use rustls::CertificateError;
 use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
 
 use super::headers::headers;
+use super::progress::Progress;
 use super::reply::{Reply, Secrets};
 use super::tls;
+use super::upload::{Hold, Upload};
 use crate::export::settings::{CollectorSettings, Credentials, Proxy};
-use crate::export::{SinkError, Url};
+use crate::export::{SinkError, Url, no_proxy};
 use crate::os;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REDIRECTS: u32 = 3;
 const MAX_REPLY_BYTES: usize = 64 << 10;
 
 /// A protocol's part of a POST.
@@ -32,22 +37,33 @@ pub(super) struct Request {
     pub(super) judge: fn(&Reply) -> Result<(), SinkError>,
 }
 
-/// A request under way. Dropping it abandons the request.
+/// A window's requests, under way. Dropping it abandons them.
 pub(in crate::export) struct Exchange<'a> {
     runtime: &'a Runtime,
     answer: Pin<Box<dyn Future<Output = Result<(), SinkError>> + 'a>>,
+    holds: mpsc::UnboundedReceiver<Hold>,
+}
+
+pub(in crate::export) enum Event {
+    /// A request lacks only its last bytes, which go out during the next wait.
+    AboutToArrive,
+    Interrupted,
+    Answer(Result<(), SinkError>),
 }
 
 impl Exchange<'_> {
-    /// Waits for the answer. `None` if `interruption` comes first, and then it may be called again.
-    pub(in crate::export) fn answer_unless(
-        &mut self,
-        interruption: impl Future<Output = ()>,
-    ) -> Option<Result<(), SinkError>> {
+    /// Waits for the next event. It may be called until that is the answer.
+    pub(in crate::export) fn wait(&mut self, interruption: impl Future<Output = ()>) -> Event {
         let mut interruption = pin!(interruption);
-        self.runtime.block_on(poll_fn(|context| match self.answer.as_mut().poll(context) {
-            Poll::Pending => interruption.as_mut().poll(context).map(|()| None),
-            answer => answer.map(Some),
+        self.runtime.block_on(poll_fn(|context| {
+            if let Poll::Ready(answer) = self.answer.as_mut().poll(context) {
+                return Poll::Ready(Event::Answer(answer));
+            }
+            // The hold is dropped, but the runtime stands still until the next wait.
+            if let Poll::Ready(Some(_)) = self.holds.poll_recv(context) {
+                return Poll::Ready(Event::AboutToArrive);
+            }
+            interruption.as_mut().poll(context).map(|()| Event::Interrupted)
         }))
     }
 }
@@ -62,15 +78,14 @@ pub(super) struct Client {
 type FileTimes = [Option<SystemTime>; 3];
 
 impl Client {
-    pub(super) fn post(
-        &mut self,
-        url: &Url,
-        settings: &CollectorSettings,
-        request: Request,
-    ) -> Result<Exchange<'_>, SinkError> {
-        let mut secrets = Secrets::default();
-        let headers =
-            headers(url, settings, &request.headers, &mut secrets).map_err(SinkError::temporary)?;
+    /// Sends in turn those of a window's requests that have not been accepted yet.
+    pub(super) fn post<'a>(
+        &'a mut self,
+        url: &'a Url,
+        settings: &'a CollectorSettings,
+        requests: Vec<Request>,
+        progress: &'a mut Progress,
+    ) -> Result<Exchange<'a>, SinkError> {
         let http = self.http(url, settings).map_err(SinkError::temporary)?;
         let runtime = match &mut self.runtime {
             Some(runtime) => runtime,
@@ -78,29 +93,24 @@ impl Client {
                 none.insert(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
             }
         };
-        let timeout = settings.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let target = target(url, if settings.url_is_exact { "" } else { request.path });
-        let credentials_rotate = matches!(settings.credentials, Credentials::TokenFile(_));
+        let (holder, holds) = mpsc::unbounded_channel();
         let answer = Box::pin(async move {
             // Lets an idle connection find out that the server has closed it meanwhile.
             tokio::task::yield_now().await;
             tokio::task::yield_now().await;
-            let post = http.post(target).headers(headers).body(request.body).timeout(timeout);
-            let mut response = (post.send().await).map_err(|error| {
-                SinkError::temporary(secrets.hide_in(&describe(error, timeout)))
-            })?;
-            let mut body = Vec::new();
-            // The status has come, so the window must not be sent again if the rest does not.
-            while let Ok(Some(chunk)) = response.chunk().await {
-                body.extend_from_slice(&chunk);
-                if body.len() > MAX_REPLY_BYTES {
-                    break;
+            for request in requests.into_iter().skip(progress.accepted) {
+                let judge = request.judge;
+                let reply = send(&http, url, settings, request, &holder).await?;
+                if reply.status == StatusCode::TOO_MANY_REQUESTS {
+                    progress.limit.too_many_requests();
                 }
+                judge(&reply)?;
+                progress.accepted += 1;
             }
-            let (status, headers) = (response.status(), response.headers().clone());
-            (request.judge)(&Reply { status, headers, body, secrets, credentials_rotate })
+            progress.finish();
+            Ok(())
         });
-        Ok(Exchange { runtime, answer })
+        Ok(Exchange { runtime, answer, holds })
     }
 
     fn http(&mut self, url: &Url, settings: &CollectorSettings) -> Result<reqwest::Client, String> {
@@ -111,17 +121,17 @@ impl Client {
         }
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("pilotlight/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::custom(follow_within_origin))
-            .referer(false)
+            .redirect(redirect::Policy::none())
             .dns_resolver(Resolver)
             .http1_only()
             .no_proxy();
         let mut uses_tls = url.is_https();
-        if let Proxy::Through { url, except } = &settings.proxy {
-            let proxy =
-                reqwest::Proxy::all(url.0.clone()).map_err(|_| format!("bad proxy {url}"))?;
-            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(except)));
-            uses_tls |= url.is_https();
+        if let Proxy::Through { url: proxy, except } = &settings.proxy
+            && !no_proxy::is_exempt(&url.0, except)
+        {
+            let through = reqwest::Proxy::all(proxy.0.clone());
+            builder = builder.proxy(through.map_err(|_| format!("bad proxy {proxy}"))?);
+            uses_tls |= proxy.is_https();
         }
         let builder = builder.tls_backend_preconfigured(tls::config(settings, uses_tls)?);
         let http = builder.build().map_err(|error| describe(error, Duration::ZERO))?;
@@ -147,16 +157,48 @@ fn target(url: &Url, path: &str) -> reqwest::Url {
     target
 }
 
+async fn send(
+    http: &reqwest::Client,
+    url: &Url,
+    settings: &CollectorSettings,
+    request: Request,
+    holder: &mpsc::UnboundedSender<Hold>,
+) -> Result<Reply, SinkError> {
+    let mut secrets = Secrets::default();
+    let headers =
+        headers(url, settings, &request.headers, &mut secrets).map_err(SinkError::temporary)?;
+    let (timeout, began) = (settings.timeout.unwrap_or(DEFAULT_TIMEOUT), Instant::now());
+    let mut target = target(url, if settings.url_is_exact { "" } else { request.path });
+    let (body, mut redirects) = (Bytes::from(request.body), 0);
+    let mut response = loop {
+        let upload = reqwest::Body::wrap(Upload::new(body.clone(), holder.clone()));
+        let post = http.post(target).headers(headers.clone()).body(upload);
+        let response = (post.timeout(timeout.saturating_sub(began.elapsed())).send().await)
+            .map_err(|error| SinkError::temporary(secrets.hide_in(&describe(error, timeout))))?;
+        match redirect_within_origin(&response).filter(|_| redirects < MAX_REDIRECTS) {
+            Some(next) => (target, redirects) = (next, redirects + 1),
+            None => break response,
+        }
+    };
+    let mut body = Vec::new();
+    // The status has come, so the window must not be sent again if the rest does not.
+    while let Ok(Some(chunk)) = response.chunk().await {
+        body.extend_from_slice(&chunk);
+        if body.len() > MAX_REPLY_BYTES {
+            break;
+        }
+    }
+    let (status, headers) = (response.status(), response.headers().clone());
+    let credentials_rotate = matches!(settings.credentials, Credentials::TokenFile(_));
+    Ok(Reply { status, headers, body, secrets, credentials_rotate })
+}
+
 /// Only 307 and 308 repeat a POST: after the others, a GET would succeed and store nothing. Any
 /// header may be a credential, so no redirect leads to another scheme, host or port.
-fn follow_within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
-    let origin = attempt.url().origin();
-    let stays = attempt.previous().iter().all(|previous| previous.origin() == origin);
-    if stays && matches!(attempt.status().as_u16(), 307 | 308) && attempt.previous().len() <= 3 {
-        attempt.follow()
-    } else {
-        attempt.stop()
-    }
+fn redirect_within_origin(response: &reqwest::Response) -> Option<reqwest::Url> {
+    let next = response.url().join(response.headers().get("location")?.to_str().ok()?).ok()?;
+    (matches!(response.status().as_u16(), 307 | 308) && next.origin() == response.url().origin())
+        .then(|| target(&Url(next), ""))
 }
 
 /// The innermost cause says what happened; the layers above it only say where.

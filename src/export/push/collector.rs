@@ -4,14 +4,18 @@ use std::fmt;
 use std::future::pending;
 use std::sync::{Arc, Mutex};
 
-use super::client::{Client, Exchange, Request};
-use super::fit::Fitter;
+use super::client::{Client, Event, Exchange, Request};
+use super::progress::{ByteLimit, Progress};
+use super::window::Fitted;
+use super::window_id::WindowId;
 use super::{headers, otlp, parca, post, pyroscope};
+use crate::export::fit::Relabeller;
 use crate::export::settings::{CollectorSettings, Credentials, Protocol};
 use crate::export::sink::SinkError;
 use crate::export::snapshot::{self, Snapshot};
 use crate::export::url::Url;
 use crate::os::monitor::lock;
+use crate::profile::Profile;
 
 /// A collector, with the settings for reaching it.
 ///
@@ -21,7 +25,8 @@ use crate::os::monitor::lock;
 pub struct Collector {
     url: Url,
     settings: Arc<CollectorSettings>,
-    fitter: Arc<Mutex<Fitter>>,
+    relabeller: Arc<Mutex<Relabeller>>,
+    progress: Progress,
     client: Client,
 }
 
@@ -31,12 +36,15 @@ impl Collector {
         Some(Self {
             url: settings.url.clone()?,
             settings: settings.clone().into(),
-            fitter: Arc::new(Fitter::new(settings.limits, settings.protocol).into()),
+            relabeller: Arc::new(Relabeller::new(settings.limits.series, settings.protocol).into()),
+            progress: Progress::new(settings.limits.bytes),
             client: Client::default(),
         })
     }
 
-    /// Fits the snapshot to the collector and sends it, once. Blocks for at most the push timeout.
+    /// Fits the snapshot to the collector and sends it, once. Blocks for at most the push timeout
+    /// for each request: one, or over OTLP one for each sample type. Another try with the same snapshot
+    /// leaves out those that were accepted.
     ///
     /// # Errors
     ///
@@ -45,9 +53,12 @@ impl Collector {
         // The caller's thread may be inside a tokio runtime, where ours cannot run.
         std::thread::scope(|scope| {
             let push = || {
-                self.send(snapshot.clone())?
-                    .answer_unless(pending())
-                    .expect("nothing interrupts it")
+                let mut exchange = self.send(snapshot.clone())?;
+                loop {
+                    if let Event::Answer(answer) = exchange.wait(pending()) {
+                        return answer;
+                    }
+                }
             };
             let thread = std::thread::Builder::new().spawn_scoped(scope, push)?;
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -68,27 +79,43 @@ impl Collector {
         checksum.sum()
     }
 
-    /// Fits the window and prepares its request, which goes out while the caller waits on it.
+    /// Fits the window and prepares its requests, which go out while the caller waits on them.
     pub(in crate::export) fn send(&mut self, window: Snapshot) -> Result<Exchange<'_>, SinkError> {
-        let (settings, fitter) = (Arc::clone(&self.settings), Arc::clone(&self.fitter));
-        let request = snapshot::in_turn_if_large(snapshot::plain_len(window.bytes()), move || {
-            request(&window, &settings, &mut lock(&fitter))
-        })?;
-        self.client.post(&self.url, &self.settings, request)
+        self.progress.begin(WindowId::of(&window));
+        let (settings, relabeller) = (Arc::clone(&self.settings), Arc::clone(&self.relabeller));
+        let (mut limit, length) = (self.progress.limit, snapshot::plain_len(window.bytes()));
+        let (requests, limit) = snapshot::in_turn_if_large(length, move || {
+            (requests(&window, &settings, &mut lock(&relabeller), &mut limit), limit)
+        });
+        self.progress.limit = limit;
+        self.client.post(&self.url, &self.settings, requests?, &mut self.progress)
+    }
+
+    /// Whether the collector has accepted a part of the window whose last attempt failed.
+    pub(in crate::export) fn has_part_of_window(&self) -> bool {
+        self.progress.accepted > 0
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn protocol(&self) -> Protocol {
+        self.settings.protocol
     }
 }
 
-fn request(
+fn requests(
     window: &Snapshot,
     settings: &CollectorSettings,
-    fitter: &mut Fitter,
-) -> Result<Request, SinkError> {
-    let mut fitted = || fitter.fit(window).map_err(SinkError::permanent);
+    relabeller: &mut Relabeller,
+    limit: &mut ByteLimit,
+) -> Result<Vec<Request>, SinkError> {
+    let mut fitted = |size: fn(&Profile) -> usize| {
+        Fitted::new(window, settings, relabeller, (size, limit)).map_err(SinkError::permanent)
+    };
     Ok(match settings.protocol {
-        Protocol::Pyroscope => pyroscope::request(&fitted()?),
-        Protocol::Parca => parca::request(&fitted()?),
-        Protocol::Otlp => otlp::request(&fitted()?, settings),
-        Protocol::Post => post::request(window),
+        Protocol::Pyroscope => vec![pyroscope::request(&fitted(Profile::encoded_len)?)],
+        Protocol::Parca => vec![parca::request(&fitted(Profile::encoded_len)?)],
+        Protocol::Otlp => otlp::requests(&fitted(otlp::charged_bytes)?, settings.compress),
+        Protocol::Post => vec![post::request(window)],
     })
 }
 

@@ -1,46 +1,25 @@
-//! Labels in a form that collectors accept. One bad name makes Pyroscope refuse a whole profile.
+//! The labels that hold for a whole window. They share the 30 of a series with the samples' labels.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::diagnostics;
 use crate::export::Snapshot;
-use crate::export::settings::{MAX_PROFILE_LABELS, Protocol};
+use crate::export::fit::labels::{MAX_LABELS, is_the_collectors, valid_name, valid_value};
+use crate::export::settings::{CollectorSettings, MAX_PROFILE_LABELS, Protocol};
 
-/// Pyroscope's limit on the labels of a series, which counts the samples' labels too.
-pub(super) const MAX_LABELS: usize = 30;
-/// The service, and the most that a protocol adds.
-const RESERVED_LABELS: usize = 4;
-const MAX_NAME_BYTES: usize = 1000;
-const MAX_VALUE_BYTES: usize = 2048;
-
-pub(super) const SERVICE_NAME: &str = "service_name";
 const PROCESS: &str = "process_id";
+/// The agent's labels that OTLP has names for.
+const CONVENTIONAL: [(&str, &str); 2] =
+    [("host", "host.name"), ("instance", "service.instance.id")];
+/// What the window's labels leave for the samples', and what further resource attributes leave.
+const LEFT_BY_LABELS: usize = 3;
+const LEFT_BY_ATTRIBUTES: usize = 6;
 
-/// `name` made valid, and different from every name that `is_taken`. Collectors allow ASCII letters,
-/// digits and `_`, and OTLP dots too.
-pub(super) fn valid_name(
-    name: &str,
-    protocol: Protocol,
-    is_taken: impl Fn(&str) -> bool,
-) -> String {
-    let allowed = |c: &char| c.is_ascii_alphanumeric() || (*c == '.' && protocol == Protocol::Otlp);
-    let characters = name.chars().map(|c| Some(c).filter(allowed).unwrap_or('_'));
-    let mut name: String = characters.take(MAX_NAME_BYTES).collect();
-    // Two underscores start the names that a collector keeps for itself.
-    name.drain(..(name.len() - name.trim_start_matches('_').len()).saturating_sub(1));
-    if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-        name.insert(0, '_');
-    }
-    let numbered = (2..).map(|number| format!("{}_{number}", name.trim_end_matches('_')));
-    let mut candidates = std::iter::once(name.clone()).chain(numbered);
-    candidates.find(|name| name != SERVICE_NAME && !is_taken(name)).unwrap_or_default()
-}
+type Labels = Vec<(String, String)>;
 
-pub(super) fn valid_value(value: &str) -> &str {
-    let mut ends = (0..=value.len().min(MAX_VALUE_BYTES)).rev();
-    &value[..ends.find(|&end| value.is_char_boundary(end)).unwrap_or(0)]
-}
-
-/// The labels that hold for a whole window, without the service.
-pub(super) fn of_window(snapshot: &Snapshot, protocol: Protocol) -> Vec<(String, String)> {
-    let mut labels: Vec<(String, String)> = Vec::new();
+/// The labels of a window, without the service.
+pub(super) fn of_window(snapshot: &Snapshot, settings: &CollectorSettings) -> Labels {
+    let (mut labels, protocol) = (Labels::new(), settings.protocol);
     let given = snapshot.origin().labels.iter().filter(|(_, value)| !value.is_empty());
     // Flows add up whoever sends them, but levels of two processes in one series read as one's.
     let process = snapshot.origin().process.filter(|_| snapshot.kind().has_levels());
@@ -50,42 +29,52 @@ pub(super) fn of_window(snapshot: &Snapshot, protocol: Protocol) -> Vec<(String,
         let name = valid_name(name, protocol, |name| labels.iter().any(|(taken, _)| taken == name));
         labels.push((name, valid_value(value).to_owned()));
     }
-    labels
+    if protocol == Protocol::Otlp { as_resource(labels, &settings.resource) } else { labels }
+}
+
+/// Adds the attributes of the standard variable, which win over the agent's labels and not the user's.
+fn as_resource(labels: Labels, standard: &[(String, String)]) -> Labels {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    let conventional = |name: &str| CONVENTIONAL.into_iter().find(|&(own, _)| own == name);
+    let (agents, mut users): (Labels, Labels) =
+        labels.into_iter().partition(|(name, _)| conventional(name).is_some());
+    // Those that tell processes apart must find room.
+    users.sort_by_key(|(name, _)| name != PROCESS);
+    let standard = standard.iter().rev().filter(|(name, _)| !is_the_collectors(name));
+    let standard = Vec::from_iter(standard.filter(|(_, value)| !value.is_empty()));
+    let agents = agents.iter().filter_map(|(name, value)| {
+        let (_, name) = conventional(name)?;
+        let other = users.iter().chain(standard.iter().copied()).find(|(other, _)| other == name);
+        Some((name, other.map_or(value, |(_, value)| value), LEFT_BY_LABELS))
+    });
+    let users = users.iter().map(|(name, value)| (&**name, value, LEFT_BY_LABELS));
+    let standard = standard.iter().map(|(name, value)| (&**name, value, LEFT_BY_ATTRIBUTES));
+    let (mut resource, mut left_out) = (Labels::new(), Vec::new());
+    for (name, value, to_leave) in agents.chain(users).chain(standard) {
+        if resource.iter().any(|(taken, _)| taken == name) {
+            continue;
+        }
+        match room_beside(resource.len(), Protocol::Otlp) > to_leave {
+            true => resource.push((name.to_owned(), valid_value(value).to_owned())),
+            false => left_out.push(name),
+        }
+    }
+    if !left_out.is_empty() && !HAS_WARNED.swap(true, Ordering::Relaxed) {
+        diagnostics::warn(format_args!(
+            "Pyroscope allows {MAX_LABELS} labels in all, so these are not sent over OTLP: {}",
+            left_out.join(", ")
+        ));
+    }
+    resource
 }
 
 /// How many labels a sample may have beside those of its window.
-pub(super) fn room_beside(window_labels: usize) -> usize {
-    MAX_LABELS.saturating_sub(window_labels + RESERVED_LABELS)
+pub(super) fn room_beside(window_labels: usize, protocol: Protocol) -> usize {
+    // The service, and what we or the collector add.
+    let reserved = if protocol == Protocol::Otlp { 7 } else { 4 };
+    MAX_LABELS.saturating_sub(window_labels + reserved)
 }
 
 pub(super) fn service(snapshot: &Snapshot) -> &str {
     valid_value(snapshot.origin().service.as_deref().unwrap_or("unknown_service"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_become_valid_and_stay_distinct() {
-        for (name, valid) in [
-            ("process-description", "process_description"),
-            ("my label", "my_label"),
-            ("k8s.pod", "k8s_pod"),
-            ("9lives", "_9lives"),
-            ("größe", "gr__e"),
-            ("__name__", "_name__"),
-            ("", "_"),
-            ("service name", "service_name_2"),
-            ("a-b", "a_b_2"),
-        ] {
-            assert_eq!(valid_name(name, Protocol::Parca, |name| name == "a_b"), valid);
-        }
-        assert_eq!(valid_name("k8s.pod name", Protocol::Otlp, |_| false), "k8s.pod_name");
-    }
-
-    #[test]
-    fn a_long_value_is_cut_between_characters() {
-        assert_eq!(valid_value(&"€".repeat(1000)).len(), 2046);
-    }
 }

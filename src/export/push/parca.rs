@@ -6,10 +6,10 @@ use percent_encoding::percent_decode_str;
 use prost::Message;
 
 use super::client::Request;
-use super::fit::Fitted;
 use super::post;
 use super::raw::{self, Pair, RawSample};
 use super::reply::Reply;
+use super::window::Fitted;
 use crate::export::SinkError;
 use crate::export::sink::Retry;
 use crate::profile::{LabelValue, Sample};
@@ -37,26 +37,25 @@ struct LabelSet {
 /// Flags the frame that holds the trailers, in place of a message.
 const TRAILERS: u8 = 0x80;
 
-/// `WriteRaw` stores only the labels of a series, so each set of sample labels becomes one.
+/// `WriteRaw` stores only the labels of a series, so each set of sample labels becomes one. Levels go
+/// as a single series, since Parca never sums those.
 pub(super) fn request(window: &Fitted<'_>) -> Request {
     let profile = &window.profile;
     let mut groups: BTreeMap<_, Vec<Sample<'_>>> = BTreeMap::new();
     for sample in profile.samples() {
         groups.entry(sample.label_set_id).or_default().push(sample);
     }
-    let series = groups.into_values().map(|samples| {
-        let own_labels = samples[0].labels.iter().filter_map(|label| match label.value {
+    let flows = groups.into_values().map(|samples| (samples[0].labels, profile.flows_of(&samples)));
+    let levels = (&[][..], profile.levels_at_end());
+    let series = flows.chain([levels]).filter_map(|(labels, part)| {
+        let own_labels = labels.iter().filter_map(|label| match label.value {
             LabelValue::Text(text) => Some((profile.string(label.key), profile.string(text))),
             LabelValue::Number { .. } => None,
         });
-        RawProfileSeries {
+        Some(RawProfileSeries {
             labels: Some(LabelSet { labels: raw::labels(window, own_labels) }),
-            // Parca takes any profile with a duration for a change, which memory in use is not.
-            samples: profile
-                .split_levels(&samples)
-                .map(|part| RawSample { raw_profile: part.encode_gzip(), id: String::new() })
-                .collect(),
-        }
+            samples: vec![RawSample { raw_profile: part?.encode_gzip(), id: String::new() }],
+        })
     });
     let message = WriteRawRequest { series: series.collect() }.encode_to_vec();
     Request {

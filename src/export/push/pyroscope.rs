@@ -3,10 +3,10 @@
 use prost::Message;
 
 use super::client::Request;
-use super::fit::Fitted;
 use super::post;
 use super::raw::{self, Pair, RawSample};
 use super::reply::Reply;
+use super::window::Fitted;
 use super::window_id::WindowId;
 use crate::export::SinkError;
 

@@ -1,7 +1,8 @@
 //! What Pyroscope and Parca encode alike: the labels of a series, and a pprof file in it.
 
-use super::fit::Fitted;
-use super::labels::{SERVICE_NAME, service};
+use super::labels::service;
+use super::window::Fitted;
+use crate::export::fit::labels::SERVICE_NAME;
 
 #[derive(prost::Message)]
 pub(super) struct RawSample {

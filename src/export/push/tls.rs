@@ -1,5 +1,6 @@
 //! Whom we trust, and who we say we are.
 
+use std::env;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,20 +14,8 @@ use crate::os::user;
 /// The provider is passed and never installed: the process-wide default is the host's to choose.
 /// The system's roots take time and memory, so they are loaded only if TLS `is_used`.
 pub(super) fn config(settings: &CollectorSettings, is_used: bool) -> Result<ClientConfig, String> {
-    let mut roots = RootCertStore::empty();
-    if is_used {
-        roots.add_parsable_certificates(system_roots());
-    }
-    if let Some(path) = &settings.ca_file {
-        for certificate in certificates(path)? {
-            roots.add(certificate).map_err(|error| format!("{}: {error}", path.display()))?;
-        }
-    }
-    if is_used && roots.is_empty() {
-        return Err(
-            "the system has no CA certificates: install some or set PILOTLIGHT_CA_FILE".into()
-        );
-    }
+    let ca_file = settings.ca_file.as_deref();
+    let roots = if is_used { trusted_roots(ca_file)? } else { RootCertStore::empty() };
     #[allow(deprecated, reason = "it only lacks post-quantum keys; aws-lc takes minutes to build")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let builder = ClientConfig::builder_with_provider(provider)
@@ -40,6 +29,26 @@ pub(super) fn config(settings: &CollectorSettings, is_used: bool) -> Result<Clie
     builder
         .with_client_auth_cert(certificates(path)?, key)
         .map_err(|error| format!("cannot use the client certificate {}: {error}", path.display()))
+}
+
+/// The system's CAs and those in `ca_file`. Where nobody has chosen any, as in an image with nothing but
+/// the program, those of Mozilla's list.
+pub(crate) fn trusted_roots(ca_file: Option<&Path>) -> Result<RootCertStore, String> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(system_roots());
+    if let Some(path) = ca_file {
+        for certificate in certificates(path)? {
+            roots.add(certificate).map_err(|error| format!("{}: {error}", path.display()))?;
+        }
+    }
+    if roots.is_empty() {
+        let mut chosen = ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter();
+        if let Some(name) = chosen.find(|name| env::var_os(name).is_some_and(|it| !it.is_empty())) {
+            return Err(format!("{name} leads to no CA certificates"));
+        }
+        roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
+    }
+    Ok(roots)
 }
 
 fn system_roots() -> Vec<CertificateDer<'static>> {

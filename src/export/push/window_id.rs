@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use crate::export::Snapshot;
 
 /// Identifies a window, and is the same each time that it is sent.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct WindowId(pub u128);
 
 impl WindowId {

@@ -10,7 +10,7 @@ use super::recipient::{Disk, QueueSettings, Recipient};
 use super::state::{FlushId, QueueState, Requests};
 use crate::diagnostics;
 #[cfg(feature = "push")]
-use crate::export::push::Exchange;
+use crate::export::push::{Event, Exchange};
 use crate::export::sink::{Retry, SinkError};
 use crate::export::snapshot::Snapshot;
 use crate::os::job_thread::KeepAlive;
@@ -19,7 +19,7 @@ use crate::os::thread;
 
 /// Attempts for a snapshot that may itself be what the sink cannot take.
 const FEW_ATTEMPTS: u32 = 10;
-/// An attempt that fails only after this long got no answer, or no connection.
+/// A request that fails only this long after it went out got no answer.
 #[cfg(feature = "push")]
 const HUNG_AFTER: Duration = Duration::from_secs(1);
 
@@ -216,30 +216,42 @@ impl<'a> SinkWorker<'a> {
             Recipient::Sink(sink) => sink.deliver(&window),
             #[cfg(feature = "push")]
             Recipient::Collector(collector) => {
-                let (exchange, began) = (collector.send(window)?, Instant::now());
-                // A collector that hangs would have every kill cost a window.
-                self.backlog.set_sending(!self.last_attempt_hung);
-                let answer = self.await_answer(exchange);
-                self.last_attempt_hung = answer.is_err() && began.elapsed() >= HUNG_AFTER;
-                if answer.as_ref().is_err_and(SinkError::is_temporary) {
-                    self.backlog.set_sending(false);
+                let mut arrived = None;
+                let answer = self.await_answer(collector.send(window)?, &mut arrived);
+                let has_part = collector.has_part_of_window();
+                if let Some(arrived) = arrived {
+                    self.last_attempt_hung =
+                        answer.is_err() && !has_part && arrived.elapsed() >= HUNG_AFTER;
                 }
+                // Only this process knows which part the collector has.
+                let is_settled = !answer.as_ref().is_err_and(SinkError::is_temporary);
+                self.backlog.set_sending(is_settled || has_part);
                 answer
             }
         }
     }
 
+    /// Notes in `arrived` when the latest request went out whole.
     #[cfg(feature = "push")]
-    fn await_answer(&mut self, mut exchange: Exchange<'_>) -> Result<(), SinkError> {
+    fn await_answer(
+        &mut self,
+        mut exchange: Exchange<'_>,
+        arrived: &mut Option<Instant>,
+    ) -> Result<(), SinkError> {
         while !self.requests.stop {
             // Windows for which there is no room stay in the inbox, and are merged there.
             let (seen, has_room) = (self.requests, !self.must_compact);
             let news = super::state::until(self.state, move |state| {
                 if has_room { state.has_news(seen) } else { state.requests != seen }
             });
-            match exchange.answer_unless(news) {
-                Some(answer) => return answer,
-                None => self.take_news(),
+            match exchange.wait(news) {
+                Event::Answer(answer) => return answer,
+                Event::Interrupted => self.take_news(),
+                Event::AboutToArrive => {
+                    // A collector that hangs would have every kill cost a window.
+                    self.backlog.set_sending(!std::mem::take(&mut self.last_attempt_hung));
+                    *arrived = Some(Instant::now());
+                }
             }
         }
         Err(SinkError::temporary("the agent stopped"))

@@ -5,8 +5,9 @@ use std::hash::Hash;
 
 use prost::Message;
 
+use super::images::{self, FrameTypes};
 use super::wire::{self, Value};
-use crate::profile::{Label, LabelValue, Profile, Sample, StringId};
+use crate::profile::{Label, LabelValue, Origin, Profile, Sample, StringId};
 
 /// A table that stores each entry once, after the zero value.
 struct Table<T> {
@@ -27,7 +28,7 @@ impl<T: Clone + Default + Eq + Hash> Table<T> {
     }
 }
 
-/// Mappings, functions and locations keep their order, one place down.
+/// Functions and locations keep their order, one place down.
 fn shifted(index: usize) -> i32 {
     index as i32 + 1
 }
@@ -113,21 +114,21 @@ impl<'a> Dictionary<'a> {
         Some(wire::Link { trace_id: trace.unwrap_or(0).to_be_bytes().into(), span_id })
     }
 
-    pub(super) fn finish(mut self) -> wire::Dictionary {
-        let profile = self.profile;
-        let mappings = after_zero(profile.mappings().map(|(_, mapping)| {
-            let build_id = Some(profile.string(mapping.build_id)).filter(|id| !id.is_empty());
-            let attribute = |id: &str| {
-                self.attribute("process.executable.build_id.gnu", Value::Text(id.into()), "")
-            };
-            wire::Mapping {
+    pub(super) fn finish(mut self, origin: &Origin) -> wire::Dictionary {
+        let (profile, mut mappings) = (self.profile, vec![wire::Mapping::default()]);
+        // The specification allows no mapping without an id. Its frames have their names all the same.
+        let positions = Vec::from_iter(profile.mappings().map(|(_, mapping)| {
+            let Some((key, id)) = images::id(profile, mapping, origin) else { return 0 };
+            mappings.push(wire::Mapping {
                 memory_start: mapping.memory_start,
                 memory_limit: mapping.memory_limit,
                 file_offset: mapping.file_offset,
-                attributes: build_id.map(attribute).into_iter().collect(),
+                attributes: vec![self.attribute(key, Value::Text(id), "")],
                 filename: self.text(mapping.filename),
-            }
+            });
+            mappings.len() as i32 - 1
         }));
+        let frame_types = FrameTypes::new(profile);
         let functions = after_zero(profile.functions().map(|(_, function)| wire::Function {
             name: self.text(function.name),
             system_name: self.text(function.system_name),
@@ -140,11 +141,9 @@ impl<'a> Dictionary<'a> {
                 line: line.line,
                 column: line.column,
             });
-            let symbol = location.lines.last().map(|line| profile.function(line.function));
-            let symbol = symbol.map_or("", |function| profile.string(function.system_name));
-            let frame_type = Value::Text(if is_rust(symbol) { "rust" } else { "native" }.into());
+            let frame_type = Value::Text(frame_types.of(location).into());
             wire::Location {
-                mapping: location.mapping.map_or(0, |id| shifted(id.index())),
+                mapping: location.mapping.map_or(0, |id| positions[id.index()]),
                 address: location.address,
                 lines: lines.collect(),
                 attributes: vec![self.attribute("profile.frame.type", frame_type, "")],
@@ -160,9 +159,4 @@ impl<'a> Dictionary<'a> {
             stacks: self.stacks,
         }
     }
-}
-
-/// Rust's older mangling is that of C++, with a hash as the last part.
-fn is_rust(symbol: &str) -> bool {
-    symbol.starts_with("_R") || (symbol.starts_with("_ZN") && symbol.contains("17h"))
 }

@@ -1,9 +1,10 @@
 //! OpenTelemetry: OTLP profiles, as protobuf over HTTP.
 
 mod dictionary;
+mod images;
+mod parts;
 mod wire;
 
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -12,99 +13,120 @@ use flate2::write::GzEncoder;
 use prost::Message;
 
 use self::dictionary::Dictionary;
+use self::parts::Part;
+pub(super) use self::parts::charged_bytes;
 use super::client::Request;
-use super::fit::Fitted;
 use super::labels;
 use super::reply::Reply;
+use super::window::Fitted;
 use super::window_id::WindowId;
 use crate::diagnostics;
-use crate::export::SinkError;
-use crate::export::settings::CollectorSettings;
 use crate::export::sink::Retry;
+use crate::export::{SinkError, Snapshot};
+use crate::profile::Kind;
 
-pub(super) fn request(window: &Fitted<'_>, settings: &CollectorSettings) -> Request {
-    let mut dictionary = Dictionary::new(&window.profile);
+/// Pyroscope stores the profiles of a request in turn, and keeps them if a later one fails. So each has a
+/// request of its own, and a retry repeats none.
+pub(super) fn requests(window: &Fitted<'_>, compress: bool) -> Vec<Request> {
+    let request = |(number, part): (usize, Part<'_>)| {
+        let mut dictionary = Dictionary::new(&part.profile);
+        let profile = profile(window.snapshot, number, &part, &mut dictionary);
+        request(window, profile, dictionary.finish(window.snapshot.origin()), compress)
+    };
+    let mut requests = Vec::from_iter(parts::of(&window.profile).enumerate().map(request));
+    if requests.is_empty() {
+        let dictionary = Dictionary::new(&window.profile).finish(window.snapshot.origin());
+        requests.push(self::request(window, None, dictionary, compress));
+    }
+    requests
+}
+
+fn request(
+    window: &Fitted<'_>,
+    profile: Option<Vec<u8>>,
+    dictionary: wire::Dictionary,
+    compress: bool,
+) -> Request {
     let scope =
         wire::Scope { name: "pilotlight".into(), version: env!("CARGO_PKG_VERSION").into() };
-    let profiles = profiles(window, &mut dictionary);
     let resource_profiles = vec![wire::ResourceProfiles {
-        resource: resource(window, &settings.resource),
-        scope_profiles: vec![wire::ScopeProfiles { scope, profiles }],
+        resource: resource(window),
+        scope_profiles: vec![wire::ScopeProfiles { scope, profiles: Vec::from_iter(profile) }],
     }];
-    let message = wire::ExportRequest { resource_profiles, dictionary: dictionary.finish() };
     let mut request = Request {
         path: "/v1development/profiles",
         headers: vec![("content-type", "application/x-protobuf".into())],
-        body: message.encode_to_vec(),
+        body: wire::ExportRequest { resource_profiles, dictionary }.encode_to_vec(),
         judge,
     };
-    drop(message);
     let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
-    if settings.compress
-        && let Ok(body) = gzip.write_all(&request.body).and_then(|()| gzip.finish())
-    {
+    if compress && let Ok(body) = gzip.write_all(&request.body).and_then(|()| gzip.finish()) {
         request.body = body;
         request.headers.push(("content-encoding", "gzip".into()));
     }
     request
 }
 
-/// An OTLP profile has one sample type, so each of ours becomes a profile. One without samples is
-/// left out, as some receivers refuse it.
-fn profiles<'a>(window: &'a Fitted<'_>, dictionary: &mut Dictionary<'a>) -> Vec<Vec<u8>> {
-    let (profile, id) = (&window.profile, WindowId::of(window.snapshot));
+/// The encoded profile, unless it has no samples.
+fn profile<'a>(
+    window: &Snapshot,
+    number: usize,
+    Part { profile, index }: &'a Part<'_>,
+    dictionary: &mut Dictionary<'a>,
+) -> Option<Vec<u8>> {
+    let (sample_type, id) = (&profile.sample_types()[*index], WindowId::of(window));
     let at_end = profile.header().at_end();
-    let mut samples: Vec<_> = profile.samples().map(|sample| dictionary.sample(sample)).collect();
-    let mut profiles = Vec::new();
-    for (index, sample_type) in profile.sample_types().iter().enumerate() {
-        let mut encoded = Vec::new();
-        for (given, sample) in profile.samples().zip(&mut samples) {
-            sample.values.clear();
-            sample.values.push(given.values[index]);
-            if given.values[index] != 0 {
-                prost::encoding::message::encode(wire::Profile::SAMPLES, sample, &mut encoded);
-            }
+    let header = if sample_type.is_level() { &at_end } else { profile.header() };
+    let (period, period_type) = (header.period.max(1), &profile.header().period_type);
+    let (name, unit) = (&*sample_type.name, &*sample_type.unit);
+    // Pyroscope lists a profile under its period's type, but for counts of CPU samples.
+    let is_cpu = parts::is_cpu_time(sample_type);
+    let types = match window.kind() {
+        _ if is_cpu => [("samples", "count"), (name, unit)],
+        // Grafana draws as a rate whatever is in `bytes`, but for the types that it has a list of, and no
+        // OTLP profile gets one of their names. `By` is OpenTelemetry's own spelling.
+        kind @ Kind::Heap => {
+            let unit = if sample_type.is_level() && unit == "bytes" { "By" } else { unit };
+            [(name, unit), (kind.collector_name(), &*period_type.unit)]
         }
-        if encoded.is_empty() {
-            continue;
+        _ => [(name, unit), (&*period_type.name, &*period_type.unit)],
+    };
+    // What is left of a period goes to the next sample. A random start keeps short windows unbiased.
+    let (mut encoded, mut remainder) = (Vec::new(), (id.0 % period as u128) as i64);
+    for given in profile.samples() {
+        let mut value = given.values[*index];
+        if is_cpu {
+            let time = value.saturating_add(remainder);
+            (value, remainder) = (time.div_euclid(period), time.rem_euclid(period));
         }
-        let header = if sample_type.is_level() { &at_end } else { profile.header() };
-        let [sample_type, period_type] = [sample_type, &profile.header().period_type].map(|of| {
-            wire::ValueType { name: dictionary.string(&of.name), unit: dictionary.string(&of.unit) }
-        });
-        let rest = wire::Profile {
-            sample_type,
-            time_unix_nano: header.time_nanos.try_into().unwrap_or(0),
-            duration_nano: header.duration_nanos.try_into().unwrap_or(0),
-            period_type,
-            period: header.period,
-            profile_id: (id.0 ^ index as u128).to_be_bytes().into(),
-        };
-        encoded.extend(rest.encode_to_vec());
-        profiles.push(encoded);
+        if value != 0 {
+            let sample = wire::Sample { values: vec![value], ..dictionary.sample(given) };
+            prost::encoding::message::encode(wire::Profile::SAMPLES, &sample, &mut encoded);
+        }
     }
-    profiles
+    let [sample_type, period_type] = types.map(|(name, unit)| wire::ValueType {
+        name: dictionary.string(name),
+        unit: dictionary.string(unit),
+    });
+    let rest = wire::Profile {
+        sample_type,
+        time_unix_nano: header.time_nanos.try_into().unwrap_or(0),
+        duration_nano: header.duration_nanos.try_into().unwrap_or(0),
+        period_type,
+        period,
+        profile_id: (id.0 ^ number as u128).to_be_bytes().into(),
+    };
+    (!encoded.is_empty()).then(|| [encoded, rest.encode_to_vec()].concat())
 }
 
-fn resource(window: &Fitted<'_>, standard: &[(String, String)]) -> wire::Resource {
-    let mut attributes = BTreeMap::new();
-    let mut given = Vec::new();
-    for (name, value) in &window.labels {
-        // The labels that the agent adds give way to the standard variable; the user's do not.
-        match name.as_str() {
-            "host" => drop(attributes.insert("host.name", value.as_str())),
-            "instance" => drop(attributes.insert("service.instance.id", value.as_str())),
-            _ => given.push((name, value)),
-        }
-    }
-    let standard = standard.iter().map(|(name, value)| (name, value));
-    attributes.extend(standard.chain(given).map(|(name, value)| (name.as_str(), value.as_str())));
-    attributes.insert("service.name", labels::service(window.snapshot));
+fn resource(window: &Fitted<'_>) -> wire::Resource {
+    let labels = window.labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     let attribute = |(key, value): (&str, &str)| wire::KeyValue {
         key: key.into(),
         value: wire::Value::Text(value.into()).into(),
     };
-    wire::Resource { attributes: attributes.into_iter().map(attribute).collect() }
+    let service = ("service.name", labels::service(window.snapshot));
+    wire::Resource { attributes: labels.chain([service]).map(attribute).collect() }
 }
 
 pub(super) fn judge(reply: &Reply) -> Result<(), SinkError> {
