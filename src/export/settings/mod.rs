@@ -8,7 +8,7 @@ mod collector;
 use std::path::PathBuf;
 use std::time::Duration;
 
-#[cfg(any(feature = "push", feature = "pull"))]
+#[cfg(any(feature = "pull", all(test, feature = "push")))]
 pub(crate) use collector::Limits;
 pub use collector::Protocol;
 pub(crate) use collector::{CollectorSettings, Credentials, MAX_PROFILE_LABELS, Proxy, Secret};
