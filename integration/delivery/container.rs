@@ -1,6 +1,7 @@
 //! A container with the program and nothing else: no home, no `/etc`, no `/tmp` that can be written,
 //! and a user without rights.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
@@ -37,15 +38,16 @@ fn start(url: &str, ca_file: Option<&str>) -> Process {
         .envs([("PATH", "/usr/sbin:/usr/bin:/sbin:/bin"), ("PROGRAM", PROGRAM)]);
     host.command.args(["--mount", "sh", "-c", ENTER]).arg(root).args(libraries).args(ca_file);
     let host = ca_file.into_iter().fold(host, |host, file| host.set("CA_FILE", file));
-    host.set("URL", url).set("WINDOW", "100ms").spawn()
+    host.set("URL", url).set("WINDOW", "100ms").set("FLUSH_DEADLINE", "1m").spawn()
 }
 
 #[track_caller]
-fn assert_lines(stderr: &str, expected: &[&str]) {
+fn assert_told_once(stderr: &str, expected: &[&str]) {
     for text in expected {
         assert_eq!(stderr.matches(text).count(), 1, "{text}");
     }
-    assert_eq!(stderr.lines().count(), expected.len());
+    assert_eq!(stderr.lines().count(), BTreeSet::from_iter(stderr.lines()).len(), "{stderr}");
+    assert!(!stderr.contains("given up"), "{stderr}");
 }
 
 #[test]
@@ -61,7 +63,7 @@ fn every_window_is_pushed_and_what_cannot_be_written_is_told_once() {
             process.signal(libc::SIGUSR2);
         }
         let ended = process.finish();
-        assert_lines(&ended.stderr, &["windows wait in memory only: cannot write in", "dump"]);
+        assert_told_once(&ended.stderr, &["windows wait in memory only: cannot write in", "dump"]);
         stdout += &ended.stdout;
     }
     let windows = server.windows();

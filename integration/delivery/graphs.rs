@@ -40,13 +40,13 @@ fn assert_steady(protocol: &str, meanwhile: fn(&mut Process)) {
     let mut process = start(protocol, &collector);
     meanwhile(&mut process);
     process.wait_until("whole steps", |_| {
-        let state = collector.state();
-        let starts = state.windows.iter().filter(|it| it.profile_type.starts_with("cpu:"));
-        let starts = Vec::from_iter(starts.map(|it| it.start_nanos));
-        starts.last().is_some_and(|last| last - starts[0] >= STEPS * STEP_NANOS - STEP_NANOS / 6)
+        let (cpu, in_use) = (of_type(&collector, "cpu:"), of_type(&collector, "inuse_space:"));
+        let covered = cpu.last().map_or(0, |last| last.start_nanos - cpu[0].start_nanos);
+        covered >= STEPS * STEP_NANOS - STEP_NANOS / 6 && in_use.len() as i64 >= STEPS
     });
-    let ended = process.finish();
+    // Taken before the exit, whose window is off the beat.
     let (cpu, in_use) = (of_type(&collector, "cpu:"), of_type(&collector, "inuse_space:"));
+    let ended = process.finish();
     let first = ended.profiles("cpu-")[0].header().time_nanos;
     // OTLP has memory in use at the window's end.
     let lag = if protocol == "otlp" { STEP_NANOS } else { 0 };
