@@ -20,6 +20,25 @@ pub(crate) fn main_stack_top() -> u64 {
     TOP.load(Relaxed)
 }
 
+/// The address of the program's `main`, or 0 where this code is in a library that cannot see it.
+#[unsafe(naked)]
+pub(crate) extern "C" fn main_function() -> u64 {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        // With LTO, another copy of this crate may be in the same assembly.
+        ".ifndef .Lpilotlight_has_main",
+        ".set .Lpilotlight_has_main, 1",
+        ".weakref pilotlight_main, main",
+        ".endif",
+        super::interpose::for_cpu!(
+            "mov rax, [rip + pilotlight_main@GOTPCREL]",
+            "adrp x0, :got:pilotlight_main; ldr x0, [x0, :got_lo12:pilotlight_main]"
+        ),
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
 /// Runs `hook` when the process exits normally. Forked children run it too.
 pub(crate) fn at_exit(hook: extern "C" fn()) {
     // SAFETY: the hook is a safe function, and `pin_own_library` keeps its code mapped.

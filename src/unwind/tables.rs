@@ -10,7 +10,7 @@ use super::table::Table;
 use super::{cpu, source};
 use crate::image::{ImageId, ImageKind, LoadBias, LoadedImage, RuntimeAddress};
 use crate::os::prefetch::Hint;
-use crate::os::process::auxiliary;
+use crate::os::process::{auxiliary, main_function};
 use crate::os::sort;
 
 /// How callers are found.
@@ -37,8 +37,8 @@ pub(crate) struct Tables {
     pub(super) method: Method,
     /// Where signal handlers return to. It has no CFI in musl, nor in the vDSO of aarch64.
     signal_return: Option<RuntimeAddress>,
-    /// The program's entry point, which has no CFI in musl.
-    entry: RuntimeAddress,
+    /// The program's entry point, which has no CFI in musl; and `main`, which has none with `panic=abort`.
+    entries: [u64; 2],
 }
 
 impl Tables {
@@ -53,8 +53,8 @@ impl Tables {
         signal_return: Option<RuntimeAddress>,
     ) -> Self {
         sort::by_key(&mut code, |code| code.range.start);
-        let entry = RuntimeAddress(auxiliary(libc::AT_ENTRY));
-        Self { code: code.into(), cache: RuleCache::new(), method, signal_return, entry }
+        let entries = [auxiliary(libc::AT_ENTRY), main_function()];
+        Self { code: code.into(), cache: RuleCache::new(), method, signal_return, entries }
     }
 
     /// Tables for `images`, sharing what `self` has compiled already. `restorer` is the C library's
@@ -141,8 +141,8 @@ impl Tables {
     /// `None` if no image has code at `address`. Safe in a signal handler.
     #[inline]
     pub(super) fn rule_at(&self, address: RuntimeAddress) -> Option<&Rule> {
-        /// Entry points are a dozen instructions, in glibc and in musl.
-        const ENTRY_BYTES: u64 = 48;
+        /// Both are a dozen instructions or so.
+        const ENTRY_BYTES: [u64; 2] = [48, 64];
         static FRAME_POINTER: Rule = Rule::Frame(FrameRule::FRAME_POINTER);
         // A caller is looked up one byte early.
         if let Some(start) = self.signal_return
@@ -156,11 +156,11 @@ impl Tables {
             return None;
         }
         let rule = code.table.as_ref().and_then(|table| table.rule_at(code.bias.to_elf(address)));
+        let is_in = |at: usize| address.0.wrapping_sub(self.entries[at]) < ENTRY_BYTES[at];
         Some(match rule {
-            None | Some(Rule::Unknown) if address.0.wrapping_sub(self.entry.0) < ENTRY_BYTES => {
-                &Rule::Root
-            }
+            None | Some(Rule::Unknown) if is_in(0) => &Rule::Root,
             None if code.table.is_none() => &FRAME_POINTER,
+            None | Some(Rule::Unknown) if is_in(1) => &Rule::Root,
             None => &Rule::Unknown,
             Some(rule) => rule,
         })

@@ -28,6 +28,7 @@ crate::scenarios![
 burners!(innermost, in_handler);
 
 fn known_chain() {
+    fact("aborts", u8::from(cfg!(panic = "abort")));
     fact("signed", awkward::signs_return_addresses());
     profiled(|_| {
         thread::scope(|scope| {

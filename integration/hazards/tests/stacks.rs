@@ -13,7 +13,9 @@ fn portable_a_known_chain_is_whole_on_the_main_thread_and_on_another() {
     working.assert_share("whole", 1.0, |stack| {
         stack.is_whole() && stack.has_chain(&["outermost", "between", "innermost", "burn"])
     });
-    assert!(working.stacks.iter().any(|stack| stack.functions[0] == "_start"));
+    // With `panic=abort`, the compiler may give `main` no CFI, and it is then the root.
+    let is_root = |name| name == "_start" || name == "main" && ended.fact("aborts") == 1.0;
+    assert!(working.stacks.iter().any(|stack| is_root(&*stack.functions[0])));
     assert!(working.stacks.iter().any(|stack| stack.has("thread_start")));
     if std::env::var("STORMS").is_ok_and(|command| command.contains("pauth")) {
         assert_eq!(ended.fact("signed"), 1.0);

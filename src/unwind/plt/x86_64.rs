@@ -24,7 +24,7 @@ pub(super) fn rules(code: &[u8]) -> Vec<(usize, Rule)> {
             [0xff, 0x25, ..] | [0xf2, 0xe9, ..] => (6, 0),
             [0xf2, 0xff, 0x25, ..] => (7, 0),
             // Padding, `endbr64`, and a move to r11d.
-            [0x90 | 0xcc | 0x66, ..] => (1, pushed),
+            [0x00 | 0x90 | 0xcc | 0x66, ..] => (1, pushed),
             [0x0f, 0x1f, 0x00, ..] => (3, pushed),
             [0x0f, 0x1f, 0x40, ..] | [0xf3, 0x0f, 0x1e, 0xfa, ..] => (4, pushed),
             [0x0f, 0x1f, 0x44, ..] => (5, pushed),
