@@ -20,8 +20,8 @@ use crate::os::task::{self, ThreadId};
 use crate::os::task_clock::TaskClock;
 use crate::unwind::{Interrupted, LiveStack};
 
-/// The stack that taking a sample needs, with a margin; a test measures it.
-const STACK_NEEDED: usize = if cfg!(unoptimized) { 4096 } else { 1024 };
+/// The stack that taking a sample needs, with a margin for generated code and other compilers; a test measures it.
+const STACK_NEEDED: usize = if cfg!(unoptimized) { 4096 } else { 1280 };
 
 /// About the size of `sample`, with all that is inlined into it.
 const CODE_BYTES: usize = 2560;
