@@ -113,12 +113,15 @@ fn in_static_libc() -> *mut c_void {
         )
     }
     // A weak reference takes nothing from an archive. This function needs the one that we want.
-    unsafe extern "C" {
-        #[cfg_attr(target_env = "musl", link_name = "thrd_create")]
-        #[cfg_attr(not(target_env = "musl"), link_name = "timer_create")]
-        static NEEDS_IT: u8;
+    #[cfg(not(target_env = "musl"))]
+    black_box(libc::timer_create as *const ());
+    #[cfg(target_env = "musl")]
+    {
+        unsafe extern "C" {
+            fn thrd_create();
+        }
+        black_box(thrd_create as *const ());
     }
-    black_box(&raw const NEEDS_IT);
     weak_address()
 }
 
