@@ -21,6 +21,8 @@ use rustls::crypto::{CryptoProvider, ring};
 struct Counting;
 
 static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
+/// The lowest since the last window. A reading of the moment would include another sink's work.
+static LEAST_HEAP_BYTES: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 // SAFETY: every call goes to the system's allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
@@ -31,7 +33,8 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
+        let before = HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
+        LEAST_HEAP_BYTES.fetch_min(before - layout.size(), Relaxed);
         // SAFETY: as above.
         unsafe { System.dealloc(block, layout) }
     }
@@ -57,7 +60,10 @@ fn builder() -> Builder {
     agent::builder().sink(Named("ledger", |snapshot| {
         let profile = snapshot.profile().unwrap();
         let (start, cpu) = (profile.header().time_nanos, profile.total(1));
-        println!("window {start} {cpu} {}", HEAP_BYTES.load(Relaxed));
+        println!(
+            "window {start} {cpu} {}",
+            LEAST_HEAP_BYTES.swap(HEAP_BYTES.load(Relaxed), Relaxed)
+        );
     }))
 }
 
