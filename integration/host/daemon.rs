@@ -43,6 +43,11 @@ fn after_steps() {
             "replace" => fs::rename("other.so", "plugin.so").unwrap(),
             "drop_rights" => drop_rights(),
             "close_all" => own_files = close_all_and_reuse(),
+            "load_and_call" => {
+                wait_for_the_table_thread();
+                check_calls(load_plugin());
+                return;
+            }
             "main_exits" => {
                 thread::spawn(move || {
                     // The main thread's links in `/proc` are dead by the time that this is loaded.
@@ -65,21 +70,36 @@ fn after_steps() {
 fn work_and_check(run: extern "C" fn()) {
     // A new thread or library may run unseen for this long.
     repeat_for(0.25, || run());
-    let agent = agent::start();
     in_the_program(0.3);
+    check_calls(run).assert_ran("in_the_program", 0.3, 1, 99);
+}
+
+fn check_calls(run: extern "C" fn()) -> Recorded {
+    let agent = agent::start();
     #[inline(never)]
     fn call_the_library(run: extern "C" fn()) {
         repeat_for(0.3, || run());
     }
     call_the_library(run);
     let recorded = Recorded::of([&agent.history(Kind::Cpu).unwrap()]);
-    recorded.assert_ran("in_the_program", 0.3, 1, 99);
     let calling = recorded.only(|stack| stack.has("call_the_library"));
     calling.assert_ran("call_the_library", 0.3, 1, 99);
     calling.assert_share("in the library", 0.8, |stack| stack.has("in_the_library"));
     // Whether the last window can still be written is not the question here.
     let _ = agent.stop();
     println!("checked");
+    recorded
+}
+
+fn wait_for_the_table_thread() {
+    let is_it = |task: fs::DirEntry| {
+        fs::read(task.path().join("comm")).is_ok_and(|name| name == b"pilotlight-cfi\n")
+    };
+    while !fs::read_dir("/proc/self/task").unwrap().flatten().any(is_it) {
+        thread::sleep(Duration::from_millis(1));
+    }
+    // By then it has taken its first job.
+    thread::sleep(Duration::from_millis(50));
 }
 
 /// By a relative path, which the loader keeps as it is.

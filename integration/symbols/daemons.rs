@@ -50,6 +50,11 @@ fn after_the_main_thread_has_exited() {
 }
 
 #[test]
+fn in_a_library_that_is_loaded_while_the_first_tables_compile() {
+    assert_named("", &["start load_and_call"]);
+}
+
+#[test]
 fn after_the_right_to_read_the_files_is_gone() {
     assert_named("", &["load start drop_rights", "start load drop_rights"]);
 }

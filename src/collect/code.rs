@@ -30,7 +30,7 @@ const MUTED_AFTER_A_CHANGE: Duration = BETWEEN_QUICK_LOOKS;
 const MUTED_AFTER_NO_CHANGE: Duration = Duration::from_secs(10);
 
 /// The ways to and from the thread that compiles tables. It ends when they are dropped.
-type TableThread = (Sender<Arc<ImageSet>>, Receiver<Arc<Tables>>);
+type TableThread = (Sender<Arc<ImageSet>>, Receiver<(Arc<ImageSet>, Arc<Tables>)>);
 
 pub(super) struct CodeWatch {
     loader: Loader,
@@ -39,6 +39,7 @@ pub(super) struct CodeWatch {
     restorer: Option<RuntimeAddress>,
     table_thread: Option<TableThread>,
     has_tables: bool,
+    has_passed_over_tables: bool,
     muted_until: Option<Instant>,
     changed_at: Option<Instant>,
 }
@@ -50,9 +51,18 @@ impl CodeWatch {
         let generated = Arc::new(Mutex::new(PerfMap::of_this_process()));
         let (generation, images) = Default::default();
         let code = LoadedCode { generation, images, tables, generated };
-        let (loader, timeline, table_thread, has_tables, muted_until, changed_at) =
-            Default::default();
-        Self { loader, timeline, code, restorer, table_thread, has_tables, muted_until, changed_at }
+        let (loader, timeline, table_thread, muted_until, changed_at) = Default::default();
+        Self {
+            loader,
+            timeline,
+            code,
+            restorer,
+            table_thread,
+            has_tables: false,
+            has_passed_over_tables: false,
+            muted_until,
+            changed_at,
+        }
     }
 
     /// From now on, tables are compiled for whatever is loaded.
@@ -69,7 +79,7 @@ impl CodeWatch {
             while let Ok(images) = jobs.recv() {
                 let images: Arc<ImageSet> = jobs.try_iter().last().unwrap_or(images);
                 tables = Arc::new(tables.updated(images.images(), restorer));
-                let _ = results.send(tables.clone());
+                let _ = results.send((images, tables.clone()));
                 WAKE_SAMPLING_THREAD.notify();
                 thread::between_jobs();
             }
@@ -121,7 +131,16 @@ impl CodeWatch {
         }
         while let Some((_, compiled)) = &self.table_thread {
             match compiled.try_recv() {
-                Ok(tables) => {
+                // The first tables walk the saved stacks, so they wait for a library that came
+                // meanwhile. Only once, since libraries may come without end.
+                Ok((images, _))
+                    if !(self.has_tables
+                        || self.has_passed_over_tables
+                        || Arc::ptr_eq(&images, &self.code.images)) =>
+                {
+                    self.has_passed_over_tables = true
+                }
+                Ok((_, tables)) => {
                     (self.code.tables, self.has_tables, has_changed) = (tables, true, true)
                 }
                 Err(TryRecvError::Disconnected) => {
