@@ -16,7 +16,7 @@ use crate::diagnostics::Notices;
 use crate::os::clock::CpuClock;
 use crate::os::signal::Signal;
 use crate::os::task::{self, ThreadId};
-use crate::os::{pace, task_clock};
+use crate::os::{pace, task_clock, thread};
 
 /// Listing a thread, or reading its clock, costs up to two microseconds. These spacings for each
 /// thread keep the two together under 0.05% of a core.
@@ -122,7 +122,11 @@ impl Census {
             if blocks || is_settling {
                 let blocks_timer = blocks && (is_on_timer || state.thread().blocks(clock.signal));
                 self.write_off(state, lag, blocks_timer.then_some(clock.signal), ledger);
-                if is_on_timer && !lagging.was_blocking && ledger.lockstep.trust(ticket) < 1.0 {
+                if is_on_timer
+                    && !lagging.was_blocking
+                    && ledger.lockstep.trust(ticket) < 1.0
+                    && !state.thread().name().is_some_and(thread::is_agents_name)
+                {
                     ledger.misjudged += Duration::from_nanos(lag);
                 }
             }

@@ -21,7 +21,7 @@ use crate::os::clock::process_cpu;
 use crate::os::pace;
 use crate::os::task::{ThreadId, ThreadName};
 use crate::profile::Marker;
-use crate::tally::{Distinctions, Site, Tally};
+use crate::tally::{Distinctions, Site, Stack, Tally};
 
 /// A few samples cannot speak for any number of threads. So each is worth at most as many ticks as there
 /// are samples, or this many.
@@ -79,10 +79,13 @@ impl Ledger {
         }
     }
 
-    pub(super) fn add(&mut self, site: Site, cpu: Duration) {
+    pub(super) fn add(&mut self, mut site: Site, cpu: Duration) {
         self.accounted += cpu;
-        if site.stack.marker() == Some(Marker::Unsampled) {
-            self.unsampled += cpu;
+        match site.stack.marker() {
+            // The agent's own time has no stack anyway, so nothing is missing.
+            Some(Marker::Unsampled) if site.is_agents() => site.stack = Stack::profiler(),
+            Some(Marker::Unsampled) => self.unsampled += cpu,
+            _ => {}
         }
         self.tally.add(site, cpu);
     }
@@ -98,7 +101,7 @@ impl Ledger {
         }
         match cause {
             Cause::Kernel { .. } => self.held.push((site, worth)),
-            Cause::Timer { at } if self.lockstep.note(ticket, at, nanos) => {
+            Cause::Timer { at } if !site.is_agents() && self.lockstep.note(ticket, at, nanos) => {
                 self.held.push((site, worth))
             }
             _ => self.add(site, Duration::from_nanos(nanos)),
@@ -296,6 +299,18 @@ mod tests {
         let mut ledger = ledger();
         close(&mut ledger, [100, 0, 100], &["a"; 100]);
         assert_eq!([ledger.unsampled, ledger.misjudged], [100 * MS; 2]);
+    }
+
+    #[test]
+    fn the_agents_own_threads_are_never_unsampled() {
+        let mut ledger = ledger();
+        crate::os::thread::spawn(c"pilotlight-test", || {}).unwrap();
+        for (name, millis) in [("pilotlight-test", 70), ("worker", 5)] {
+            let name = ThreadName::from_bytes(name.as_bytes());
+            ledger.add_unsampled(ThreadId(1), Some(name), millis * MS);
+        }
+        let own = ledger.tally.iter().find(|(site, _)| site.stack.is_profiler());
+        assert_eq!((own.unwrap().1.time(), ledger.unsampled), (70 * MS, 5 * MS));
     }
 
     #[test]
