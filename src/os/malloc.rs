@@ -23,6 +23,8 @@ use super::{pace, sort};
 const RESERVE_BYTES: usize = 48 << 20;
 /// Small enough never to be mapped.
 const PIECE: usize = 127 << 10;
+/// What lies between two neighbouring blocks.
+const HEADER: usize = 16;
 
 /// Where one reserve is.
 struct Bounds {
@@ -84,11 +86,31 @@ impl Drop for Reserve {
 /// nothing on a thread of the host's.
 pub(super) fn release() {
     let reserved = RESERVED.get();
+    if reserved == 0 {
+        return;
+    }
+    // If a list grew while blocks are held, it would do so above the fence, and stay there as a second one.
+    let (mut held, mut chunks) = (Vec::with_capacity(4096), Vec::with_capacity(2048));
+    discard_in_pieces(reserved, &mut held);
+    // Each piece has kept a page for its header. Now that the chunks' sizes are known, they go whole.
+    // These sorts neither allocate nor sleep.
+    held.sort_unstable_by_key(|block| block.address);
+    let runs = held.chunk_by(|a, b| b.follows(a)).filter(|run| run.len() > 1);
+    chunks.extend(runs.map(|run| run.iter().map(|it| it.size + HEADER).sum::<usize>() - HEADER));
+    chunks.sort_unstable();
+    held.clear();
+    for block in chunks.into_iter().rev().filter_map(Block::in_arena) {
+        if block.is_reserved() {
+            block.discard();
+        }
+        held.push(block);
+    }
+}
+
+/// Free chunks can only be found by allocating them, and each is held until all are found.
+fn discard_in_pieces(reserved: usize, held: &mut Vec<Block>) {
     let mut left =
         reserved * RESERVES.iter().filter(|it| !it.fence.load(Relaxed).is_null()).count();
-    // Free chunks can only be found by allocating them, and each is held until all are found. If the
-    // list grew meanwhile, it would do so above the fence, and stay there as a second one.
-    let mut held = Vec::with_capacity(if reserved == 0 { 0 } else { 4096 });
     for size in [32 << 20, 8 << 20, 2 << 20, 512 << 10, 128 << 10, 32 << 10, 8 << 10] {
         while size <= left.min(reserved)
             && held.len() < held.capacity()
@@ -175,6 +197,10 @@ impl Block {
         RESERVES.iter().any(|Bounds { start, fence }| {
             address < fence.load(Relaxed).addr() && start.load(Relaxed) < address + self.size
         })
+    }
+
+    fn follows(&self, other: &Self) -> bool {
+        self.address.addr() == other.address.addr() + other.size + HEADER
     }
 
     fn discard(&self) -> bool {
