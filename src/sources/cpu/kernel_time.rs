@@ -51,6 +51,8 @@ pub(super) struct KernelTime {
     made_up: AtomicU64,
     /// The debt that is not to be made up.
     unseen: AtomicU64,
+    /// The part of that which came all at once, and which no tick is to pay either.
+    gap: AtomicU64,
 }
 
 /// A tick that found the thread in the kernel.
@@ -63,9 +65,9 @@ pub(super) struct KernelTick {
 
 impl KernelTime {
     const fn new() -> Self {
-        let [ticks, user_ticks, due, decided, reserved, to_make_up, made_up, unseen] =
-            [const { AtomicU64::new(0) }; 8];
-        Self { ticks, user_ticks, due, decided, reserved, to_make_up, made_up, unseen }
+        let [ticks, user_ticks, due, decided, reserved, to_make_up, made_up, unseen, gap] =
+            [const { AtomicU64::new(0) }; 9];
+        Self { ticks, user_ticks, due, decided, reserved, to_make_up, made_up, unseen, gap }
     }
 
     pub(super) fn of(ticket: Ticket) -> &'static Self {
@@ -78,7 +80,7 @@ impl KernelTime {
         self.user_ticks.store(CpuClock::user_ticks_of(state.thread()).nanos(), Relaxed);
         self.ticks.store(ticks, Relaxed);
         self.decided.store(ticks, Relaxed);
-        [&self.reserved, &self.to_make_up, &self.made_up, &self.unseen]
+        [&self.reserved, &self.to_make_up, &self.made_up, &self.unseen, &self.gap]
             .iter()
             .for_each(|it| it.store(0, Relaxed));
         self.set(state, clock, ticks, first);
@@ -118,8 +120,9 @@ impl KernelTime {
         let reserved =
             self.reserved.load(Relaxed).saturating_add(passed.saturating_sub(in_user_mode));
         self.reserved.store(reserved, Relaxed);
-        let is_behind =
-            self.is_behind(now.saturating_sub(booked_to.saturating_add(reserved)), period);
+        let unexplained = now.saturating_sub(booked_to.saturating_add(reserved));
+        let debt = debt.saturating_sub(self.gap(unexplained, period.saturating_add(clock.tick)));
+        let is_behind = self.is_behind(unexplained, period);
         let most = (now / MOST_MADE_UP.0).saturating_add(period.saturating_mul(MOST_MADE_UP.1));
         let makes_up = is_behind && !is_in_kernel && self.made_up.load(Relaxed) < most;
         self.to_make_up.store(if makes_up { period } else { 0 }, Relaxed);
@@ -136,6 +139,16 @@ impl KernelTime {
         }
         self.reserved.store(reserved.saturating_sub(paid), Relaxed);
         Some(KernelTick { paid, stands_for })
+    }
+
+    /// The part of this debt, which no tick in the kernel explains, that came in jumps too large for
+    /// chance. `step` is a period and a tick.
+    fn gap(&self, debt: u64, step: u64) -> u64 {
+        let missed = debt.saturating_sub(self.unseen.load(Relaxed));
+        let jump = if missed > step.saturating_mul(MOST_MISSED) { missed } else { 0 };
+        let gap = self.gap.load(Relaxed).saturating_add(jump).min(debt);
+        self.gap.store(gap, Relaxed);
+        gap
     }
 
     /// Whether there is a period to make up in this debt, which no tick in the kernel explains.
@@ -163,5 +176,13 @@ mod tests {
         let time = KernelTime::new();
         let answers = [5, 12, 5, 700, 705, 712, 5, 16].map(|debt| time.is_behind(debt, 10));
         assert_eq!(answers, [false, true, false, false, false, true, false, true]);
+    }
+
+    #[test]
+    fn ticks_in_the_kernel_pay_for_no_long_gap() {
+        let time = KernelTime::new();
+        let look = |debt| (time.gap(debt, 14), time.is_behind(debt, 10)).0;
+        // Debt that grows by less than eight steps at a time may be the kernel's.
+        assert_eq!([5, 100, 200, 900, 950, 1000, 600].map(look), [0, 0, 0, 700, 700, 700, 600]);
     }
 }
