@@ -5,10 +5,11 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 TOOLS="${CI_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/pilotlight-ci}"
 mkdir -p "$TOOLS"
 
-# step COMMAND...: runs it under a heading that tells the time.
+# step COMMAND...: runs it under a heading, and tells what it cost.
 step() {
+    local TIMEFORMAT='--- took %0R s, and %0U + %0S s of CPU'
     echo "=== $* (at ${SECONDS} s)"
-    "$@"
+    time "$@"
 }
 
 # need_apt PACKAGE...: Debian packages.
