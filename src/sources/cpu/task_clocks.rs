@@ -22,8 +22,8 @@ use crate::os::task_clock::{self, Obstacle, SHORTEST_PERIOD, TaskClock};
 
 /// A program that ends sooner is spared the kernel's slow first call.
 const FIRST_AFTER: Duration = Duration::from_millis(20);
-/// The rings are drained after this many, which take a few milliseconds.
-const MOVED_AT_ONCE: usize = 64;
+/// The rest wait for the next round, since one that lasts too long is finished at full speed.
+const MOVING_FOR: Duration = Duration::from_millis(100);
 /// While threads keep coming, looks for them get further apart, from the first of these to the second.
 const PAUSES: [Duration; 2] = [Duration::from_millis(4), Duration::from_secs(1)];
 const CALM_AFTER: Duration = Duration::from_secs(10);
@@ -189,7 +189,7 @@ impl TaskClocks {
         if self.open.len() > allowance.most {
             self.put_back(clock, &|_, _, _| true);
         }
-        let mut moved = 0;
+        let (mut has_moved, began) = (false, Instant::now());
         self.obstacle = None;
         for (ticket, state) in states::all().filter(|(_, state)| state.mode() == Mode::Timer) {
             pace::step();
@@ -201,7 +201,7 @@ impl TaskClocks {
                 self.obstacle = Some(RESTLESS.into());
             } else if self.open.len() >= allowance.most / if is_busy { 1 } else { 2 } {
                 self.obstacle = Some(NO_DESCRIPTORS.into());
-            } else if moved == MOVED_AT_ONCE {
+            } else if has_moved && began.elapsed() >= MOVING_FOR {
                 return false;
             } else if let Err(obstacle) = self.wanted.check() {
                 // A filter may come at any time, so this is asked just before each call.
@@ -212,7 +212,7 @@ impl TaskClocks {
                 // Its handler would make calls that it does not make on a timer.
                 self.obstacle = Some(Obstacle::Seccomp.to_string());
             } else {
-                moved += 1;
+                has_moved = true;
                 match move_thread(ticket, state, clock, allowance) {
                     Ok(descriptor) => self.open.extend(descriptor.map(|it| (ticket, it))),
                     Err(error) => {
