@@ -73,10 +73,10 @@ fn no_sleep_is_interrupted_and_timeouts_fire() {
 }
 
 #[test]
-fn a_thousand_idle_threads_cost_under_a_hundredth_of_a_core() {
+fn a_thousand_idle_threads_cost_less_than_reading_their_clocks_at_each_look() {
     let ended = host("idle_threads").set("PROFILES", "cpu,wall").run();
     assert_within("idle threads", ended.fact("idle threads"), 1000.0, 1.0);
-    assert!(ended.fact("share of a core") < 0.01);
+    assert!(ended.fact("polls a second") < 19.0);
 }
 
 #[test]

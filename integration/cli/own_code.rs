@@ -301,7 +301,8 @@ fn the_example_service_is_read_by_its_own_functions_and_lines() {
     let ran = service.env("PILOTLIGHT_FLUSH_DEADLINE", "60s").output();
     assert!(ran.expect("run `cargo build --example service` first").status.success());
 
-    let report = desk.json("report --mine --focus service::shop::");
+    // Anchored, since a library may drop a value whose type is in that module.
+    let report = desk.json("report --mine --focus ^service::shop::");
     let rows = report["rows"].as_array().unwrap();
     assert!(
         rows.iter().all(|row| row["function"].as_str().unwrap().starts_with("service::")),

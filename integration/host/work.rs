@@ -74,6 +74,25 @@ pub fn thread_cpu() -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
+/// The CPU seconds that it takes to wake and read every thread's clock, as the mean of ten times.
+/// That is the least that a look at every thread costs, and so a unit that follows the machine's speed.
+pub fn cost_of_a_poll() -> f64 {
+    let names = std::fs::read_dir("/proc/self/task").unwrap().map(|task| task.unwrap().file_name());
+    // The kernel's id for a thread's scheduler clock.
+    let clock = |thread: libc::pid_t| !thread << 3 | 6;
+    let clocks = Vec::from_iter(names.map(|name| clock(name.to_str().unwrap().parse().unwrap())));
+    let before = thread_cpu();
+    for _ in 0..10 {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        for &clock in &clocks {
+            let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+            // SAFETY: writes `time`.
+            unsafe { libc::clock_gettime(clock, &mut time) };
+        }
+    }
+    (thread_cpu() - before) / 10.0
+}
+
 /// By `getrusage`.
 pub fn process_cpu() -> f64 {
     // SAFETY: all zeros is a valid `rusage`, which the call fills.

@@ -1,5 +1,6 @@
 //! With the default settings, the time of ordinary programs is seen, and is where it belongs.
 
+use pilotlight::profile::Marker;
 use pilotlight_integration::{Recorded, Stack, assert_within};
 
 use crate::{storm, with_plugins};
@@ -15,10 +16,13 @@ fn a_program_that_computes_at_once_has_callers_from_its_first_sample() {
         main.assert_share("under main", 0.95, |stack| {
             stack.is_whole() && stack.has("storms::main")
         });
-        // The agent's own start is in the profile too, and must not crowd the program out.
-        if seconds >= 1.0 {
-            recorded.assert_share("of all threads", 0.85, |stack| stack.has("storms::main"));
-        }
+        // The agent's own start is in the profile too. It takes as long as the machine makes it, and must
+        // neither pass for the program nor outweigh it.
+        let others = recorded.only(|stack| stack.thread != "storms");
+        others.assert_share("marked", 1.0, |stack| {
+            stack.has("[profiler]") || stack.marker == Some(Marker::Unsampled)
+        });
+        assert!(seconds < 1.0 || others.total() < main.total() / 2.0, "{}", others.total());
         // To within two periods.
         assert_within("the work", main.under("from_the_start"), seconds, 2.1 / seconds);
     }
