@@ -9,7 +9,7 @@
 //! starved holder would stall the host.
 
 #[cfg(sampling)]
-pub(crate) use paced::{Hurry, apply_to_this_thread, begin, finish_by, step};
+pub(crate) use paced::{Hurry, apply_to_this_thread, begin, finish_by, is_suspended, step};
 
 #[cfg(not(sampling))]
 pub(crate) fn step() {}
@@ -67,6 +67,11 @@ mod paced {
     /// From then on the calling thread does not sleep, until it names another time.
     pub(crate) fn finish_by(deadline: Instant) {
         DEADLINE.set(Some(deadline));
+    }
+
+    /// Whether steps have stopped sleeping, so that work which can wait should.
+    pub(crate) fn is_suspended() -> bool {
+        DEADLINE.get().is_some_and(|at| at <= Instant::now()) || lock(SCHEDULE.get()).hurries > 0
     }
 
     /// May sleep, so the caller must hold no lock that another thread wants. Most calls take 30 ns.

@@ -163,8 +163,10 @@ impl Census {
             return Duration::ZERO;
         }
         self.listed_at = Some(Instant::now());
+        let listed = self.list(is_first, ledger);
+        // After the listing, during which new threads give themselves timers.
         let timed: HashSet<_> = states::owners().collect();
-        let untimed = self.list(is_first, ledger).into_iter().filter(|id| !timed.contains(id));
+        let untimed = listed.into_iter().filter(|id| !timed.contains(id));
         let untimed = untimed.inspect(|_| pace::step());
         let untimed: Vec<_> = untimed.filter_map(|id| Some((id, read_clock(id)?))).collect();
         if untimed.is_empty() {

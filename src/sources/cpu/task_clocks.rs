@@ -22,8 +22,6 @@ use crate::os::task_clock::{self, Obstacle, SHORTEST_PERIOD, TaskClock};
 
 /// A program that ends sooner is spared the kernel's slow first call.
 const FIRST_AFTER: Duration = Duration::from_millis(20);
-/// The rest wait for the next round, since one that lasts too long is finished at full speed.
-const MOVING_FOR: Duration = Duration::from_millis(100);
 /// While threads keep coming, looks for them get further apart, from the first of these to the second.
 const PAUSES: [Duration; 2] = [Duration::from_millis(4), Duration::from_secs(1)];
 const CALM_AFTER: Duration = Duration::from_secs(10);
@@ -189,7 +187,7 @@ impl TaskClocks {
         if self.open.len() > allowance.most {
             self.put_back(clock, &|_, _, _| true);
         }
-        let (mut has_moved, began) = (false, Instant::now());
+        let mut has_moved = false;
         self.obstacle = None;
         for (ticket, state) in states::all().filter(|(_, state)| state.mode() == Mode::Timer) {
             pace::step();
@@ -201,7 +199,8 @@ impl TaskClocks {
                 self.obstacle = Some(RESTLESS.into());
             } else if self.open.len() >= allowance.most / if is_busy { 1 } else { 2 } {
                 self.obstacle = Some(NO_DESCRIPTORS.into());
-            } else if has_moved && began.elapsed() >= MOVING_FOR {
+            } else if has_moved && pace::is_suspended() {
+                // The rings are due for a drain, or a caller waits. The rest can have the next round.
                 return false;
             } else if let Err(obstacle) = self.wanted.check() {
                 // A filter may come at any time, so this is asked just before each call.
