@@ -77,22 +77,24 @@ fn short_lived_threads() {
 }
 
 fn in_the_c_library() {
+    /// Time in the kernel is sampled by the ticks. With 400 of them, a part's deviation is about 1%.
+    const EACH: f64 = 1.6;
     #[inline(never)]
     fn copy_and_allocate() {
         let block = vec![1_u8; 100_000];
-        repeat_for(0.4, || {
+        repeat_for(EACH, || {
             (0..50).for_each(|size| drop(black_box(black_box(&block[..size * size * 40]).to_vec())))
         });
     }
     #[inline(never)]
     fn read_the_clock() {
-        repeat_for(0.4, || (0..1000).for_each(|_| _ = black_box(Instant::now())));
+        repeat_for(EACH, || (0..1000).for_each(|_| _ = black_box(Instant::now())));
     }
     /// Each call lasts many periods.
     #[inline(never)]
     fn call_the_kernel() {
         let (mut random, mut block) = (fs::File::open("/dev/urandom").unwrap(), vec![0; 16 << 20]);
-        repeat_for(0.4, || _ = black_box(random.read(&mut block).unwrap()));
+        repeat_for(EACH, || _ = black_box(random.read(&mut block).unwrap()));
     }
     profiled(|_| {
         let parts: [(_, fn()); 3] = [
