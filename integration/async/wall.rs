@@ -76,7 +76,7 @@ fn no_sleep_is_interrupted_and_timeouts_fire() {
 fn a_thousand_idle_threads_cost_less_than_reading_their_clocks_at_each_look() {
     let ended = host("idle_threads").set("PROFILES", "cpu,wall").run();
     assert_within("idle threads", ended.fact("idle threads"), 1000.0, 1.0);
-    assert!(ended.fact("polls a second") < 19.0);
+    assert!(ended.fact("readings a second") < 19.0);
 }
 
 #[test]

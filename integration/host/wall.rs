@@ -14,7 +14,7 @@ use pilotlight::labels;
 use pilotlight::profile::Kind;
 use pilotlight_integration::{Recorded, Stack};
 
-use crate::work::{burn, burners, callers, cost_of_a_poll, fact, profiled, timed};
+use crate::work::{burn, burners, callers, fact, profiled, report_share, timed};
 
 crate::scenarios![
     sleepers_beside_hogs,
@@ -161,9 +161,7 @@ fn idle_threads() {
             let (began, before) = (Instant::now(), agent.status().agent_cpu);
             let profile = agent.profile(Kind::Wall, 2000 * MS).unwrap();
             let used = agent.status().agent_cpu - before;
-            let share = used.div_duration_f64(began.elapsed());
-            fact("share of a core", share);
-            fact("polls a second", share / cost_of_a_poll());
+            report_share(used.div_duration_f64(began.elapsed()));
             let is_waiting = |stack: &Stack| stack.thread == "idle" && stack.has("wait");
             let idle = Recorded::of([&profile]).only(is_waiting);
             fact("idle threads", idle.total() * 1e9 / profile.header().duration_nanos as f64);

@@ -67,30 +67,33 @@ macro_rules! callers {
 }
 pub(crate) use callers;
 
-pub fn thread_cpu() -> f64 {
+fn read_clock(clock: libc::clockid_t) -> f64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: writes `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
-/// The CPU seconds that it takes to wake and read every thread's clock, as the mean of ten times.
+pub fn thread_cpu() -> f64 {
+    read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+/// Prints a share of a core, and how often a second it would pay for waking to read every thread's clock.
 /// That is the least that a look at every thread costs, and so a unit that follows the machine's speed.
-pub fn cost_of_a_poll() -> f64 {
+pub fn report_share(share: f64) {
+    const READINGS: u32 = 10;
     let names = std::fs::read_dir("/proc/self/task").unwrap().map(|task| task.unwrap().file_name());
     // The kernel's id for a thread's scheduler clock.
     let clock = |thread: libc::pid_t| !thread << 3 | 6;
     let clocks = Vec::from_iter(names.map(|name| clock(name.to_str().unwrap().parse().unwrap())));
     let before = thread_cpu();
-    for _ in 0..10 {
-        std::thread::sleep(std::time::Duration::from_millis(100));
-        for &clock in &clocks {
-            let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-            // SAFETY: writes `time`.
-            unsafe { libc::clock_gettime(clock, &mut time) };
-        }
+    for _ in 0..READINGS {
+        std::thread::sleep(Duration::from_millis(100));
+        clocks.iter().for_each(|&clock| _ = read_clock(clock));
     }
-    (thread_cpu() - before) / 10.0
+    let each = (thread_cpu() - before) / f64::from(READINGS);
+    fact("share of a core", share);
+    fact("readings a second", share / each);
 }
 
 /// By `getrusage`.

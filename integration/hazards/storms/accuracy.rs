@@ -9,9 +9,7 @@ use std::{fs, thread};
 use crate::argument;
 use crate::inject::count_timers;
 use crate::system::{beside, status_field};
-use crate::work::{
-    burners, cost_of_a_poll, fact, profiled, repeat_for, start_and_wait, thread_cpu,
-};
+use crate::work::{burners, fact, profiled, repeat_for, report_share, start_and_wait, thread_cpu};
 
 crate::scenarios![
     equal_work,
@@ -129,9 +127,7 @@ fn many_idle_threads() {
     }
     let after = agent.status();
     assert!(after.threads > 2000, "{after}");
-    let share = (after.agent_cpu - before.agent_cpu).div_duration_f64(began.elapsed());
-    fact("share of a core", share);
-    fact("polls a second", share / cost_of_a_poll());
+    report_share((after.agent_cpu - before.agent_cpu).div_duration_f64(began.elapsed()));
 }
 
 /// Prints how often the agent's threads wake in a second.

@@ -99,7 +99,7 @@ fn time_in_the_c_library_the_vdso_and_the_kernel_is_counted_under_its_rust_calle
 
 #[test]
 fn two_thousand_idle_threads_cost_less_than_reading_their_clocks_once_a_second() {
-    assert!(storm("many_idle_threads").run().fact("polls a second") < 1.0);
+    assert!(storm("many_idle_threads").run().fact("readings a second") < 1.0);
 }
 
 #[test]
