@@ -66,7 +66,8 @@ fn sleepers_beside_hogs() {
             roomy(|| on_a_channel(|| _ = receiver.recv_timeout(LIFE)));
         }),
         ("pipe", &|| on_a_pipe(|| _ = (&reader).read(&mut [0]))),
-        ("naps", &|| repeat(&|| napping(|| thread::sleep(3 * MS)))),
+        // Shorter than the time between looks, and long enough that few end during one.
+        ("naps", &|| repeat(&|| napping(|| thread::sleep(8 * MS)))),
         ("hog 1", &|| repeat(&|| hog(0.001))),
         ("hog 2", &|| repeat(&|| hog(0.001))),
         ("hog 3", &|| repeat(&|| hog(0.001))),
